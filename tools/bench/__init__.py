@@ -1,0 +1,4 @@
+"""Time oclfim beside other miners, as whole processes.
+
+Linux charges a child with the memory that its parent held, so the timing process imports nothing large.
+"""
