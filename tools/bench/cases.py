@@ -44,7 +44,7 @@ MAIN = [
     Case(inputs.T40, 100, "freqmine eclat lcm"),
     *SPARSE,
     *ladder(inputs.DOCUMENTS, [50_000, 37_500, 25_000], "freqmine eclat lcm"),
-    Case(inputs.Q_SCALE, 10_000, "freqmine lcm eclat"),
+    Case(inputs.Q_SCALE, 10_000, "freqmine eclat lcm"),
 ]
 
 CLOSED = [

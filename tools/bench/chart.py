@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from tools.bench.report import number, races, sections
 from tools.bench.results import Row
@@ -35,7 +36,9 @@ def _draw_panel(panel: Axes, rows: Sequence[Row]) -> None:
     panel.scatter(ours, places, color=OURS, label="oclfim")
     panel.scatter(theirs, places, color=THEIRS, marker="s", label="fastest peer")
     panel.set(xscale="log", xlabel="seconds, whole process", ylim=(len(rows) - 0.5, -0.5))
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     panel.xaxis.set_major_formatter("{x:g}")
+    panel.xaxis.set_minor_formatter("")
     panel.set_yticks(places, [row.case for row in rows], fontsize=8)
     ratios = [f"{number(row, 'ratio'):.2f}x {row.figures['fastest peer']}" for row in rows]
     panel.secondary_yaxis("right").set_yticks(places, ratios, fontsize=8)

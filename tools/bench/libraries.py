@@ -50,18 +50,35 @@ def with_frames(library: str, target: str, path: Path, min_count: int) -> Found:
     transactions = matrix.shape[0]
     # Both libraries can lose itemsets that sit exactly on a threshold, so aim between two counts.
     min_support = (min_count - 0.5) / transactions
-    if library == "rusket":
+    if library.startswith("rusket"):
         import rusket
 
-        frame = rusket.fpgrowth(matrix, min_support, column_names=labels)
+        if library == "rusket-negfin":
+            frame = rusket.NegFIN(matrix, item_names=labels, min_support=min_support).mine()
+        else:
+            frame = rusket.fpgrowth(matrix, min_support, column_names=labels)
+        if target == "rules":
+            return single_consequent_rules(rusket, frame, transactions)
     else:
         import pandas as pd
         from mlxtend.frequent_patterns import fpgrowth, fpmax
 
         table = pd.DataFrame(matrix.toarray(), columns=labels)
         frame = (fpmax if target == "maximal" else fpgrowth)(table, min_support, use_colnames=True)
-    counts = (round(support * transactions) for support in frame["support"])
-    return len(frame), zip(frame["itemsets"], counts, strict=True)
+    return with_counts(frame["itemsets"], frame["support"], transactions)
+
+
+def single_consequent_rules(rusket: Any, itemsets: Any, transactions: int) -> Found:
+    # Supports are rounded, so a rule exactly on the threshold needs a little slack.
+    threshold = CONFIDENCE_PERCENT / 100 - 1e-12
+    rules = rusket.association_rules(itemsets, transactions, min_threshold=threshold, return_metrics=["support"])
+    rules = rules[rules["consequents"].map(len) == 1]
+    sides = zip(rules["antecedents"], rules["consequents"], strict=True)
+    return with_counts(((*left, "=>", *right) for left, right in sides), rules["support"], transactions)
+
+
+def with_counts(patterns: Iterable[Iterable[str]], supports: Any, transactions: int) -> Found:
+    return len(supports), zip(patterns, (round(support * transactions) for support in supports), strict=True)
 
 
 def main(library: str, target: str, path: str, min_count: str, output: str | None = None) -> None:

@@ -118,7 +118,8 @@ def _library_command(library: str, job: Job) -> Command:
 
 
 def _library(name: str, *targets: str) -> Miner:
-    return Miner(name, partial(_library_command, name), lambda _, stdout: stated_total(stdout), targets, module=name)
+    module = name.partition("-")[0]
+    return Miner(name, partial(_library_command, name), lambda _, stdout: stated_total(stdout), targets, module)
 
 
 # In the order to try when a case has no better guess. Those that use threads take every core by default.
@@ -130,7 +131,8 @@ PEERS = {
         Miner("lcm", _lcm_command, _lcm_total, tuple(LCM_TARGETS)),
         Miner("freqmine", _freqmine_command, lambda _, stdout: sum(_bare_numbers(stdout)), ("all",)),
         Miner("pyfim", partial(_library_command, "pyfim"), partial(_borgelt_total, "total\t"), module="fim"),
-        _library("rusket", "all"),
+        _library("rusket", "all", "rules"),
+        _library("rusket-negfin", "all"),  # its fastest method on dense data
         _library("mlxtend", "all", "maximal"),
     ]
 }

@@ -26,7 +26,7 @@ def piped(source: Generated, sizes: Sequence[int], support: float, settings: Set
     """Mine each size once, straight from the generator, within the budget. The generator shares the cores."""
     miner = miners.oclfim("oclfim", "--memory", f"{BUDGET_MIB}M")
     first = None
-    for nominal in [sizes[0] // 100, *sizes]:
+    for nominal in [sizes[0] // 50, *sizes]:
         data = replace(source, transactions=nominal)
         job = Job(Path("-"), data.min_count(round(nominal * support), settings))
         result = run(miner.command(job), time_limit=settings.time_limit, fed_by=data.command(settings))
