@@ -1,0 +1,1 @@
+"""The OpenCL C sources, shipped as `oclfim.cl`."""

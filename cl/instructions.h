@@ -1,0 +1,135 @@
+// Instructions that OpenCL C cannot spell, each beside its portable twin.
+//
+// The host defines HAS_* for what the CPU has. The compiler's own macros say what it can emit.
+
+#include "team.h"
+
+#if defined(HAS_AVX512) && defined(__AVX512BW__) && LANES == 8
+#define USE_AVX512
+#elif defined(HAS_AVX2) && defined(__AVX2__) && LANES == 8
+#define USE_AVX2
+#endif
+
+typedef ulong unaligned_ulong __attribute__((aligned(1), may_alias));
+typedef uchar bytes64 __attribute__((vector_size(64), aligned(1), may_alias));
+typedef char chars64 __attribute__((vector_size(64)));
+typedef char chars32 __attribute__((vector_size(32)));
+
+INLINE uint ones64(ulong x)
+{
+#ifdef HAS_AVX2
+    return __builtin_popcountl(x);
+#else
+    return (uint)popcount(x);
+#endif
+}
+
+// The position of the lowest set bit, or 64.
+INLINE uint lowest_bit(ulong x)
+{
+#ifdef HAS_PEXT
+    return x ? __builtin_ctzl(x) : 64;
+#else
+    return ones64(~x & (x - 1));
+#endif
+}
+
+#if defined(USE_AVX512) || defined(USE_AVX2)
+// Count bits by looking each half-byte up in a table, and sum the bytes of each lane.
+INLINE ulong4 ones_by_table(ulong4 x)
+{
+    const chars32 table = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
+                           0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    const ulong low = 0x0f0f0f0f0f0f0f0fUL;
+    const chars32 counts = __builtin_ia32_pshufb256(table, __builtin_astype(x & low, chars32)) +
+                           __builtin_ia32_pshufb256(table, __builtin_astype(x >> 4 & low, chars32));
+    return __builtin_astype(__builtin_ia32_psadbw256(counts, __builtin_astype((ulong4)0, chars32)), ulong4);
+}
+#endif
+
+// The number of set bits in each lane. PoCL's own vector popcount is ten times slower than vpopcntq.
+INLINE word ones(word x)
+{
+#if defined(USE_AVX512) && defined(HAS_VPOPCNT)
+    ulong8 counts;
+    __asm__("vpopcntq %1, %0" : "=v"(counts) : "v"(x));
+    return counts;
+#elif defined(USE_AVX512) || defined(USE_AVX2)
+    return (ulong8)(ones_by_table(x.lo), ones_by_table(x.hi));
+#else
+    return popcount(x);
+#endif
+}
+
+// The bits of x that the mask selects, packed towards bit 0.
+INLINE ulong extract_bits(ulong x, ulong mask)
+{
+#if defined(HAS_PEXT) && defined(__BMI2__)
+    return __builtin_ia32_pext_di(x, mask);
+#else
+    ulong packed = 0;
+    for (x &= mask; x; x &= x - 1) packed |= 1UL << ones64(mask & ~x & (x - 1));
+    return packed;
+#endif
+}
+
+// Eight bytes from any address, the first one lowest.
+INLINE ulong load_bytes(const __global uchar *at)
+{
+#ifdef HAS_AVX2
+    return *(const __global unaligned_ulong *)at;
+#else
+    return as_ulong(vload8(0, at));
+#endif
+}
+
+// Bit i is set when low <= text[i] <= high, for 64 bytes.
+INLINE ulong bytes_between(const __global uchar *text, uchar low, uchar high)
+{
+    const uchar span = high - low;
+#if defined(USE_AVX512)
+    return __builtin_ia32_cvtb2mask512((chars64)(*(const __global bytes64 *)text - low <= span));
+#elif defined(USE_AVX2)
+    const union { chars64 all; chars32 halves[2]; } hits = {(chars64)(*(const __global bytes64 *)text - low <= span)};
+    return (uint)__builtin_ia32_pmovmskb256(hits.halves[0]) | (ulong)__builtin_ia32_pmovmskb256(hits.halves[1]) << 32;
+#else
+    ulong bits = 0;
+    UNROLL for (uint i = 0; i < 8; i++) {
+        const ulong hits = as_ulong(vload8(i, text) - low <= span) & 0x8040201008040201UL;
+        bits |= (hits * 0x0101010101010101UL) >> 56 << 8 * i;
+    }
+    return bits;
+#endif
+}
+
+// Bit i is set when lane i of a comparison is true.
+INLINE uint true_lanes(int16 comparison)
+{
+#ifdef USE_AVX512
+    return __builtin_ia32_cvtd2mask512(comparison);
+#else
+    const int16 bits = comparison & (int16)(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768);
+    const int8 eight = bits.lo | bits.hi;
+    const int4 four = eight.lo | eight.hi;
+    return four.x | four.y | four.z | four.w;
+#endif
+}
+
+// Store the lanes that `selected` has a bit for, side by side. Up to 16 places may be written.
+INLINE void store_selected(__global uint *target, uint16 values, uint selected)
+{
+#ifdef USE_AVX512
+    typedef int16 unaligned __attribute__((aligned(4)));
+    *(__global unaligned *)target = __builtin_ia32_compresssi512_mask(as_int16(values), as_int16(values), selected);
+#else
+    uint lanes[16];
+    vstore16(values, 0, lanes);
+    for (; selected; selected &= selected - 1) *target++ = lanes[lowest_bit(selected)];
+#endif
+}
+
+#ifdef HAS_AVX2
+#define fetch_soon(at) __builtin_prefetch(at)
+#else
+#define fetch_soon(at)
+#endif

@@ -1,0 +1,69 @@
+// The register tile: count the common bits of TILE rows with TILE others, under a mask.
+//
+//              b0  b1  b2  b3        cell (i, j) = ones(mask & a_i & b_j)
+//         a0 |  0   1   2   3
+//         a1 |  4   5   6   7        Nine loads feed sixteen counts, so the tile runs at the
+//         a2 |  8   9  10  11        speed of the popcount unit and not of memory.
+//         a3 | 12  13  14  15
+
+#include "instructions.h"
+
+#define TILE 4
+#define CELLS (TILE * TILE)
+
+typedef struct {
+    const __global word *row[TILE];
+} TileSide;
+
+// Add word w of every row to the sums. Each count is shifted left by its lane of `shifts`.
+INLINE void add_to_tile(word *sums, const TileSide *a, const TileSide *b, uint w, word mask, word shifts)
+{
+    word right[TILE];
+    UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
+    UNROLL for (uint i = 0; i < TILE; i++) {
+        const word left = a->row[i][w] & mask;
+        UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += ones(left & right[j]) << shifts;
+    }
+}
+
+INLINE ulong lane_sum(word x)
+{
+#if LANES == 8
+    const ulong4 four = x.lo + x.hi;
+    const ulong2 two = four.lo + four.hi;
+    return two.x + two.y;
+#else
+    return x;
+#endif
+}
+
+#if LANES == 8
+// The sums of neighbouring lanes: those of a, then those of b.
+INLINE ulong8 fold_lanes(ulong8 a, ulong8 b) { return (ulong8)(a.even, b.even) + (ulong8)(a.odd, b.odd); }
+#endif
+
+// The total of each cell, which must be below 2^32.
+INLINE uint16 tile_totals(const word *sums)
+{
+    word pairs[CELLS / 2];
+    UNROLL for (uint i = 0; i < CELLS / 2; i++) pairs[i] = sums[2 * i] | sums[2 * i + 1] << 32;
+#if LANES == 8
+    return as_uint16(fold_lanes(fold_lanes(fold_lanes(pairs[0], pairs[1]), fold_lanes(pairs[2], pairs[3])),
+                                fold_lanes(fold_lanes(pairs[4], pairs[5]), fold_lanes(pairs[6], pairs[7]))));
+#else
+    return as_uint16((ulong8)(pairs[0], pairs[1], pairs[2], pairs[3], pairs[4], pairs[5], pairs[6], pairs[7]));
+#endif
+}
+
+// Add what the team's members have each counted to `counts`, times 2^shift. The whole team calls this.
+INLINE void add_team_totals(__global count_t *counts, uint16 mine, uint shift, SHARED uint *partial)
+{
+    vstore16(mine, MEMBER, partial);
+    team_sync();
+    TEAM_FOR(cell, 0, CELLS) {
+        uint total = 0;
+        for (uint member = 0; member < GROUP; member++) total += partial[member * CELLS + cell];
+        counts[cell] += (count_t)total << shift;
+    }
+    team_sync();
+}

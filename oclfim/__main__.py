@@ -1,0 +1,3 @@
+from oclfim.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""A cache on disk for built programs and self-test verdicts. Losing it costs time and nothing else."""
+
+import atexit
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+CHECK_BYTES = 8
+
+
+@functools.cache
+def folder() -> Path:
+    """The user's cache folder or, in a read-only home, a private one that lasts as long as the process."""
+    path = platformdirs.user_cache_path("oclfim")
+    with contextlib.suppress(OSError):
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+        return path
+    path = Path(tempfile.mkdtemp(prefix="oclfim-cache-"))
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    # PoCL and pyopencl keep caches under the same home, and fail without them.
+    os.environ.setdefault("POCL_CACHE_DIR", str(path))
+    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+    return path
+
+
+def load(key: str) -> bytes | None:
+    """What was saved under `key`, unless it is missing or damaged: a bad binary can crash a driver."""
+    try:
+        entry = _path(key).read_bytes()
+    except OSError:
+        return None
+    check, value = entry[:CHECK_BYTES], entry[CHECK_BYTES:]
+    return value if check == xxhash.xxh3_64_digest(value) else None
+
+
+def save(key: str, value: bytes) -> None:
+    with contextlib.suppress(OSError):
+        _path(key).write_bytes(xxhash.xxh3_64_digest(value) + value)
+
+
+def _path(key: str) -> Path:
+    return folder() / xxhash.xxh3_128_hexdigest(key.encode())

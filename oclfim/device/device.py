@@ -1,0 +1,84 @@
+"""One opened device: its context, its shape and its kernels."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oclfim.device import programs
+from oclfim.device.opencl import cl
+from oclfim.device.shape import Shape
+from oclfim.errors import DeviceError, LimitError
+from oclfim.memory import MIB, format_size
+
+LEAST_DEVICE_MEMORY = 32 * MIB
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What the self-test measured, for the cost model."""
+
+    words: float = 1.0  # 64-bit words ANDed and counted per second
+    touches: float = 1.0  # scattered reads or writes of cached memory per second
+    copy: float = 1.0  # bytes per second from the host to the device
+
+
+class Device:
+    """Each device has its own context, because devices of different platforms cannot share one."""
+
+    def __init__(self, handle: cl.Device, shape: Shape, shares_memory: bool) -> None:
+        self.name: str = handle.name.strip()
+        self.context = cl.Context([handle])
+        self.shape = shape
+        self.shares_memory = shares_memory  # kernels work on NumPy's own memory, with no copy
+        self.teams: int = handle.max_compute_units * shape.teams_per_unit
+        self.max_buffer: int = min(handle.max_mem_alloc_size, (1 << 32) - 1)  # kernels index buffers in 32 bits
+        self.rates = Rates()
+        self.launch_lock = threading.Lock()  # a kernel's arguments are shared between threads
+        self._memory: int = handle.global_mem_size
+        self._build_lock = threading.Lock()
+        self._programs: dict[Any, cl.Program] = {}
+        self._kernels: dict[Any, cl.Kernel] = {}
+
+    @property
+    def workers(self) -> int:
+        """Work-items that keep the device busy."""
+        return self.teams * self.shape.group
+
+    def usable_memory(self, limit: int | None) -> int:
+        if limit is not None and limit < LEAST_DEVICE_MEMORY:
+            raise LimitError(
+                f"--device-memory {format_size(limit)} is too little to work in. "
+                f"Pass --device-memory {LEAST_DEVICE_MEMORY // MIB}M or more."
+            )
+        return self._memory // 2 if limit is None else min(limit, self._memory)
+
+    def kernel(self, program: str | Path, name: str, **defines: int) -> cl.Kernel:
+        """A kernel of `cl/<program>.cl`, or of the file at a path, built on first use."""
+        key = (program, *defines.items())
+        with self._build_lock:
+            if (key, name) not in self._kernels:
+                self._kernels[key, name] = cl.Kernel(self._program(key, program, defines), name)
+            return self._kernels[key, name]
+
+    def _program(self, key: Any, program: str | Path, defines: Mapping[str, int]) -> cl.Program:
+        if key not in self._programs:
+            path = program if isinstance(program, Path) else programs.KERNELS / f"{program}.cl"
+            numbers = {name: int(value) for name, value in defines.items()}
+            self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers)
+        return self._programs[key]
+
+
+@contextlib.contextmanager
+def device_errors() -> Iterator[None]:
+    """Report a driver's failure as our own error."""
+    try:
+        yield
+    except cl.MemoryError as error:
+        raise DeviceError(f"a device ran out of memory ({error}). Pass a lower --device-memory.") from error
+    except cl.Error as error:
+        raise DeviceError(
+            f"a device failed: {error}\nRun `oclfim devices` to test it, or choose another with --devices."
+        ) from error

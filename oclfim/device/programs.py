@@ -1,0 +1,52 @@
+"""Kernel sources, and their builds."""
+
+import contextlib
+import functools
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import oclfim.cl
+from oclfim.device import cache
+from oclfim.device.opencl import cl
+
+KERNELS = Path(oclfim.cl.__file__).parent
+
+
+@functools.cache
+def source_of(path: Path) -> str:
+    """A kernel file with its headers pasted in, as drivers mishandle include paths and cache without them."""
+    included: set[str] = set()
+
+    def paste(text: str) -> str:
+        return re.sub(r'^#include "(.+)"$', include, text, flags=re.MULTILINE)
+
+    def include(line: re.Match[str]) -> str:
+        if line[1] in included:
+            return ""
+        included.add(line[1])
+        return paste((KERNELS / line[1]).read_text("utf-8"))
+
+    return paste(path.read_text("utf-8"))
+
+
+def identity(device: cl.Device) -> str:
+    """Text that changes whenever a build or a verdict for this device may be out of date."""
+    return "|".join((device.platform.version, device.name, device.version, device.driver_version))
+
+
+def build(context: cl.Context, path: Path, defines: Mapping[str, int]) -> cl.Program:
+    """Build a program, or load the cached binary: that takes 1 ms, and PoCL's own cache takes 25."""
+    [device] = context.devices
+    source = source_of(path)
+    options = ["-cl-std=CL1.2", "-w", *(f"-D{name}={value}" for name, value in defines.items())]
+    key = "\n".join((identity(device), *options, source))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        if binary := cache.load(key):
+            with contextlib.suppress(cl.Error):
+                return cl.Program(context, [device], [binary]).build(options)
+        program = cl.Program(context, source).build(options)
+    cache.save(key, program.binaries[0])
+    return program

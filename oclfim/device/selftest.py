@@ -1,0 +1,63 @@
+"""Check that a device computes known answers, and measure its rates. A listed device may do neither."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from oclfim.device.device import Device, Rates
+from oclfim.device.queue import Queue
+from oclfim.errors import DeviceError
+
+TILE = 4
+WIDTH = 488  # 64-bit words in a row; not a power of two, so that rows do not share cache sets
+TABLE = 1 << 16  # counters that the scattered writes fall on
+TRIAL_SECONDS = 0.002
+
+
+def self_test(device: Device) -> Rates:
+    """Return the device's rates, or raise an error that says what went wrong."""
+    queue = Queue(device)
+    rows = np.random.default_rng(0).integers(0, 1 << 64, (2 * TILE, WIDTH), np.uint64)
+    rows_on_device = queue.put(rows)
+    counts = queue.empty(device.teams * TILE * TILE, np.uint32)
+    table = queue.zeros(TABLE * device.teams, np.uint32)
+
+    def count(repeats: int) -> None:
+        queue.run(device.kernel("probe", "count_rows"), device.teams, rows_on_device, WIDTH, repeats, counts)
+
+    def scatter(repeats: int) -> None:
+        queue.run(device.kernel("probe", "scatter"), device.teams, table, TABLE, repeats)
+
+    def copy(repeats: int) -> None:
+        for _ in range(repeats):
+            queue.put(payload)
+
+    count(1)
+    if (queue.get(counts).reshape(-1, TILE, TILE) != np.bitwise_count(rows[:TILE, None] & rows[TILE:]).sum(2)).any():
+        raise DeviceError("it miscounted bits")
+    scatter(100)
+    if queue.get(table).sum() != 100 * device.workers:
+        raise DeviceError("it lost updates to memory")
+    payload = np.zeros(1 << 22, np.uint8)
+    return Rates(
+        words=_per_second(queue, count) * device.teams * TILE * TILE * WIDTH,
+        touches=_per_second(queue, scatter) * device.workers,
+        copy=_per_second(queue, copy) * payload.size,
+    )
+
+
+def _per_second(queue: Queue, work: Callable[[int], None]) -> float:
+    """Repeats per second: the best of a few trials that are long enough to hide the launch."""
+    repeats, rates = 1, list[float]()
+    while len(rates) < 4:
+        start = time.perf_counter()
+        work(repeats)
+        queue.finish()
+        seconds = time.perf_counter() - start
+        if seconds < TRIAL_SECONDS:
+            repeats *= 4
+        else:
+            rates.append(repeats / seconds)
+            repeats = repeats if seconds > 2 * TRIAL_SECONDS else 2 * repeats
+    return max(rates)

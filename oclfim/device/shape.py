@@ -1,0 +1,35 @@
+"""Device profiles: the `-D` options that fit one kernel source to a CPU or to a GPU."""
+
+import functools
+from dataclasses import dataclass
+
+NATIVE = {"bmi2": "HAS_PEXT", "avx2": "HAS_AVX2", "avx512bw": "HAS_AVX512", "avx512_vpopcntdq": "HAS_VPOPCNT"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    group: int  # work-items in a team: a work-group that shares one piece of work
+    lanes: int  # 64-bit lanes in the word that one work-item handles at a time
+    teams_per_unit: int  # teams that keep one compute unit busy
+    instructions: tuple[str, ...] = ()  # see cl/instructions.h
+
+    @property
+    def defines(self) -> dict[str, int]:
+        return {"GROUP": self.group, "LANES": self.lanes} | dict.fromkeys(self.instructions, 1)
+
+
+CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1)
+GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=8)
+SHAPES = {shape.name: shape for shape in (CPU, GPU)}
+
+
+@functools.cache
+def host_instructions() -> tuple[str, ...]:
+    """The instructions of cl/instructions.h that this CPU has."""
+    try:
+        with open("/proc/cpuinfo") as lines:
+            flags = next((line for line in lines if line.startswith("flags")), "").split()
+    except OSError:
+        return ()
+    return tuple(define for flag, define in NATIVE.items() if flag in flags)

@@ -1,0 +1,92 @@
+"""What every stage of a job shares: devices, memory, temporary files and the monitor."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from oclfim.device import Device, Queue, device_errors, open_devices
+from oclfim.memory import MIB, parse_size, work_memory
+from oclfim.monitor import Monitor
+from oclfim.options import option, settle
+from oclfim.scratch import Scratch
+from oclfim.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job may use."""
+
+    devices: Any = option(
+        None, "indices from `oclfim devices`, or gpu, cpu or all (default: every GPU, else the CPU)", metavar="LIST"
+    )
+    memory: Any = option(
+        None, "bound on the memory of the whole process, such as 512M (default: 60% of what is free)", metavar="SIZE"
+    )
+    device_memory: Any = option(None, "bound on the memory used on each device (default: half of it)", metavar="SIZE")
+    temp_dir: str | os.PathLike[str] | None = option(
+        None, "where data that does not fit in memory goes (default: $TMPDIR, else /var/tmp)", metavar="DIR"
+    )
+    progress: bool | None = option(None, "show a progress bar (default: on a terminal)", action="boolean")
+    profile: bool = option(False, "report the time of each phase, and how far disk, copies and kernels overlapped")
+    tuning: Any = option(None, "")
+
+    def __post_init__(self) -> None:
+        for name in ("memory", "device_memory"):
+            if getattr(self, name) is not None:
+                settle(self, **{name: parse_size(name, getattr(self, name))})
+        if not isinstance(self.tuning, Tuning):
+            settle(self, tuning=Tuning.parse(self.tuning or ""))
+
+
+@dataclass
+class Job:
+    devices: list[Device]
+    memory: int  # bytes for data on the host; each stage takes a stated share
+    device_memory: int  # bytes for buffers on the smallest device
+    tuning: Tuning
+    scratch: Scratch
+    monitor: Monitor
+    notes: list[str] = field(default_factory=list)  # remarks for the user that do not stop the job
+    _queues: list[Queue] = field(default_factory=list)
+
+    @property
+    def work_bytes(self) -> int:
+        """The size of one piece of work: a partition of candidates, a table of pairs, a batch of projections.
+
+        A piece lies on every device, and each device's copy comes back to the host to be summed.
+        """
+        largest = min(device.max_buffer for device in self.devices)
+        return self.tuning.work_bytes or min(self.memory // (3 * len(self.devices)), self.device_memory // 3, largest)
+
+    @property
+    def block_bytes(self) -> int:
+        """The size of one block of text, read or written."""
+        return self.tuning.block_bytes or min(8 * MIB, self.memory // 64, self.device_memory // 32)
+
+    def queue(self, device: Device | None = None) -> Queue:
+        """A new command queue for one thread, by default on the first device."""
+        self._queues.append(Queue(device or self.devices[0], self.monitor))
+        return self._queues[-1]
+
+    def close(self) -> None:
+        self.monitor.close()
+        self.scratch.close()
+        while self._queues:
+            self._queues.pop().finish()
+
+
+@contextlib.contextmanager
+def open_job(resources: Resources) -> Iterator[Job]:
+    progress = bool(sys.stderr and sys.stderr.isatty()) if resources.progress is None else resources.progress
+    monitor = Monitor(progress, resources.profile)
+    scratch = Scratch(resources.temp_dir)
+    with device_errors():
+        with monitor.phase("start"):
+            devices = open_devices(resources.devices, resources.tuning)
+        memory = work_memory(resources.memory)
+        device_memory = min(device.usable_memory(resources.device_memory) for device in devices)
+        with contextlib.closing(Job(devices, memory, device_memory, resources.tuning, scratch, monitor)) as job:
+            yield job
