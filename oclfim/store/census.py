@@ -1,0 +1,102 @@
+"""The first look at an input: count its codes, and keep its batches until it is known which items matter."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.device import Array
+from oclfim.errors import LimitError
+from oclfim.job import Job
+from oclfim.read import Batch
+from oclfim.scratch import Spool
+
+MAX_WEIGHT = 1 << 62  # of all transactions together
+LONGEST_KEPT = 5
+
+
+def longest_of(transactions: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    return sorted(transactions, key=lambda transaction: (-transaction[0], transaction[1]))[:LONGEST_KEPT]
+
+
+class Census:
+    """Reads the input once, so a pipe is as good as a file, and a file cannot change between passes."""
+
+    def __init__(self, batches: Iterable[Batch], job: Job) -> None:
+        self.transactions = 0  # with their weights
+        self.rows = 0  # without them
+        self.weight_bits = 0  # the powers of two that occur in weights
+        self.occurrences = np.zeros(0, np.int64)  # per code: at least its count, and more if it repeats
+        self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
+        self._job, self._queue = job, job.queue()
+        self._spool = Spool(job.scratch, job.memory // 3)
+        self._tables: Array | None = None
+        self._table_count = self._table_size = self._uncollected = 0
+        for batch in batches:
+            self._add(batch)
+        self._collect()
+
+    def batches(self, last_time: bool) -> Iterator[Batch]:
+        for offsets, codes, *weights in self._spool.records(last_time):
+            yield Batch(offsets, codes.astype(np.uint32, copy=False), len(self.occurrences), *weights)
+
+    def _add(self, batch: Batch) -> None:
+        self._note_longest(batch.sizes)
+        self.rows += len(batch)
+        if batch.weights is None:
+            self.transactions += len(batch)
+            self.weight_bits |= 1
+            self._count(batch)
+        else:
+            self._count_weighted(batch, batch.weights)
+        narrow = self._spool.spilled and batch.limit <= 1 << 16  # halves the temporary file
+        codes = batch.codes.astype(np.uint16) if narrow else batch.codes
+        self._spool.append(batch.offsets, codes, *([] if batch.weights is None else [batch.weights]))
+
+    def _note_longest(self, sizes: Vector) -> None:
+        longer = np.flatnonzero(sizes > (self.longest[-1][0] if len(self.longest) == LONGEST_KEPT else 0))
+        if len(longer) > LONGEST_KEPT:
+            longer = longer[np.argpartition(sizes[longer], -LONGEST_KEPT)[-LONGEST_KEPT:]]
+        found = zip(sizes[longer].tolist(), (longer + self.rows + 1).tolist(), strict=True)
+        self.longest = longest_of([*self.longest, *found])
+
+    def _count(self, batch: Batch) -> None:
+        queue, device = self._queue, self._queue.device
+        queue.finish()  # the last batch was counted while this one was read
+        if batch.limit > self._table_size or self._uncollected + len(batch.codes) >= 1 << 32:
+            self._collect()
+        if self._tables is None:
+            self._table_size = batch.limit + batch.limit // 16 + 4096
+            affordable = max(1, self._job.work_bytes // (8 * self._table_size))
+            self._table_count = min(device.teams, affordable) if device.shape.group == 1 else 1
+            self._tables = queue.zeros(self._table_count * self._table_size, np.uint32)
+        teams = self._table_count if device.shape.group == 1 else device.teams  # a team of one has no atomics
+        tables = self._tables, self._table_count, self._table_size
+        queue.run(device.kernel("build", "count_codes"), teams, queue.put(batch.codes), len(batch.codes), *tables)
+        self._uncollected += len(batch.codes)
+
+    def _count_weighted(self, batch: Batch, weights: Vector) -> None:
+        if self.transactions + weights.sum(dtype=np.float64) >= MAX_WEIGHT:
+            raise LimitError("the weights add up to 2^62 or more. Divide them all by a common factor.")
+        self.transactions += int(weights.sum())
+        self.weight_bits |= int(np.bitwise_or.reduce(weights))
+        self._grow(batch.limit)
+        spread = np.repeat(weights, batch.sizes)
+        if self.occurrences.max(initial=0) + spread.sum(dtype=np.float64) < MAX_WEIGHT:
+            np.add.at(self.occurrences, batch.codes, spread)
+        else:  # repeats could overflow the sum, and any bound on a count will do
+            self.occurrences[batch.codes[spread > 0]] = MAX_WEIGHT
+
+    def _collect(self) -> None:
+        """Move the device's 32-bit tables into the totals."""
+        if self._tables is not None:
+            self._grow(self._table_size)
+            for table in self._queue.get(self._tables).reshape(self._table_count, -1):
+                self.occurrences[: self._table_size] += table
+        self._tables, self._uncollected = None, 0
+
+    def _grow(self, size: int) -> None:
+        if size > len(self.occurrences):
+            grown = np.zeros(size, np.int64)
+            grown[: len(self.occurrences)] = self.occurrences
+            self.occurrences = grown

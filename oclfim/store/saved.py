@@ -1,0 +1,87 @@
+"""Open a store that lies in shards, and check it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.labels import Labels, label_texts, unpack
+from oclfim.monitor import Monitor
+from oclfim.store.disk import DiskChunk
+from oclfim.store.folders import Layer, open_layers
+from oclfim.store.store import Catalog, Store
+from oclfim.threads import merged
+
+
+@dataclass(frozen=True)
+class SavedStore(Store):
+    chunks: Sequence[DiskChunk]
+    layers: Sequence[Layer]
+
+    @property
+    def integer_labels(self) -> bool:
+        return all(layer[0].manifest["labels"] == "integer" for layer in self.layers)
+
+    def verify(self, monitor: Monitor) -> None:
+        """Read everything, a thread per folder, and raise an error at the first mismatch."""
+        for shard in itertools.chain(*self.layers):
+            shard.verify_metadata()
+
+        def check(folder: Path) -> Iterator[None]:
+            own = [chunk for chunk in self.chunks if Path(chunk.file.name).parent == folder]
+            slot = np.empty(max((chunk.nbytes for chunk in own), default=0), np.uint8)
+            for chunk in own:
+                chunk.load(None, slot)
+                yield
+
+        monitor.begin("verifying", len(self.chunks), " chunks")
+        folders = {shard.path.parent for shard in itertools.chain(*self.layers)}
+        with contextlib.closing(merged([check(folder) for folder in folders])) as checks:
+            for _ in checks:
+                monitor.advance()
+
+
+@contextlib.contextmanager
+def open_store(folders: Sequence[Path]) -> Iterator[SavedStore]:
+    with contextlib.ExitStack() as closer:
+        layers = open_layers(folders, closer)
+        chunks = [
+            chunk
+            for layer in layers
+            for stripe in itertools.zip_longest(*(shard.chunk_file().chunks for shard in layer))
+            for chunk in filter(None, stripe)
+        ]
+        yield SavedStore(_catalog(", ".join(map(str, folders)), layers), chunks, layers)
+
+
+def _catalog(name: str, layers: Sequence[Layer]) -> Catalog:
+    """The last layer's manifest speaks for the whole store. Totals and labels are each layer's own."""
+    about = layers[-1][0].manifest
+    counts, entries = np.zeros((2, about["items"]), np.int64)
+    for layer in layers:
+        items, own_counts, own_entries = layer[0].tables("totals/items", "totals/counts", "totals/entries")
+        counts[items] += own_counts
+        entries[items] += own_entries
+    totals = (about[key] for key in ("layout", "transactions", "skipped", "distinct", "floor"))
+    top_count = int(counts.max()) if len(counts) else about["top_count"]
+    longest = [(size, number) for size, number in about["longest"]]
+    return Catalog(name, *totals, top_count, longest, counts, entries, lambda items: _labels(layers, items))
+
+
+def _labels(layers: Sequence[Layer], items: Vector) -> Labels:
+    integers = all(layer[0].manifest["labels"] == "integer" for layer in layers)
+    labels, first = np.empty(len(items), np.int64 if integers else object), 0
+    for shard, *_ in layers:
+        is_own = (items >= first) & (items < shard.manifest["items"])
+        own, first = items[is_own] - first, shard.manifest["items"]
+        if shard.manifest["labels"] == "integer":
+            numbers = shard.tables("labels/integers")[0][own]
+            labels[is_own] = numbers if integers else label_texts(numbers)
+        else:
+            text, offsets = shard.tables("labels/text", "labels/offsets")
+            labels[is_own] = unpack(text, offsets[own], offsets[own + 1])
+    return labels

@@ -1,0 +1,194 @@
+"""Write a store, or add to one, so that it changes whole or not at all. See folders.py for the protocol."""
+
+import contextlib
+import errno
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.errors import DiskError, InputError, StoreError
+from oclfim.job import Job
+from oclfim.labels import Labels, label_texts, pack
+from oclfim.memory import format_size
+from oclfim.read import Reading
+from oclfim.store.builder import Builder
+from oclfim.store.census import longest_of
+from oclfim.store.folders import shard_name, shard_paths
+from oclfim.store.saved import SavedStore, open_store
+from oclfim.store.shard import Shard, ShardWriter, write_errors
+from oclfim.store.store import Catalog
+from oclfim.threads import merged
+from oclfim.thresholds import Threshold
+
+PARTIAL = ".part"
+
+
+def save(reading: Reading, threshold: Threshold, folders: Sequence[Path], job: Job) -> None:
+    """Build a store. It replaces any store in these folders at the moment that it is complete."""
+    with _locked(folders):
+        older = shard_paths(folders)
+        builder = Builder(reading, threshold, job)
+        labels = _storable(reading.labels(builder.codes))
+        _write_layer(builder, labels, folders, job, None, sorted(_builds(older)))
+        for path in sorted(older, key=lambda path: not path.name.endswith("-0.h5")):
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def append(reading: Reading, folders: Sequence[Path], job: Job) -> None:
+    """Add transactions as a new layer of shards. The older files are not touched."""
+    with open_store(folders), _locked(folders), open_store(folders) as old:  # no lock or folder for a missing store
+        if old.catalog.floor > 1:
+            raise StoreError(
+                f"{old.catalog.name}: this store dropped the items with a count below {old.catalog.floor:,}, so it "
+                "cannot take more transactions. Build it again without --min-support or --min-count."
+            )
+        builder = Builder(reading, Threshold(), job)
+        labels = _storable(reading.labels(builder.codes))
+        items = _items_called(labels, old)
+        builder.number_items(items)
+        own_folders = [shard.path.parent for shard in old.layers[-1]]
+        unused = _builds(shard_paths(folders)) - {layer[0].build for layer in old.layers}
+        _write_layer(builder, labels[items >= len(old.catalog.counts)], own_folders, job, old, sorted(unused))
+
+
+def _builds(paths: Sequence[Path]) -> set[str]:
+    builds = set()
+    for path in paths:
+        try:
+            with contextlib.ExitStack() as closer:
+                builds.add(Shard(path, closer).build)
+        except (StoreError, OSError):
+            continue  # a damaged shard is replaced like any other
+    return builds
+
+
+def _storable(labels: Labels) -> Labels:
+    """Labels as int64 or as strings, the two kinds that come back from a store unchanged."""
+    kinds = set(map(type, labels)) if labels.dtype == object else {int}
+    if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
+        with contextlib.suppress(OverflowError):
+            return labels.astype(np.int64)
+    elif all(issubclass(kind, str) for kind in kinds):
+        return labels
+    raise InputError("a store's labels must be all strings, or all integers below 2^63. Convert them with str().")
+
+
+def _items_called(labels: Labels, old: SavedStore) -> Vector:
+    """The store's item for each label. New labels get the next numbers, in order."""
+    known = old.catalog.labels(np.arange(len(old.catalog.counts)))
+    if labels.dtype == object or known.dtype == object:
+        numbers = dict(zip(label_texts(known), range(len(known)), strict=True))
+        items = np.fromiter(map(numbers.get, label_texts(labels), [-1] * len(labels)), np.int64)
+    else:
+        items = np.full(len(labels), -1)
+        _, own, theirs = np.intersect1d(labels, known, assume_unique=True, return_indices=True)
+        items[own] = theirs
+    items[items < 0] = len(known) + np.arange(np.count_nonzero(items < 0))
+    return items
+
+
+@contextlib.contextmanager
+def _locked(folders: Sequence[Path]) -> Iterator[None]:
+    with contextlib.ExitStack() as locks:
+        for folder in folders:
+            with write_errors(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                try:
+                    locks.enter_context(filelock.FileLock(folder / ".oclfim.lock", timeout=0))
+                except filelock.Timeout:
+                    raise StoreError(f"{folder}: another build is writing here. Wait for it to end.") from None
+                for leftover in folder.glob(f".oclfim-*{PARTIAL}"):  # of a build that was killed
+                    leftover.unlink()
+        yield
+
+
+def _write_layer(
+    builder: Builder, labels: Labels, folders: Sequence[Path], job: Job, old: SavedStore | None, replaces: list[str]
+) -> None:
+    _check_space(builder.least_bytes(), folders)
+    build = os.urandom(8).hex()
+    paths = [folder / shard_name(build, number) for number, folder in enumerate(folders)]
+    partials = [path.with_name(f".{path.name}{PARTIAL}") for path in paths]
+    try:
+        with job.monitor.phase("build"), contextlib.ExitStack() as closer:
+            writers = [closer.enter_context(contextlib.closing(ShardWriter(partial))) for partial in partials]
+            for number, chunk in enumerate(closer.enter_context(contextlib.closing(merged([builder.chunks()])))):
+                with job.monitor.disk():
+                    writers[number % len(writers)].add(number, chunk)
+            catalog = builder.catalog()
+            extends = [layer[0].build for layer in old.layers] if old else []
+            common = {"build": build, "shards": len(folders), "extends": extends, "replaces": replaces}
+            with job.monitor.disk():
+                writers[0].finish(common | {"shard": 0} | _about(catalog, labels, old), _tables(catalog, labels))
+                for number, writer in list(enumerate(writers))[1:]:
+                    writer.finish(common | {"shard": number}, {})
+        for partial, path in reversed(list(zip(partials, paths, strict=True))):
+            with write_errors(path.parent):
+                partial.rename(path)
+                _sync(path.parent)
+    finally:
+        for leftover in partials if paths[0].exists() else [*partials, *paths]:
+            with contextlib.suppress(OSError):
+                leftover.unlink()
+
+
+def _about(catalog: Catalog, labels: Labels, old: SavedStore | None) -> dict[str, Any]:
+    """Shard 0's description of the whole store, this layer included."""
+    before = old.catalog if old else None
+    items = len(labels) + (len(before.counts) if before else 0)
+    earlier = before.transactions if before else 0
+    longest = [(size, number + earlier) for size, number in catalog.longest]
+    return {
+        "layout": catalog.layout,
+        "transactions": catalog.transactions + earlier,
+        "skipped": catalog.skipped + (before.skipped if before else 0),
+        "items": items,
+        "distinct": max(items, catalog.distinct),
+        "floor": catalog.floor,
+        "top_count": catalog.top_count,
+        "longest": longest_of([*longest, *(before.longest if before else [])]),
+        "labels": "text" if labels.dtype == object else "integer",
+    }
+
+
+def _tables(catalog: Catalog, labels: Labels) -> dict[str, Vector]:
+    present = np.flatnonzero(catalog.entries).astype(np.uint32)
+    totals = {
+        "totals/items": present,
+        "totals/counts": catalog.counts[present],
+        "totals/entries": catalog.entries[present],
+    }
+    if labels.dtype != object:
+        return totals | {"labels/integers": labels}
+    return totals | dict(zip(("labels/text", "labels/offsets"), pack(labels), strict=True))
+
+
+def _check_space(nbytes: int, folders: Sequence[Path]) -> None:
+    disks = [folder.stat().st_dev for folder in folders]
+    for folder, disk in zip(folders, disks, strict=True):
+        needed, free = nbytes * disks.count(disk) // len(folders), shutil.disk_usage(folder).free
+        if needed > free:
+            raise DiskError(
+                f"{folder}: the store needs about {format_size(needed)} on this disk, and {format_size(free)} is free. "
+                "Free some space, add a --store folder on another disk, or pass a threshold to drop rare items."
+            )
+
+
+def _sync(folder: Path) -> None:
+    """Make a rename survive a power cut, where the system can."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,49 @@
+"""The transactions of a store that hold certain items, as a store of their own."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclfim.arrays import Vector, ranges
+from oclfim.job import Job
+from oclfim.read import Batch, Reading
+from oclfim.store.builder import build_in_memory
+from oclfim.store.chunk import Chunk, Wanted, is_bitmap
+from oclfim.store.disk import DiskChunk
+from oclfim.store.store import Store
+from oclfim.thresholds import Threshold
+
+
+def holding(store: Store, required: Vector, others: Vector, min_count: int, job: Job) -> Store:
+    """Of the `others` items only. Its labels are the item numbers in `store`. At least one transaction must qualify."""
+    wanted = Wanted(np.concatenate((required, others)))
+
+    def batches() -> Iterator[Batch]:
+        for chunk in store.chunks:
+            loaded = chunk.load(wanted, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
+            yield _batch(loaded, loaded.spans(wanted).astype(np.int64), len(required))
+
+    reading = Reading(store.catalog.name, store.catalog.layout, others.__getitem__, batches())
+    return build_in_memory(reading, Threshold(min_count=min_count), job)
+
+
+def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:
+    everywhere = np.ones(chunk.transactions, bool)
+    holds = np.bincount(_entries(chunk, spans[:required], everywhere)[1], minlength=chunk.transactions) == required
+    rows, tids = _entries(chunk, spans[required:], holds)
+    sizes = np.bincount(tids, minlength=chunk.transactions)[holds]
+    weights = np.full(len(sizes), 1 << chunk.shift) if chunk.shift else None
+    return Batch.of(sizes, rows[np.argsort(tids, kind="stable")], weights)
+
+
+def _entries(chunk: Chunk, spans: Vector, among: Vector) -> tuple[Vector, Vector]:
+    """The row and the TID of each entry of these rows, in the transactions that `among` marks."""
+    starts, counts = spans.T
+    dense = is_bitmap(counts, chunk.width)
+    tids = chunk.tid_values[ranges(starts[~dense], counts[~dense])]
+    kept = among[tids]
+    rows = np.repeat(np.flatnonzero(~dense).astype(np.uint32), counts[~dense])[kept]
+    columns = np.flatnonzero(among).astype(np.uint16)
+    row_bytes = chunk.bitmaps.reshape(-1, chunk.width)[starts[dense] // chunk.width].view(np.uint8)
+    row, column = np.nonzero(row_bytes[:, columns // 8] & (1 << columns % 8).astype(np.uint8))
+    return np.concatenate((rows, np.flatnonzero(dense)[row])), np.concatenate((tids[kept], columns[column]))

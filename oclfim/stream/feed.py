@@ -1,0 +1,183 @@
+"""Passes: send every chunk through a kernel, on whichever device is free, and add up what they count."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from oclfim.arrays import Vector
+from oclfim.device import Array, Device, Queue
+from oclfim.job import Job
+from oclfim.store import Chunk, DiskChunk, Store, Wanted
+from oclfim.stream.ring import Filled, Ring
+from oclfim.threads import Stream, together
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One chunk on one compute queue. Its rows are those of the pass, numbered from 0."""
+
+    queue: Queue
+    transactions: int
+    shift: int
+    width: int
+    spans: Vector  # on the host: the start and the count of each row
+    arguments: tuple[Array, Array, Array, int]  # the CHUNK of cl/chunk.h
+    _totals: Array
+    _previous: Any  # the event of the chunk before
+
+    @property
+    def counts(self) -> Vector:
+        return self.spans[:, 1]
+
+    def totals(self, disjoint: bool = False) -> Array:
+        """The pass's result on this device. Kernels queued after this call wait for the chunk before.
+
+        They need not where chunks write to disjoint places and the memory is the host's. Elsewhere a
+        driver may move the whole buffer for each kernel.
+        """
+        if self._previous is not None and not (disjoint and self.queue.device.shares_memory):
+            self.queue.wait_for(self._previous)
+        return self._totals
+
+
+# Called once per device with a queue for its constants. What it returns queues the kernels of one chunk.
+Driver = Callable[[Queue], Callable[[Turn], None]]
+
+
+class Feed:
+    """The rows that a search works on, and the passes over them. Row r is item `items[r]` of the store."""
+
+    def __init__(self, job: Job, store: Store, items: Vector) -> None:
+        self.job, self.items = job, items
+        self.counts: Vector = store.catalog.counts[items]
+        self.entries: Vector = store.catalog.entries[items]
+        self.chunks = list(store.chunks)
+        self.columns = sum(chunk.transactions for chunk in self.chunks)
+        self.wide = self.columns >= 1 << 32 or any(chunk.shift for chunk in self.chunks)  # see cl/team.h
+        self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
+        self._stations = [_Station(job, device) for device in job.devices]
+        self._slots: list[Vector] = []
+        # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
+        rows = np.minimum(
+            2 * store.catalog.entries[: items.max(initial=0) + 1], self.columns // 8 + 64 * len(self.chunks)
+        )
+        self.nbytes = min(int(rows.sum()) + 8 * len(rows) * len(self.chunks), sum(c.nbytes for c in self.chunks))
+        self.resident = job.tuning.resident and self.nbytes <= job.memory // 4
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def sum(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
+        """Make one pass over these rows, and return the sum of every device's totals, which start as zeros."""
+        job, wanted = self.job, Wanted(self.items[rows])
+        job.monitor.begin(task, len(self.chunks), " chunks")
+        to_read = Wanted(self.items) if self.resident else wanted
+
+        def load(chunk: DiskChunk, slot: Vector) -> Chunk:
+            with job.monitor.disk():
+                return chunk.load(to_read, slot)
+
+        with contextlib.closing(Ring(self.chunks, self._ring_slots(), load, job.tuning.async_reads)) as ring:
+            work = _Pass(self, ring, wanted, size, np.dtype(dtype), driver)
+            total = None
+            with contextlib.closing(together([station.work(work) for station in self._stations])) as results:
+                for result in results:
+                    if result is not None:
+                        total = result if total is None else np.add(total, result, out=total)
+        return np.zeros(size, dtype) if total is None else total
+
+    def keep(self, filled: Filled) -> Chunk:
+        """Take a chunk out of its slot for good if all of them fit in memory, so that later passes read nothing."""
+        chunk = filled.chunk
+        if self.resident and filled.slot is not None:
+            chunk = self.chunks[filled.number] = Chunk(chunk.transactions, chunk.shift, *map(np.copy, chunk.parts))
+        return chunk
+
+    def worth_taking(self, device: Device, in_flight: int, remaining: int) -> bool:
+        """Whether a device would finish one more chunk before the others finish them all."""
+        speeds = [other.rates.words for other in self.job.devices]
+        own = device.rates.words
+        others_need = (remaining + self.job.tuning.queues) * own
+        return own == max(speeds) or (in_flight + 1) * (sum(speeds) - own) <= others_need
+
+    def _ring_slots(self) -> list[Vector]:
+        on_disk = [chunk for chunk in self.chunks if isinstance(chunk, DiskChunk)]
+        if not on_disk:
+            self._slots = []
+        elif not self._slots:
+            job, size = self.job, max(chunk.nbytes for chunk in on_disk)
+            in_use = len(job.devices) * job.tuning.queues + len({chunk.file for chunk in on_disk})
+            count = job.tuning.ring_size or max(1, min(in_use + 1, len(on_disk), job.memory // (4 * size + 1)))
+            queues = [station.copy_queue for station in self._stations]
+            self._slots = [queues[slot % len(queues)].pinned(size) for slot in range(count)]
+        return self._slots
+
+
+@dataclass(frozen=True)
+class _Pass:
+    feed: Feed
+    ring: Ring
+    wanted: Wanted
+    size: int
+    dtype: np.dtype
+    driver: Driver
+
+
+class _Station:
+    """One device's part in passes: a copy queue, and compute queues that take chunks in rotation."""
+
+    def __init__(self, job: Job, device: Device) -> None:
+        self._job, self._device = job, device
+        self.copy_queue = job.queue(device)
+        self._queues: Sequence[Queue] = [job.queue(device) for _ in range(job.tuning.queues)]
+        self._kept: dict[int, tuple[Array, Array]] = {}
+
+    def work(self, work: _Pass) -> Stream[Vector | None]:
+        """Yields None after each chunk, which is when it can be stopped, and at last this device's totals."""
+        in_flight: collections.deque[tuple[Queue, Filled]] = collections.deque()
+        idle = collections.deque(self._queues)
+        totals = add = previous = None
+        try:
+            while True:
+                may_take = idle and work.feed.worth_taking(self._device, len(in_flight), work.ring.remaining)
+                filled = work.ring.take(wait=not in_flight) if may_take else None
+                if filled is not None:
+                    queue = idle.popleft()
+                    if totals is None or add is None:
+                        totals, add = self.copy_queue.zeros(work.size, work.dtype), work.driver(self.copy_queue)
+                    add(self._turn(work, filled, queue, totals, previous))
+                    previous = queue.mark()
+                    in_flight.append((queue, filled))
+                elif in_flight:
+                    queue, done = in_flight.popleft()
+                    queue.finish()
+                    self.copy_queue.finish()
+                    work.ring.release(done)
+                    idle.append(queue)
+                    self._job.monitor.advance()
+                    yield None
+                else:
+                    break
+        except BaseException:
+            work.ring.stop()  # another device may be waiting for a slot that this one holds
+            raise
+        finally:
+            for queue in (self.copy_queue, *self._queues):
+                queue.finish()
+                queue.drop_scratch()
+        yield None if totals is None else self.copy_queue.get(totals)
+
+    def _turn(self, work: _Pass, filled: Filled, queue: Queue, totals: Array, previous: Any) -> Turn:
+        chunk, feed, copy = work.feed.keep(filled), work.feed, self.copy_queue
+        rows = self._kept.get(filled.number) or (copy.put(chunk.bitmaps), copy.put(chunk.tid_values))
+        if feed.resident and feed.nbytes <= self._job.device_memory // 4:
+            self._kept[filled.number] = rows
+        spans = chunk.spans(work.wanted)
+        arguments = *rows, copy.put(spans), chunk.width
+        queue.wait_for(copy.mark())
+        return Turn(queue, chunk.transactions, chunk.shift, chunk.width, spans, arguments, totals, previous)
