@@ -1,0 +1,156 @@
+"""Drive the depth-first search of a batch of projections, on every device. See cl/deep.cl."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.arrays import Vector, offsets_of, ranges, round_up
+from oclfim.count import tasks as task_table
+from oclfim.count.gather import Projections
+from oclfim.count.views import LAUNCH_SECONDS
+from oclfim.device import Array, Queue
+from oclfim.errors import LimitError
+from oclfim.memory import MIB
+from oclfim.results.block import Block, Tally
+from oclfim.stream import Feed
+from oclfim.threads import Stream, together
+
+TARGETS = {"all": 0, "closed": 1, "maximal": 2}
+TALLY_SHAPE = (32, 64)
+MOST_FAMILIES = 64  # that one step of a team can report
+NO_LIMIT = (1 << 31) - 1
+REQUEST = np.dtype([("wide", "u8", 3), ("narrow", "u4", 10)])
+WORDS_PER_WORK = 128  # the kernel counts its work in tiles of one 512-bit word
+
+
+@dataclass(frozen=True)
+class Goal:
+    min_count: int
+    target: str
+    shortest: int
+    longest: int | None
+    listing: bool  # False: only the number of itemsets of each length is wanted
+
+
+class Searcher:
+    """Keeps each device's arenas and output buffers from one batch to the next."""
+
+    def __init__(self, feed: Feed, goal: Goal) -> None:
+        self._workers = [_Worker(feed, goal, feed.job.queue(device)) for device in feed.job.devices]
+
+    def search(self, batch: Projections) -> Stream[Block | Tally]:
+        heaviest_first = np.argsort(-(batch.neighbours.sizes**2) * batch.widths, kind="stable")
+        pool = task_table.Pool(task_table.whole_projections(heaviest_first), len(self._workers))
+        return together([worker.work(batch, pool) for worker in self._workers])
+
+
+class _Worker:
+    def __init__(self, feed: Feed, goal: Goal, queue: Queue) -> None:
+        self._job, self._goal, self._queue, self._count_type = feed.job, goal, queue, feed.count_type
+        self._kernel = queue.device.kernel(
+            "deep", "search", WIDE=feed.wide, TARGET=TARGETS[goal.target], LISTING=goal.listing
+        )
+        device = queue.device
+        work_per_second = device.rates.words / device.teams / (WORDS_PER_WORK // 8 * device.shape.lanes)
+        self._quota = feed.job.tuning.launch_work or max(1, int(LAUNCH_SECONDS * work_per_second / 8))
+        self._frames = 32  # the depth that arenas are sized for
+
+    def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Block | Tally]:
+        try:
+            self._load(batch)
+            while (tasks := pool.take(self._teams)) is not None:
+                with self._job.monitor.phase("search"):
+                    found = self._launch(tasks, pool)
+                self._job.monitor.advance()
+                yield from found
+        except BaseException:
+            pool.stop()
+            raise
+        finally:
+            self._queue.finish()
+            self._batch = ()
+
+    def _load(self, batch: Projections) -> None:
+        queue, neighbours = self._queue, batch.neighbours
+        sizes = neighbours.sizes
+        slots = ranges(0, sizes) * np.repeat(batch.widths // queue.device.shape.lanes, sizes)
+        counts = np.concatenate((neighbours.counts, np.zeros(16, np.int64))).astype(self._count_type)
+        tables = batch.headers, neighbours.rows, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
+        self._batch: tuple[Array, ...] = tuple(map(queue.put, tables))
+        self._columns, self._lanes = int(sizes.max()), int(batch.widths.max())
+        self._largest = int((sizes * batch.widths).max()) * 8
+        self._size_up()
+
+    def _size_up(self) -> None:
+        """Share the memory for a search among as many teams as it can serve."""
+        job, itemsize = self._job, self._count_type.itemsize
+        frame = 1024 + (self._columns + 32) * (8 + 5 * itemsize) + 8 * self._lanes
+        frames = 2 * frame * min(self._frames, self._columns + 4)
+        least_items = 2 * MOST_FAMILIES * (self._columns + 16)
+        least = frames + 4 * least_items
+        room = max(job.work_bytes // 2, 16 * MIB)
+        if least > room:
+            raise LimitError(
+                "the search is too deep for its memory. Raise the threshold or --memory, or pass --max-length."
+            )
+        self._teams = min(self._queue.device.teams, room // least)
+        spare = room // self._teams - least
+        self._arena = round_up(frames + min(2 * self._largest, spare // 2), 64)
+        output = min(spare // 2, 2 * job.block_bytes // self._teams) if self._goal.listing else 0
+        self._item_room = least_items + output // 6
+        self._family_room = 2 * MOST_FAMILIES + output // (3 * (4 + itemsize))
+
+    def _launch(self, tasks: Vector, pool: task_table.Pool) -> list[Block | Tally]:
+        queue, goal, teams, stack_size = self._queue, self._goal, self._teams, 2 * self._frames + 8
+        wide = goal.min_count, self._arena, self._quota
+        limits = min(goal.shortest, NO_LIMIT), min(goal.longest or NO_LIMIT, NO_LIMIT), self._columns, self._lanes
+        rooms = stack_size, self._family_room, self._item_room, 0
+        request = np.array([(wide, (*limits, *tasks.shape, *rooms))], REQUEST)
+        counters, tally = queue.zeros(3, np.uint32), queue.zeros(TALLY_SHAPE[0] * TALLY_SHAPE[1], np.uint32)
+        stacks, produced = queue.zeros(teams * stack_size, np.uint32), queue.empty(2 * teams, np.uint32)
+        families = (
+            queue.scratch("sizes", teams * self._family_room, np.uint32),
+            queue.scratch("items", teams * self._item_room, np.uint32),
+            queue.scratch("counts", teams * self._family_room, self._count_type),
+        )
+        arenas = queue.scratch("arenas", teams * self._arena, np.uint8)
+        start = time.perf_counter()
+        inputs = queue.put(request.view(np.uint8)), *self._batch, queue.put(tasks)
+        queue.run(self._kernel, teams, *inputs, arenas, counters, stacks, produced, *families, tally)
+        taken, _, out_of_room = queue.get(counters).tolist()
+        if out_of_room:
+            self._frames *= 2
+            self._size_up()
+            pool.give_back(tasks)
+            return []
+        unfinished = task_table.from_stacks(queue.get(stacks).reshape(teams, -1))
+        pool.give_back(unfinished, tasks[taken:])
+        if len(unfinished):
+            self._adapt_quota(time.perf_counter() - start)
+        return [*self._blocks(queue.get(produced).reshape(-1, 2), *families), *self._tallies(tally)]
+
+    def _adapt_quota(self, seconds: float) -> None:
+        """Aim launches at their time. A short one may have ended for another reason, so the quota has a ceiling."""
+        if not self._job.tuning.launch_work:
+            ceiling = LAUNCH_SECONDS * 2e9  # no team does a unit of work in under half a nanosecond
+            self._quota = max(1, int(min(self._quota * min(2.0, LAUNCH_SECONDS / seconds), ceiling)))
+
+    def _blocks(self, produced: Vector, sizes: Array, items: Array, counts: Array) -> list[Block]:
+        if not produced.any():
+            return []
+
+        def used(array: Array, room: int, amounts: Vector, dtype: type) -> Vector:
+            per_team = self._queue.get(array, len(amounts) * room).reshape(-1, room)
+            return np.concatenate(
+                [own[:amount] for own, amount in zip(per_team, amounts.tolist(), strict=True)],
+                dtype=dtype,
+                casting="unsafe",
+            )
+
+        offsets = offsets_of(used(sizes, self._family_room, produced[:, 0], np.uint32))
+        family_counts = used(counts, self._family_room, produced[:, 0], np.int64)
+        return [Block(offsets, used(items, self._item_room, produced[:, 1], np.uint32), family_counts)]
+
+    def _tallies(self, tally: Array) -> list[Tally]:
+        return [] if self._goal.listing else [Tally.of_table(self._queue.get(tally).reshape(TALLY_SHAPE))]

@@ -1,0 +1,81 @@
+"""Tasks of the depth-first search, in the layout of cl/deep.cl, and the pool from which devices share them."""
+
+import threading
+
+import numpy as np
+
+from oclfim.arrays import Vector, ranges
+
+HEADER = 4  # projection, depth, first, end; the path follows
+
+
+def whole_projections(order: Vector) -> Vector:
+    tasks = np.zeros((len(order), HEADER), np.uint32)
+    tasks[:, 0] = order
+    return tasks
+
+
+def from_stacks(stacks: Vector) -> Vector:
+    """A task for each frame that has children left. The outermost, which hold the most work, come first."""
+    frames = int(stacks[:, 1].max())
+    nexts, ends = stacks[:, 2 : 2 + 2 * frames : 2], stacks[:, 3 : 3 + 2 * frames : 2]
+    depth, team = np.nonzero(((nexts < ends) & (np.arange(frames) < stacks[:, 1:2])).T)
+    return np.column_stack((stacks[team, 0], depth, nexts[team, depth], ends[team, depth], nexts[team] - 1)).astype(
+        np.uint32
+    )
+
+
+def split(tasks: Vector, wanted: int) -> Vector:
+    """Cut the first tasks' ranges of children, so that there are about `wanted` tasks if there were fewer."""
+    if not 0 < len(tasks) < wanted:
+        return tasks
+    first, children = tasks[:, 2].astype(np.int64), np.maximum(1, tasks[:, 3].astype(np.int64) - tasks[:, 2])
+    extra = np.diff(np.minimum(np.cumsum(children - 1), wanted - len(tasks)), prepend=0)
+    owner, piece = np.repeat(np.arange(len(tasks)), extra + 1), ranges(0, extra + 1)
+    # Early children have the most members, so they go one to a task and the last piece takes the rest.
+    pieces = tasks[owner]
+    pieces[:, 2] = first[owner] + piece
+    pieces[:, 3] = np.where(piece == extra[owner], pieces[:, 3], pieces[:, 2] + 1)
+    return pieces
+
+
+def joined(*parts: Vector) -> Vector:
+    tasks = np.zeros((sum(map(len, parts)), max(part.shape[1] for part in parts)), np.uint32)
+    at = 0
+    for part in parts:
+        tasks[at : at + len(part), : part.shape[1]] = part
+        at += len(part)
+    return tasks[:, : HEADER + int(tasks[:, 1].max(initial=0))]
+
+
+class Pool:
+    """Every launch takes a share of the tasks and gives back what it did not finish, so no device holds work up."""
+
+    def __init__(self, tasks: Vector, devices: int) -> None:
+        self._tasks, self._devices = tasks, devices
+        self._changed = threading.Condition()
+        self._out = 0
+        self._stopped = False
+
+    def take(self, teams: int) -> Vector | None:
+        """Tasks for one launch, or None when the search is over."""
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._tasks) or not self._out or self._stopped)
+            if self._stopped or not len(self._tasks):
+                return None
+            sharers = self._devices - self._out
+            tasks = split(self._tasks, 4 * teams * sharers)
+            self._tasks = np.delete(tasks, slice(None, None, sharers), axis=0)
+            self._out += 1
+            return tasks[::sharers]
+
+    def give_back(self, *unfinished: Vector) -> None:
+        with self._changed:
+            self._tasks = joined(*unfinished, self._tasks)
+            self._out -= 1
+            self._changed.notify_all()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()

@@ -1,0 +1,71 @@
+"""What a job reports about itself, and the result of one that only counts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from oclfim.monitor import Profile
+from oclfim.results.block import Tally
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How the input was read and what was found. As text, it is the summary line of the command line."""
+
+    layout: str
+    transactions: int
+    items: int  # distinct, frequent or not
+    skipped: int  # blank rows
+    min_count: int
+    itemsets: int
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    profile: Profile = field(default_factory=Profile, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        reading = reading_text(self.layout, self.transactions, self.items, self.skipped)
+        return f"{plural(self.itemsets, 'itemset')} at min count {self.min_count:,} in {self.seconds:.2f} s ({reading})"
+
+
+def reading_text(layout: str, transactions: int, items: int, skipped: int) -> str:
+    rows = f", {plural(skipped, 'row')} skipped" if skipped else ""
+    return f"{layout}: {plural(transactions, 'transaction')}, {plural(items, 'item')}{rows}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{Decimal(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+class Counts(Mapping[int, int]):
+    """The number of itemsets of each length, exact at any size."""
+
+    def __init__(self, by_length: Mapping[int, int], summary: Summary) -> None:
+        self._by_length = dict(sorted(by_length.items()))
+        self.summary = summary
+
+    @property
+    def total(self) -> int:
+        return sum(self.values())
+
+    def __getitem__(self, length: int) -> int:
+        return self._by_length[length]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._by_length)
+
+    def __len__(self) -> int:
+        return len(self._by_length)
+
+    def __repr__(self) -> str:
+        return f"Counts({self._by_length})"
+
+
+def count_by_length(tally: Tally, shortest: int, longest: int | None) -> dict[int, int]:
+    """A family with n optional items has n-choose-k itemsets that hold k of them."""
+    by_length: dict[int, int] = {}
+    for (required, optional), number in tally.families.items():
+        for chosen in range(optional + 1 if longest is None else min(optional, longest - required) + 1):
+            if required + chosen >= shortest:
+                by_length[required + chosen] = by_length.get(required + chosen, 0) + number
+            number = number * (optional - chosen) // (chosen + 1)
+    return by_length

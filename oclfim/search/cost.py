@@ -1,0 +1,99 @@
+"""The cost model: seconds that a pass is expected to take, from the data's totals and the devices' rates.
+
+It has the three terms of SGMiner's model (section V of the paper), each summed over all chunks: reading
+from disk, copying to a device, and the kernels. The ring overlaps them, so a pass takes the longest of
+the three, plus the host's own work. Kernel work is counted in the two units that the self-test measures:
+64-bit words ANDed and counted, and scattered touches of memory. The constants were fitted on PoCL.
+"""
+
+import numpy as np
+
+from oclfim.arrays import Vector, ceil_div
+from oclfim.count import gather, tally, walk
+from oclfim.store import DiskChunk
+from oclfim.stream import Feed
+
+DISK_RATE = 2e9  # bytes per second from one SSD
+LAUNCH = 6e-5  # seconds to queue one kernel
+TURN = 3e-4  # seconds of the host's time for each chunk of a pass
+HOST_COUNTER = 1.2e-9  # seconds to clear and then test one counter
+HOST_CANDIDATE = 4e-8  # seconds to make, prune and place one candidate
+
+
+class CostModel:
+    def __init__(self, feed: Feed) -> None:
+        self._feed, devices = feed, feed.job.devices
+        self._words = sum(device.rates.words for device in devices)
+        self._touches = sum(device.rates.touches for device in devices)
+        self._entries = feed.entries.astype(np.float64)
+        self._lanes = feed.columns / 64 + 8 * len(feed.chunks)  # in one row, over all chunks
+        # The items before each row that one of its transactions holds, were items independent.
+        self._partners = (np.cumsum(self._entries) - self._entries) / feed.columns
+        files = {chunk.file for chunk in feed.chunks if isinstance(chunk, DiskChunk)}
+        disk = 0.0 if feed.resident or not files else feed.nbytes / (DISK_RATE * len(files))
+        copy_rate = sum(device.rates.copy for device in devices if not device.shares_memory)
+        copy = feed.nbytes / copy_rate if copy_rate and not feed.resident else 0.0
+        self._transfer = max(disk, copy)
+
+    def _passes(self, nbytes: float, words: float = 0, touches: float = 0, launches: float = 4) -> float:
+        """The time of as many passes as it takes to fill `nbytes` of results, which do this work in all."""
+        feed = self._feed
+        passes = 1 + nbytes // feed.job.work_bytes
+        host = passes * len(feed.chunks) * (TURN + launches * LAUNCH + len(feed) * 5e-9)
+        return float(max(passes * self._transfer, words / self._words + touches / self._touches) + host)
+
+    def pairs(self) -> dict[str, float]:
+        """Level 2, by each kernel."""
+        feed, entries, rows = self._feed, self._entries, len(self._feed)
+        counters, total, chunks = rows * rows / 2, entries.sum(), len(feed.chunks)
+        blocks = ceil_div(np.arange(rows), tally.BLOCK_ROWS)
+        listed = entries[entries < feed.columns / 16].sum()
+        tally_touches = (
+            2.5 * (entries @ blocks) + 500 * chunks * blocks.sum() + 3 * total + 2 * feed.columns * blocks[-1]
+        )
+        walk_blocks = len(walk.blocks(feed))
+        walk_touches = 1.5 * (entries @ self._partners) + 20 * total * (walk_blocks + 1) / 2
+        return {
+            "product": self._passes(8 * counters, (counters + 8 * rows) * self._lanes * 1.2, 2 * listed)
+            + 3 * HOST_COUNTER * counters,
+            "tally": self._passes(5 * counters, 0, tally_touches, 2 * blocks[-1]) + HOST_COUNTER * 512 * blocks.sum(),
+            "walk": self._passes(feed.job.work_bytes * (walk_blocks * (walk_blocks + 1) // 2 - 1), 0, walk_touches),
+        }
+
+    def level(self, class_sizes: Vector, prefixes: Vector, length: int) -> dict[str, float]:
+        """Joining classes of itemsets of this length, whose rarest rows are `prefixes`, by each method."""
+        candidates = class_sizes * (class_sizes - 1.0) / 2
+        strips = ceil_div(class_sizes, 4) * (class_sizes > 1)
+        total, rows = candidates.sum(), min(len(self._feed), class_sizes.sum())
+        words = (8 * (strips * (strips + 1.0)).sum() + 8 * length * np.count_nonzero(strips) + 16 * rows) * self._lanes
+        walked = np.minimum(self._entries[prefixes], self._lanes * length / 40) + 4 * len(self._feed.chunks)
+        host = HOST_CANDIDATE * length * total
+        return {
+            "levelwise": self._passes(64 * total, 1.5 * words, self._entries.sum() * rows / len(self._feed)) + host,
+            "tid": self._passes(64 * total, 0, 12 * (candidates @ walked)) + host,
+        }
+
+    def gather(self, prefixes: Vector, sizes: Vector, guarded: bool) -> dict[str, float]:
+        """Gathering projections with so many rows each, by each kernel."""
+        feed, entries = self._feed, self._entries
+        nbytes = 8.0 * (gather.widths(feed, prefixes) @ sizes)
+        reach = len(feed) if guarded else int(prefixes.max()) + 1
+        share = min(1.0, sizes.sum() / reach)  # of the rows, that some projection uses
+        passes, in_use = 1 + nbytes // feed.job.work_bytes, entries[:reach].sum() * share
+        partners = entries.sum() / feed.columns if guarded else self._partners[prefixes]
+        walked = entries[prefixes] @ (8 + 1.5 * share * partners * np.ones(len(prefixes)))
+        squeezed = gather.TOUCHES_PER_SQUEEZED_LANE * 4 * ceil_div(sizes, 4).sum() * self._lanes
+        costs = {"walk": self._passes(nbytes, 0, walked + passes * 8 * in_use + 2 * sizes.sum() * len(feed.chunks))}
+        if reach * share * 8 * 1032 <= feed.job.work_bytes // (2 * feed.job.tuning.queues):  # its bitmaps must fit
+            costs["squeeze"] = self._passes(
+                nbytes, passes * 16 * reach * share * self._lanes, squeezed + passes * in_use
+            )
+        return costs
+
+    def search(self, prefixes: Vector, sizes: Vector) -> float:
+        """The first level of the depth-first search. What lies below it cannot be known beforehand."""
+        return float((gather.widths(self._feed, prefixes) + 16) @ (sizes * (sizes + 8.0) / 2) / self._words)
+
+
+def cheapest(costs: dict[str, float]) -> tuple[str, float]:
+    return min(costs.items(), key=lambda cost: cost[1])

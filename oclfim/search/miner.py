@@ -1,0 +1,169 @@
+"""Answer a query on a store: choose the rows, apply the constraints, and run the search."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclfim.arrays import Vector, run_sums
+from oclfim.count import tid
+from oclfim.count.deep import Goal
+from oclfim.errors import StoreError, UsageError
+from oclfim.job import Job
+from oclfim.labels import Labels, find_labels, label_order
+from oclfim.results import Block, Tally
+from oclfim.results.summary import count_by_length
+from oclfim.search.methods import Search
+from oclfim.search.query import Query
+from oclfim.store import Store
+from oclfim.store.subset import holding
+from oclfim.stream import Feed
+from oclfim.threads import Stream
+
+TOP_K_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered
+TOP_K_SPARE = 1 << 18  # itemsets beyond K that are cheaper to list than to search for a closer threshold
+
+
+def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
+    """The counts of any itemsets of one length, given as a table of the store's items."""
+    items, rows = np.unique(itemsets, return_inverse=True)
+    return tid.look_up(Feed(job, store, items), rows.reshape(itemsets.shape))
+
+
+class Miner:
+    """The itemsets of one query at one threshold.
+
+    Blocks number their items by row: first the rows that are searched, and then the required items.
+    Row r is item `items[r]` of the store.
+    """
+
+    def __init__(self, job: Job, store: Store, query: Query, min_count: int, least_reported: int = 0) -> None:
+        catalog = store.catalog
+        if min_count < catalog.floor:
+            raise StoreError(
+                f"{catalog.name}: this store dropped the items with a count below {catalog.floor:,}, and the question "
+                f"needs them. Pass --min-count {catalog.floor} or more, or build it again with a lower threshold or none."
+            )
+        self.job, self.store, self.query, self.min_count = job, store, query, min_count
+        self._least_reported = least_reported
+        frequent = np.flatnonzero(catalog.counts >= min_count)
+        named = catalog.labels(frequent) if query.require or query.exclude else frequent
+        required, excluded = find_labels(named, query.require), find_labels(named, query.exclude)
+        if np.intersect1d(required[required >= 0], excluded).size:
+            raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
+        self._required = frequent[np.unique(required[required >= 0])]
+        others = np.delete(frequent, np.concatenate((required[required >= 0], excluded[excluded >= 0])))
+
+        # Itemsets that hold the required items are the itemsets of the transactions that hold them.
+        self._base = catalog.transactions  # the count of the required items alone
+        if len(required):
+            self._base = 0 if (required < 0).any() else int(count_itemsets(job, store, self._required[None])[0])
+        searched, rows = store, others if self._base >= min_count else others[:0]
+        if len(required) and len(rows):
+            searched = holding(store, self._required, others, min_count, job)
+            rows = np.flatnonzero(searched.catalog.counts >= min_count)
+        by_count = np.argsort(-searched.catalog.counts[rows], kind="stable")
+        rows = rows[by_count if job.tuning.sort_items else label_order(searched.catalog.labels(rows))]
+        self._feed = Feed(job, searched, rows)
+        self.items = np.concatenate((rows if searched is store else searched.catalog.labels(rows), self._required))
+
+    def labels(self) -> tuple[Labels, Vector]:
+        """The labels in the order in which results list them, and each row's place among them."""
+        labels = self.store.catalog.labels(self.items)
+        order = label_order(labels)
+        places = np.empty(len(order), np.uint32)
+        places[order] = np.arange(len(order))
+        return labels[order], places
+
+    def blocks(self) -> Stream[Block]:
+        with contextlib.closing(self._found(listing=True)) as found:
+            yield from (block for block in found if isinstance(block, Block))
+
+    def count(self, enough: int | None = None) -> dict[int, int]:
+        """The number of itemsets of each length. The search ends early once it has found `enough`."""
+        query, by_length = self.query, dict[int, int]()
+        filtered = self._least_reported or (len(self._required) and query.target == "generators")
+        with contextlib.closing(self._found(listing=bool(filtered))) as found:
+            for part in found:
+                tally = Tally.of_block(part) if isinstance(part, Block) else part
+                for length, number in count_by_length(tally, query.min_length, query.max_length).items():
+                    by_length[length] = by_length.get(length, 0) + number
+                if enough is not None and sum(by_length.values()) >= enough:
+                    break
+        return by_length
+
+    def _found(self, listing: bool) -> Stream[Block | Tally]:
+        query, extra = self.query, len(self._required)
+        longest = None if query.max_length is None else query.max_length - extra
+        if self._base < self.min_count or (longest is not None and longest < 0):
+            return
+        if extra and query.min_length <= extra and self._required_qualify():
+            yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([self._base])))
+        if longest != 0:
+            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, listing)
+            with contextlib.closing(Search(self._feed, self._base, goal, query.method).run()) as found:
+                for part in found:
+                    yield from self._completed(part)
+
+    def _required_qualify(self) -> bool:
+        """Whether the required items by themselves are of the target."""
+        if self.query.target == "closed":
+            return not (self._feed.counts == self._base).any()
+        return self.query.target != "maximal" or not len(self._feed)
+
+    def _completed(self, part: Block | Tally) -> Iterator[Block | Tally]:
+        """Add the required items to what the search found, and drop what then does not qualify."""
+        extra = len(self._required)
+        if isinstance(part, Tally):
+            yield Tally({(size + extra, optional): number for (size, optional), number in part.families.items()})
+            return
+        if self._least_reported:
+            part = part.where(part.counts >= self._least_reported)
+        if extra:
+            part = part.with_items(np.arange(len(self._feed), len(self.items)))
+        if not extra or self.query.target != "generators":
+            yield part
+            return
+        for length, (table, counts) in part.tables().items():  # each required item must lower the count too
+            for column in range(length - extra, length):
+                rest = self.items[np.delete(table, column, axis=1)]
+                without = count_itemsets(self.job, self.store, rest) if length > 1 else self.store.catalog.transactions
+                table, counts = table[counts < without], counts[counts < without]
+            yield Block.of_table(table, counts)
+
+
+def miner_for(job: Job, store: Store, query: Query, min_count: int) -> Miner:
+    """A miner for the query, with its threshold raised as far as `top_k` allows."""
+    if query.top_k is None:
+        return Miner(job, store, query, min_count)
+    if query.target == "maximal":  # a higher threshold would make other itemsets maximal
+        least = _kth_count(Miner(job, store, query, min_count), query.top_k)
+        return Miner(job, store, query, min_count, least_reported=least)
+    return Miner(job, store, query, _top_k_threshold(job, store, query, min_count, query.top_k))
+
+
+def _top_k_threshold(job: Job, store: Store, query: Query, lowest: int, k: int) -> int:
+    """The count of the k-th itemset. Counting is far quicker than listing, so thresholds are tried by counting."""
+    counts, floor = store.catalog.counts, max(lowest, store.catalog.floor)
+    many = 2 * k + TOP_K_SPARE
+    too_high, too_low = int(counts.max(initial=0)) + 1, None
+    # The k-th item's count would do, and is a good first step down unless items occur together a great deal.
+    guess = max(floor, int(np.sort(counts)[-min(k, len(counts))]) if len(counts) else 0, int(too_high * TOP_K_STEP))
+    while too_high > floor and (too_low is None or too_high - too_low > 1):
+        miner = Miner(job, store, dataclasses.replace(query, top_k=None), guess)
+        found = sum(miner.count(enough=many).values())
+        if k <= found < many:
+            return _kth_count(miner, k)
+        too_high, too_low = (guess, too_low) if found < k else (too_high, guess)
+        guess = max(floor, int(too_high * TOP_K_STEP)) if too_low is None else (too_high + too_low) // 2
+    return lowest if too_low is None else too_low
+
+
+def _kth_count(miner: Miner, k: int) -> int:
+    counts, numbers = np.empty(0, np.int64), np.empty(0, np.int64)
+    for block in miner.blocks():
+        counts, which = np.unique(np.concatenate((counts, block.counts)), return_inverse=True)
+        numbers = np.bincount(which, np.concatenate((numbers, 1 << run_sums(block.items & 1, block.offsets))))
+    reached = np.flatnonzero(np.cumsum(numbers[::-1]) >= k)
+    return int(counts[::-1][reached[0]]) if len(reached) else miner.min_count
