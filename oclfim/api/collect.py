@@ -1,0 +1,77 @@
+"""Collect a search's itemsets in memory, in a fixed order."""
+
+import collections
+import contextlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from oclfim.api.sources import summarise
+from oclfim.arrays import Vector, offsets_of, portions, run_sums
+from oclfim.errors import LimitError
+from oclfim.memory import MIB, format_size
+from oclfim.results import Block, Itemsets
+from oclfim.results.itemsets import row_order
+from oclfim.search import Miner
+from oclfim.threads import Stream
+from oclfim.write.text import in_label_order
+
+CHECK_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
+EXPANDED_AT_ONCE = 1 << 19  # items
+
+
+def ordered_blocks(miner: Miner, places: Vector) -> Stream[Block]:
+    """The miner's blocks, with items numbered and sorted in the order of their labels."""
+    queue = miner.job.queue()
+    numbers = queue.put(places)
+    with contextlib.closing(miner.blocks()) as blocks:
+        for block in blocks:
+            with miner.job.monitor.phase("format"):
+                ordered = in_label_order(queue, block, numbers)
+            yield ordered
+
+
+def collect(miner: Miner) -> Itemsets:
+    job, (labels, places) = miner.job, miner.labels()
+    room = job.memory // 4  # sorting takes as much again, and the search needs the rest
+    parts: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
+    nbytes, checked = 0, False
+    with contextlib.closing(ordered_blocks(miner, places)) as blocks:
+        for length, part in (entry for block in blocks for piece in _pieces(block) for entry in piece.tables().items()):
+            parts[length].append(part)
+            nbytes += _nbytes(length, len(part[1]))
+            if not checked and nbytes > min(CHECK_AFTER, room):
+                _check_size(miner, room)
+                checked = True
+    with job.monitor.phase("sort"):
+        tables = {length: _sorted(parts.pop(length)) for length in list(parts)}
+    found = sum(len(counts) for _, counts in tables.values())
+    return Itemsets(tables, labels, summarise(job, miner.store, miner.min_count, found))
+
+
+def _nbytes(length: int, itemsets: int) -> int:
+    return itemsets * (4 * length + 8)
+
+
+def _pieces(block: Block) -> Iterable[Block]:
+    expanded = offsets_of(block.sizes << run_sums(block.items & 1, block.offsets))
+    return (block.between(*ends) for ends in portions(expanded, EXPANDED_AT_ONCE))
+
+
+def _sorted(parts: list[tuple[Vector, Vector]]) -> tuple[Vector, Vector]:
+    table, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    parts.clear()
+    order = row_order(table)
+    return table.take(order, axis=0), counts[order]
+
+
+def _check_size(miner: Miner, room: int) -> None:
+    by_length = miner.count(enough=room // _nbytes(1, 1) + 1)
+    if sum(_nbytes(*entry) for entry in by_length.items()) > room:
+        size, number = miner.store.catalog.longest[0]
+        raise LimitError(
+            f"there are at least {sum(by_length.values()):,} itemsets, too many to collect or sort in "
+            f"{format_size(room)}. The longest transaction, number {number:,}, has {size:,} items, and every subset of "
+            "a frequent itemset is frequent. Raise the threshold; or pass --max-length, --top-k, or --target closed or "
+            "maximal; or only --count them; or stream them to a file with --output and without --sort."
+        )

@@ -1,0 +1,74 @@
+"""`oclfim.mine`."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, Literal, overload
+
+from oclfim.api.collect import collect, ordered_blocks
+from oclfim.api.sources import open_source, summarise
+from oclfim.errors import UsageError
+from oclfim.job import Resources
+from oclfim.options import pick, refuse_unknown
+from oclfim.read import ReadOptions
+from oclfim.results import Counts, Itemsets, Summary
+from oclfim.search import Miner, Query, miner_for
+from oclfim.thresholds import Threshold
+from oclfim.write.files import open_output
+from oclfim.write.output import Output, write_counts, write_itemsets
+
+MINE_OPTIONS = (Threshold, Query, Output, ReadOptions, Resources)
+Target = str | os.PathLike[str] | IO[bytes]
+
+
+@overload
+def mine(source: Any = None, *, count: Literal[True], **options: Any) -> Counts: ...
+@overload
+def mine(source: Any = None, *, output: Target, **options: Any) -> Summary: ...
+@overload
+def mine(source: Any = None, **options: Any) -> Itemsets: ...
+def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets | Counts | Summary:
+    """Find the frequent itemsets of `source`, or of the saved `store`.
+
+    `source` is a path, several paths, or transactions held in Python. The keywords are the options of
+    `oclfim mine`, and one of `min_support`, `min_count` and `top_k` is needed.
+
+    Returns the itemsets. With `count=True` it returns only how many there are of each length. With `output`,
+    a path or a binary file, it streams them there and returns the summary.
+
+    >>> list(mine([["tea", "jam"], ["tea"], ["oat"]], min_count=2))
+    [(('tea',), 2)]
+    """
+    refuse_unknown(options, *MINE_OPTIONS)
+    output = pick(Output, options)
+    destination = contextlib.nullcontext() if output.output is None else open_output(output.output)
+    with destination as file, open_miner(source, store, options) as miner:
+        if output.count:
+            by_length = miner.count()
+            counts = Counts(by_length, summarise(miner.job, miner.store, miner.min_count, sum(by_length.values())))
+            if file is not None:
+                write_counts(file, counts)
+            return counts
+        return collect(miner) if file is None else _write(miner, file, output)
+
+
+@contextlib.contextmanager
+def open_miner(source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[Miner]:
+    threshold, query = pick(Threshold, options), pick(Query, options)
+    if not threshold.given and (query.top_k is None or query.target == "maximal"):
+        raise UsageError("say how frequent an itemset must be: pass --min-support, such as 1%, or --min-count.")
+    with open_source(source, store, threshold, options) as (job, opened):
+        yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
+
+
+def _write(miner: Miner, file: IO[bytes], output: Output) -> Summary:
+    job, catalog = miner.job, miner.store.catalog
+    if output.sort:
+        itemsets = collect(miner)
+        labels, blocks = itemsets.labels, (block for block in itemsets.blocks())
+    else:
+        labels, places = miner.labels()
+        blocks = ordered_blocks(miner, places)
+    with contextlib.closing(blocks):
+        found = write_itemsets(file, blocks, labels, catalog.transactions, output.format_for(catalog.layout), job)
+    return summarise(job, miner.store, miner.min_count, found)

@@ -1,0 +1,52 @@
+"""From what a user passes, files or objects or a saved store, to a store to search."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oclfim.errors import UsageError
+from oclfim.job import Job, Resources, open_job
+from oclfim.options import flag, names, pick
+from oclfim.read import ReadOptions, read
+from oclfim.results import Summary
+from oclfim.store import Store, build_in_memory
+from oclfim.thresholds import Threshold
+
+
+@contextlib.contextmanager
+def open_source(
+    source: Any, store: Any, threshold: Threshold, options: Mapping[str, Any]
+) -> Iterator[tuple[Job, Store]]:
+    """Start a job on `source` or on the saved `store`. Items of a source that are below the threshold are dropped."""
+    if (source is None) == (store is None):
+        raise UsageError("name either the input or a --store" + (", and not both." if store is not None else "."))
+    how_to_read = pick(ReadOptions, options)
+    if store is not None:
+        for name in names(ReadOptions):
+            if getattr(how_to_read, name) is not getattr(ReadOptions(), name) and options.get(name):
+                raise UsageError(
+                    f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
+                )
+    with open_job(pick(Resources, options)) as job:
+        if store is None:
+            yield job, build_in_memory(read(source, how_to_read, job), threshold, job)
+            return
+        from oclfim.store.folders import as_folders  # h5py is slow to import, and only saved stores need it
+        from oclfim.store.saved import open_store
+
+        with open_store(as_folders(store)) as saved:
+            yield job, saved
+
+
+def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:
+    catalog, notes = store.catalog, list(job.notes)
+    if catalog.top_count < min_count:
+        notes.append(
+            f"nothing is frequent: the threshold is a count of {min_count:,}, and the top count is "
+            f"{catalog.top_count:,}. Lower --min-support or --min-count."
+        )
+    about = catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped
+    return Summary(
+        *about, min_count, itemsets, time.perf_counter() - job.monitor.started, tuple(notes), job.monitor.profile
+    )

@@ -1,0 +1,16 @@
+"""`oclfim mine`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oclfim.api import mining
+from oclfim.cli.parser import Parser, tell
+
+
+def mine(arguments: Sequence[str]) -> None:
+    parser = Parser("mine", "(INPUT... | --store DIR...) THRESHOLD [-o FILE] [options]", mining.MINE_OPTIONS)
+    parser.add_inputs()
+    options = {"output": "-"} | parser.options(arguments)
+    result: Any = mining.mine(**options)
+    summary = result.summary if options.get("count") else result
+    tell(summary, summary, "profile" in options)

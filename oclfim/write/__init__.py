@@ -1,0 +1,1 @@
+"""Writers: from blocks of itemsets to text and files."""

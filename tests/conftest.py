@@ -1,0 +1,58 @@
+"""Settings and fixtures for every test. PoCL is told to offer two devices, so that sharing work is tested too."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+
+def _pocl_driver():
+    """PoCL's name for its threaded driver, which differs between releases; asked of a child, as it is read once."""
+    code = "import pyopencl as cl; print(*(d.name for p in cl.get_platforms() for d in p.get_devices()))"
+    names = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    return "pthread" if re.search(r"\bpthread-", names) else "cpu"
+
+
+if "POCL_DEVICES" not in os.environ:
+    os.environ["POCL_DEVICES"] = " ".join([_pocl_driver()] * 2)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["auto", "levelwise", "tid", "deep"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    if not os.environ.get("OCLFIM_DATASETS"):
+        pytest.skip("OCLFIM_DATASETS does not name the folder of public data sets")
+    return Path(os.environ["OCLFIM_DATASETS"]).resolve()
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Run `oclfim ...` in the test's folder, and check its exit status and that it shows no traceback."""
+
+    def run(*arguments, status=0, stdin=b"", env=None, **popen):
+        command = [sys.executable, "-m", "oclfim", *map(str, arguments)]
+        environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, cwd=tmp_path, env=environment, timeout=300, **popen
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
