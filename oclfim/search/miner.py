@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,10 +45,10 @@ class Miner:
         if min_count < catalog.floor:
             raise StoreError(
                 f"{catalog.name}: this store dropped the items with a count below {catalog.floor:,}, and the question "
-                f"needs them. Pass --min-count {catalog.floor} or more, or build it again with a lower threshold or none."
+                f"needs them. Pass --min-count {catalog.floor} or more, or build it again with a lower threshold."
             )
         self.job, self.store, self.query, self.min_count = job, store, query, min_count
-        self._least_reported = least_reported
+        self._least_reported, self.stopped_early = least_reported, False
         frequent = np.flatnonzero(catalog.counts >= min_count)
         named = catalog.labels(frequent) if query.require or query.exclude else frequent
         required, excluded = find_labels(named, query.require), find_labels(named, query.exclude)
@@ -80,8 +82,12 @@ class Miner:
         with contextlib.closing(self._found(listing=True)) as found:
             yield from (block for block in found if isinstance(block, Block))
 
-    def count(self, enough: int | None = None) -> dict[int, int]:
-        """The number of itemsets of each length. The search ends early once it has found `enough`."""
+    def count(self, enough: float = math.inf, seconds: float = math.inf) -> dict[int, int]:
+        """The number of itemsets of each length.
+
+        The search ends early, and sets `stopped_early`, once it has found `enough` or has taken `seconds`.
+        """
+        deadline, self.stopped_early = time.perf_counter() + seconds, False
         query, by_length = self.query, dict[int, int]()
         filtered = self._least_reported or (len(self._required) and query.target == "generators")
         with contextlib.closing(self._found(listing=bool(filtered))) as found:
@@ -89,7 +95,8 @@ class Miner:
                 tally = Tally.of_block(part) if isinstance(part, Block) else part
                 for length, number in count_by_length(tally, query.min_length, query.max_length).items():
                     by_length[length] = by_length.get(length, 0) + number
-                if enough is not None and sum(by_length.values()) >= enough:
+                if sum(by_length.values()) >= enough or time.perf_counter() > deadline:
+                    self.stopped_early = True
                     break
         return by_length
 
