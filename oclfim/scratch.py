@@ -19,6 +19,8 @@ class Scratch:
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         if folder is not None and not os.path.isdir(folder):
             raise UsageError(f"--temp-dir {os.fspath(folder)} is not a folder. Create it, or name another.")
+        if folder is not None and not os.access(folder, os.W_OK | os.X_OK):
+            raise UsageError(f"--temp-dir {os.fspath(folder)} cannot be written to. Name another folder.")
         self._chosen = folder
         self._files: list[IO[bytes]] = []
 
@@ -27,7 +29,7 @@ class Scratch:
         if self._chosen is not None:
             return os.fspath(self._chosen)
         # /tmp is often held in memory, and /var/tmp is not.
-        on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+        on_disk = not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
         return "/var/tmp" if on_disk else tempfile.gettempdir()
 
     def file(self) -> IO[bytes]:
@@ -48,8 +50,12 @@ class Scratch:
 
     def close(self) -> None:
         for file in self._files:
-            with contextlib.suppress(OSError):  # flushing to a full disk, when nobody wants the data
-                file.close()
+            _discard(file)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # flushing to a full disk, when nobody wants the data
+        file.close()
 
 
 class Spool:
@@ -75,6 +81,7 @@ class Spool:
     def _spill(self) -> None:
         self._file = self._file or self._scratch.file()
         with self._scratch.errors():
+            self._file.seek(0, os.SEEK_END)  # a reading may have stopped part of the way
             while self._held:
                 record = self._held.popleft()
                 self._shapes.append([(array.shape, array.dtype) for array in record])
@@ -96,7 +103,7 @@ class Spool:
     def close(self) -> None:
         self._held.clear()
         if self._file is not None:
-            self._file.close()
+            _discard(self._file)
 
     def _read(self, file: IO[bytes]) -> Iterator[Sequence[Vector]]:
         position = 0

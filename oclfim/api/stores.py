@@ -15,7 +15,6 @@ from oclfim.read import ReadOptions, read
 from oclfim.store import saving
 from oclfim.store.folders import as_folders
 from oclfim.store.saved import open_store
-from oclfim.store.shard import VERSION
 from oclfim.thresholds import Threshold
 
 BUILD_OPTIONS = (Threshold, ReadOptions, Resources)
@@ -83,7 +82,7 @@ def info(store: Any, *, verify: bool = False) -> StoreInfo:
                 saved.verify(monitor)
         catalog, items = saved.catalog, len(saved.catalog.counts)
         return StoreInfo(
-            format_version=VERSION,
+            format_version=saved.layers[-1][0].version,
             build=saved.layers[-1][0].build,
             layout=catalog.layout,
             transactions=catalog.transactions,

@@ -4,11 +4,13 @@ import atexit
 import contextlib
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import oclfim
 
@@ -21,8 +23,8 @@ COMMANDS = {
 }
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, which cleans up as Ctrl-C does."""
+STOPS = {"SIGINT": "interrupted", "SIGTERM": "terminated", "SIGHUP": "hung up"}  # each cleans up as Ctrl-C does
+_received: list[int] = []
 
 
 def main() -> NoReturn:
@@ -30,30 +32,46 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     gc.set_threshold(100_000)
-    signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path may not be text in this locale
+    sys.unraisablehook = _unraisable
+    _handle_stops(_stop)
     status = run(sys.argv[1:])
+    _handle_stops(signal.SIG_IGN)
     atexit._run_exitfuncs()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with contextlib.suppress(OSError):
-            stream.flush()
     os._exit(status)  # unloading the drivers is slow, and a reader thread may still wait on a pipe
 
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        return _dispatch(arguments)
-    except SystemExit as exit:  # from argparse
-        return int(exit.code or 0)
-    except oclfim.Error as error:
-        return _fail(str(error), error.exit_status)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        return 0
-    except MemoryError:
-        return _fail("the system ran out of memory. Pass a lower --memory.", 1)
-    except Terminated:
-        return _fail("terminated.", 128 + signal.SIGTERM)
-    except KeyboardInterrupt:
-        return _fail("interrupted.", 128 + signal.SIGINT)
+        try:
+            status = _dispatch(arguments)
+        except SystemExit as exit:  # from argparse
+            status = int(exit.code or 0)
+        if sys.stdout:
+            sys.stdout.flush()
+        return status
+    except BaseException as error:
+        if _received or isinstance(error, KeyboardInterrupt):  # a library may have made another error of it
+            stop = signal.Signals(_received[0] if _received else signal.SIGINT)
+            return _fail(f"{STOPS[stop.name]}.", 128 + stop)
+        if isinstance(error, oclfim.Error):
+            return _fail(str(error), error.exit_status)
+        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has all that it wants
+            return 0
+        if isinstance(error, MemoryError):
+            return _fail("the system ran out of memory. Pass a lower --memory.", 1)
+        if isinstance(error, OSError):
+            place = f"{error.filename}: " if error.filename else ""
+            return _fail(f"{place}{error.strerror or error}. Check the disk's free space and permissions.", 1)
+        raise
+
+
+def say(text: object) -> None:
+    """A line on standard error. If that is closed or full, the job's outcome stands."""
+    if sys.stderr:
+        with contextlib.suppress(OSError):
+            print(text, file=sys.stderr, flush=True)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -78,9 +96,24 @@ def _usage() -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"oclfim: {message}", file=sys.stderr)
+    say(f"oclfim: {message}")
     return status
 
 
-def _terminate(*_: object) -> None:
-    raise Terminated
+def _handle_stops(handler: Any) -> None:
+    for number in (getattr(signal, name) for name in STOPS if hasattr(signal, name)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
+            signal.signal(number, handler)
+
+
+def _stop(number: int, _: object) -> None:
+    _received.append(number)
+    raise KeyboardInterrupt
+
+
+def _unraisable(lost: Any) -> None:
+    """Python drops an interrupt that lands in a finaliser, so it is sent again."""
+    if _received and isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), _received[0])).start()
+    else:
+        sys.__unraisablehook__(lost)

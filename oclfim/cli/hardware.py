@@ -10,7 +10,7 @@ from oclfim.memory import format_size
 
 
 def devices(arguments: Sequence[str]) -> None:
-    Parser("devices", "").options(arguments)
+    Parser("devices", "[options]").options(arguments)
     reports = list_devices()
     for report in reports:
         verdict = f"FAILED: {report.problem}" if report.problem else f"ok, {report.terabits_per_second:.2f} Tbit/s"

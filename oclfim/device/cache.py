@@ -17,17 +17,22 @@ CHECK_BYTES = 8
 @functools.cache
 def folder() -> Path:
     """The user's cache folder or, in a read-only home, a private one that lasts as long as the process."""
-    path = platformdirs.user_cache_path("oclfim")
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, RuntimeError):  # the second, for a user who has no home at all
+        path = platformdirs.user_cache_path("oclfim")
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()
         return path
     path = Path(tempfile.mkdtemp(prefix="oclfim-cache-"))
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    atexit.register(_remove, path, os.getpid())
     # PoCL and pyopencl keep caches under the same home, and fail without them.
     os.environ.setdefault("POCL_CACHE_DIR", str(path))
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     return path
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child inherits exit functions
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def load(key: str) -> bytes | None:

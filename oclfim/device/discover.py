@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,9 @@ def list_devices() -> list[DeviceReport]:
 def open_devices(choice: Any = None, tuning: Tuning | None = None) -> list[Device]:
     """The devices that `--devices` names. By default: every working GPU, else the CPU."""
     tuning = tuning or Tuning()
-    name = choice.strip().lower() if isinstance(choice, str) else choice
+    if isinstance(choice, Iterable) and not isinstance(choice, str):
+        choice = ",".join(map(str, choice))
+    name = None if choice is None else str(choice).strip().lower()
     problems: list[str] = []
     if name is None:
         devices = _working("gpu", tuning, problems) or _working("cpu", tuning, problems)
@@ -62,7 +65,10 @@ def open_devices(choice: Any = None, tuning: Tuning | None = None) -> list[Devic
         devices = [_open(index, tuning) for index in _indices(name)]
     if not devices:
         wanted = f"{name.upper()} " if name in ("gpu", "cpu") else ""
-        raise DeviceError("\n".join([f"no working OpenCL {wanted}device was found.", *problems, install_advice()]))
+        others = wanted and any(_kind(handle) != name for handle in _handles())
+        remedy = ["Leave --devices out to use another kind of device."] if others else []
+        lines = [f"no working OpenCL {wanted}device was found.", *problems, *remedy, install_advice()]
+        raise DeviceError("\n".join(lines))
     return devices
 
 
@@ -90,11 +96,10 @@ def install_advice() -> str:
     )
 
 
-def _indices(choice: Any) -> list[int]:
-    parts = choice.split(",") if isinstance(choice, str) else choice if isinstance(choice, list | tuple) else [choice]
+def _indices(choice: str) -> list[int]:
     known = [str(index) for index in range(len(_handles()))]
-    wanted = [str(part).strip() for part in parts]
-    if known and (not wanted or not set(wanted) <= set(known)):
+    wanted = [part.strip() for part in choice.split(",")]
+    if known and not set(wanted) <= set(known):
         raise UsageError(
             f"--devices {choice} names no device here. Pass gpu, cpu, all, or some of these indices: "
             f"{', '.join(known)}. `oclfim devices` lists them."
@@ -138,7 +143,7 @@ def _open_tested(handle: cl.Device, tuning: Tuning, retest: bool = False) -> Dev
     shapes = [portable]
     if is_cpu and portable is CPU and tuning.native and host_instructions():
         shapes.insert(0, dataclasses.replace(portable, instructions=host_instructions()))
-    key = f"self-test {programs.identity(handle)} {handle.max_compute_units} {shapes}"
+    key = f"self-test {programs.identity(handle)} {handle.max_compute_units} {shapes} {Rates()}"
     verdict = None if retest else cache.load(key)
     passed, rates = json.loads(verdict) if verdict else (0, None)
     problem = ""

@@ -4,6 +4,8 @@ Reads go straight to the file at known offsets: h5py holds one lock for all file
 the shards take turns.
 """
 
+import itertools
+import os
 import threading
 from dataclasses import dataclass
 from typing import IO
@@ -45,6 +47,7 @@ class Directory:
 class ChunkFile:
     def __init__(self, file: IO[bytes], name: str, directory: Vector, hashes: Vector) -> None:
         self.file, self.name = file, name
+        self.folder = os.path.dirname(name)  # stands for the disk, which has one reader thread
         self._lock = threading.Lock()
         pages = ceil_div(directory["sizes"].astype(np.int64), HASH_PAGE)
         first_pages = np.cumsum(pages).reshape(-1, 3) - pages
@@ -61,14 +64,21 @@ class ChunkFile:
         start = first_page * HASH_PAGE
         target = into[start : min(end_page * HASH_PAGE, chunk.sizes[part])]
         try:
-            with self._lock:
-                self.file.seek(chunk.offsets[part] + start)
-                received = self.file.readinto(target.data)  # type: ignore[attr-defined]
+            received, offset = 0, chunk.offsets[part] + start
+            while received < len(target) and (more := self._read_at(offset + received, target[received:])):
+                received += more
         except OSError as error:
             raise DiskError(f"{self.name}: cannot be read: {error.strerror}. Check the disk.") from error
         expected = self._hashes[chunk.first_pages[part] :][first_page:end_page].tolist()
         if received < len(target) or page_hashes(target) != expected:
             raise StoreError(f"{self.name}: chunk {chunk.number} is damaged: it does not match its hash. {REBUILD}")
+
+    def _read_at(self, offset: int, into: Vector) -> int:
+        if hasattr(os, "preadv"):  # leaves the file's position alone, which h5py uses for the tables
+            return os.preadv(self.file.fileno(), [into.data], offset)
+        with self._lock:
+            self.file.seek(offset)
+            return self.file.readinto(into.data)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ class DiskChunk:
         closed = np.bincount(ceil_div(ends[needed], HASH_PAGE), minlength=pages)
         in_use = np.cumsum(opened - closed) > 0
         runs = run_offsets(in_use).tolist()
-        for first, end in zip(runs, runs[1:], strict=False):
+        for first, end in itertools.pairwise(runs):
             if in_use[first]:
                 self.file.read(self, part, first, end, into)
         return into[: sizes.sum()]

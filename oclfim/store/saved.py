@@ -22,24 +22,20 @@ class SavedStore(Store):
     chunks: Sequence[DiskChunk]
     layers: Sequence[Layer]
 
-    @property
-    def integer_labels(self) -> bool:
-        return all(layer[0].manifest["labels"] == "integer" for layer in self.layers)
-
     def verify(self, monitor: Monitor) -> None:
         """Read everything, a thread per folder, and raise an error at the first mismatch."""
         for shard in itertools.chain(*self.layers):
             shard.verify_metadata()
 
-        def check(folder: Path) -> Iterator[None]:
-            own = [chunk for chunk in self.chunks if Path(chunk.file.name).parent == folder]
+        def check(folder: str) -> Iterator[None]:
+            own = [chunk for chunk in self.chunks if chunk.file.folder == folder]
             slot = np.empty(max((chunk.nbytes for chunk in own), default=0), np.uint8)
             for chunk in own:
                 chunk.load(None, slot)
                 yield
 
         monitor.begin("verifying", len(self.chunks), " chunks")
-        folders = {shard.path.parent for shard in itertools.chain(*self.layers)}
+        folders = {chunk.file.folder for chunk in self.chunks}
         with contextlib.closing(merged([check(folder) for folder in folders])) as checks:
             for _ in checks:
                 monitor.advance()

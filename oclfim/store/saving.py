@@ -1,5 +1,6 @@
 """Write a store, or add to one, so that it changes whole or not at all. See folders.py for the protocol."""
 
+import collections
 import contextlib
 import errno
 import os
@@ -12,18 +13,18 @@ import filelock
 import numpy as np
 
 from oclfim.arrays import Vector
-from oclfim.errors import DiskError, InputError, StoreError
+from oclfim.errors import DiskError, InputError, LimitError, StoreError
 from oclfim.job import Job
 from oclfim.labels import Labels, label_texts, pack
 from oclfim.memory import format_size
 from oclfim.read import Reading
 from oclfim.store.builder import Builder
-from oclfim.store.census import longest_of
-from oclfim.store.folders import shard_name, shard_paths
+from oclfim.store.census import MAX_WEIGHT, longest_of
+from oclfim.store.folders import RECEIPT, build_named, receipt_name, shard_name, store_files
 from oclfim.store.saved import SavedStore, open_store
 from oclfim.store.shard import Shard, ShardWriter, write_errors
 from oclfim.store.store import Catalog
-from oclfim.threads import merged
+from oclfim.threads import Stream, merged
 from oclfim.thresholds import Threshold
 
 PARTIAL = ".part"
@@ -32,41 +33,47 @@ PARTIAL = ".part"
 def save(reading: Reading, threshold: Threshold, folders: Sequence[Path], job: Job) -> None:
     """Build a store. It replaces any store in these folders at the moment that it is complete."""
     with _locked(folders):
-        older = shard_paths(folders)
         builder = Builder(reading, threshold, job)
-        labels = _storable(reading.labels(builder.codes))
-        _write_layer(builder, labels, folders, job, None, sorted(_builds(older)))
-        for path in sorted(older, key=lambda path: not path.name.endswith("-0.h5")):
-            with contextlib.suppress(OSError):
-                path.unlink()
+        _write_layer(builder, _storable(reading.labels(builder.codes)), folders, job, None, store_files(folders))
 
 
 def append(reading: Reading, folders: Sequence[Path], job: Job) -> None:
     """Add transactions as a new layer of shards. The older files are not touched."""
-    with open_store(folders), _locked(folders), open_store(folders) as old:  # no lock or folder for a missing store
+    with open_store(folders):  # a missing store gets neither a lock nor a folder
+        pass
+    with _locked(folders), open_store(folders) as old:
         if old.catalog.floor > 1:
             raise StoreError(
                 f"{old.catalog.name}: this store dropped the items with a count below {old.catalog.floor:,}, so it "
                 "cannot take more transactions. Build it again without --min-support or --min-count."
             )
         builder = Builder(reading, Threshold(), job)
+        if old.catalog.transactions + builder.census.transactions >= MAX_WEIGHT:
+            raise LimitError(f"{old.catalog.name}: the weights would add up to 2^62 or more. Start another store.")
         labels = _storable(reading.labels(builder.codes))
         items = _items_called(labels, old)
         builder.number_items(items)
         own_folders = [shard.path.parent for shard in old.layers[-1]]
-        unused = _builds(shard_paths(folders)) - {layer[0].build for layer in old.layers}
-        _write_layer(builder, labels[items >= len(old.catalog.counts)], own_folders, job, old, sorted(unused))
+        new_labels = labels[items >= len(old.catalog.counts)]
+        _write_layer(builder, new_labels, own_folders, job, old, _outdated(store_files(folders), old))
 
 
-def _builds(paths: Sequence[Path]) -> set[str]:
-    builds = set()
+def _outdated(paths: Sequence[Path], old: SavedStore) -> list[Path]:
+    """What an append makes needless: the receipts, and what killed builds of this store left behind."""
+    own = {layer[0].build for layer in old.layers}
+    replaced = old.layers[-1][0].manifest["replaces"]
+    strays = _shards([path for path in paths if build_named(path) not in own])
+    related = [shard.path for shard in strays if shard.build in replaced or own.intersection(shard.earlier)]
+    in_use = {shard.path for layer in old.layers for shard in layer}  # whatever they have been renamed to
+    return [path for path in paths if path.suffix == RECEIPT] + [path for path in related if path not in in_use]
+
+
+def _shards(paths: Sequence[Path]) -> Iterator[Shard]:
+    """Those that can be opened. A damaged shard is replaced like any other."""
     for path in paths:
-        try:
-            with contextlib.ExitStack() as closer:
-                builds.add(Shard(path, closer).build)
-        except (StoreError, OSError):
-            continue  # a damaged shard is replaced like any other
-    return builds
+        if path.suffix != RECEIPT:
+            with contextlib.suppress(StoreError, DiskError), contextlib.ExitStack() as closer:
+                yield Shard(path, closer)
 
 
 def _storable(labels: Labels) -> Labels:
@@ -76,6 +83,10 @@ def _storable(labels: Labels) -> Labels:
         with contextlib.suppress(OverflowError):
             return labels.astype(np.int64)
     elif all(issubclass(kind, str) for kind in kinds):
+        try:
+            collections.deque(map(str.encode, labels), maxlen=0)
+        except UnicodeEncodeError as error:
+            raise InputError(f"the label {error.object!a} is not valid Unicode, so a store cannot hold it.") from None
         return labels
     raise InputError("a store's labels must be all strings, or all integers below 2^63. Convert them with str().")
 
@@ -110,33 +121,49 @@ def _locked(folders: Sequence[Path]) -> Iterator[None]:
 
 
 def _write_layer(
-    builder: Builder, labels: Labels, folders: Sequence[Path], job: Job, old: SavedStore | None, replaces: list[str]
+    builder: Builder, labels: Labels, folders: Sequence[Path], job: Job, old: SavedStore | None, outdated: list[Path]
 ) -> None:
+    """Write a shard to each folder, commit them, and remove the `outdated` files."""
     _check_space(builder.least_bytes(), folders)
     build = os.urandom(8).hex()
     paths = [folder / shard_name(build, number) for number, folder in enumerate(folders)]
     partials = [path.with_name(f".{path.name}{PARTIAL}") for path in paths]
-    try:
-        with job.monitor.phase("build"), contextlib.ExitStack() as closer:
+    extends = [layer[0].build for layer in old.layers] if old else []
+    replaces = {*map(build_named, outdated), *(shard.build for shard in _shards(outdated))}.difference(extends)
+    common = {"build": build, "shards": len(folders), "extends": extends, "replaces": sorted(replaces)}
+
+    def write() -> Stream[None]:
+        with contextlib.ExitStack() as closer:
             writers = [closer.enter_context(contextlib.closing(ShardWriter(partial))) for partial in partials]
             for number, chunk in enumerate(closer.enter_context(contextlib.closing(merged([builder.chunks()])))):
                 with job.monitor.disk():
                     writers[number % len(writers)].add(number, chunk)
+                yield
             catalog = builder.catalog()
-            extends = [layer[0].build for layer in old.layers] if old else []
-            common = {"build": build, "shards": len(folders), "extends": extends, "replaces": replaces}
             with job.monitor.disk():
                 writers[0].finish(common | {"shard": 0} | _about(catalog, labels, old), _tables(catalog, labels))
                 for number, writer in list(enumerate(writers))[1:]:
                     writer.finish(common | {"shard": number}, {})
+
+    try:
+        with job.monitor.phase("build"), contextlib.closing(merged([write()])) as steps:
+            collections.deque(steps, maxlen=0)
         for partial, path in reversed(list(zip(partials, paths, strict=True))):
             with write_errors(path.parent):
                 partial.rename(path)
                 _sync(path.parent)
     finally:
-        for leftover in partials if paths[0].exists() else [*partials, *paths]:
-            with contextlib.suppress(OSError):
-                leftover.unlink()
+        _remove(partials if os.path.exists(paths[0]) else [*partials, *paths])
+    for folder in folders:
+        with contextlib.suppress(OSError):  # the store is whole without it
+            (folder / receipt_name(build)).touch()
+    _remove(sorted(outdated, key=lambda path: not path.name.endswith("-0.h5")))
+
+
+def _remove(paths: Sequence[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def _about(catalog: Catalog, labels: Labels, old: SavedStore | None) -> dict[str, Any]:

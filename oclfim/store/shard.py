@@ -1,6 +1,7 @@
 """One shard: an HDF5 file of chunks, with a manifest. docs/store.md describes the format."""
 
 import contextlib
+import errno
 import io
 import json
 import os
@@ -22,6 +23,10 @@ VERSION = 1
 PARTS = ("index", "bitmaps", "tid_values")
 HDF5_VERSIONS = ("v110", "v110")  # from 1.10 on, HDF5 keeps a checksum of all its own metadata
 SMALL_OBJECT = 2048  # bytes; aligning anything smaller would mostly store padding
+OPEN_REMEDIES = {
+    errno.ENOENT: "If it is a link, restore its target.",
+    errno.EMFILE: "Each append adds files: raise `ulimit -n`, or build the store again from all of its input.",
+}
 
 
 def table_hash(table: Vector) -> str:
@@ -66,6 +71,8 @@ def write_errors(folder: Path) -> Iterator[None]:
 
 
 class ShardWriter:
+    """Use it off the main thread: Ctrl-C inside one of HDF5's calls back to Python would also be a failed write."""
+
     def __init__(self, path: Path) -> None:
         self._folder, self._directory = path.parent, Directory()
         with write_errors(self._folder):
@@ -111,21 +118,25 @@ class Shard:
         self.path = path
         try:
             self._file = closer.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
-        except PermissionError as error:
-            raise StoreError(f"{path}: cannot be read: {error.strerror}. Check its permissions.") from None
+        except OSError as error:
+            remedy = OPEN_REMEDIES.get(error.errno or 0, "Check the file and its permissions.")
+            kind = DiskError if error.errno == errno.EIO else StoreError
+            raise kind(f"{path}: cannot be opened: {error.strerror}. {remedy}") from None
         self.nbytes = os.fstat(self._file.fileno()).st_size
         with self._opened() as hdf5:
             if hdf5.attrs.get("format") != FORMAT.encode():
                 raise StoreError(f"{path}: this is not a shard of an oclfim store. Move it out of the folder.")
-            if hdf5.attrs["version"] > VERSION:
+            self.version = int(hdf5.attrs["version"])
+            if self.version > VERSION:
                 raise StoreError(
-                    f"{path}: the store has format version {hdf5.attrs['version']}, and this oclfim reads up to "
+                    f"{path}: the store has format version {self.version}, and this oclfim reads up to "
                     f"{VERSION}. Upgrade oclfim."
                 )
             text = self._checked(hdf5, "manifest", hdf5.attrs["manifest_hash"].decode())
             self.manifest: dict[str, Any] = json.loads(text.tobytes())
         self.build: str = self.manifest["build"]
         self.number: int = self.manifest["shard"]
+        self.earlier: list[str] = self.manifest["extends"] + self.manifest["replaces"]  # builds
 
     def tables(self, *names: str) -> list[Vector]:
         with self._opened() as hdf5:

@@ -1,4 +1,4 @@
-"""The ring: reader threads, one per file, fill slots with chunks while the devices empty others."""
+"""The ring: reader threads, one per disk, fill slots with chunks while the devices empty others."""
 
 import collections
 import threading
@@ -33,14 +33,18 @@ class Ring:
         self._filled = collections.deque(Filled(n, c, None) for n, c in enumerate(chunks) if isinstance(c, Chunk))
         self._error: BaseException | None = None
         self._stopped = False
-        by_file: dict[object, collections.deque[tuple[int, DiskChunk]]] = collections.defaultdict(collections.deque)
+        by_disk: dict[object, collections.deque[tuple[int, DiskChunk]]] = collections.defaultdict(collections.deque)
         for number, chunk in enumerate(chunks):
             if isinstance(chunk, DiskChunk):
-                by_file[chunk.file if read_ahead else None].append((number, chunk))
-        self._on_demand = by_file.pop(None, collections.deque())
-        self._readers = [threading.Thread(target=self._read, args=(own,), daemon=True) for own in by_file.values()]
-        for reader in self._readers:
-            reader.start()
+                by_disk[chunk.file.folder if read_ahead else None].append((number, chunk))
+        self._on_demand = by_disk.pop(None, collections.deque())
+        self._readers = [threading.Thread(target=self._read, args=(own,), daemon=True) for own in by_disk.values()]
+        try:
+            for reader in self._readers:
+                reader.start()
+        except BaseException:  # such as Ctrl-C; those that started would wait for a slot for ever
+            self.close()
+            raise
 
     def take(self, wait: bool) -> Filled | None:
         """The next chunk. None if the pass is over or, without `wait`, if none is ready."""
@@ -74,7 +78,8 @@ class Ring:
     def close(self) -> None:
         self.stop()
         for reader in self._readers:
-            reader.join()
+            if reader.is_alive():
+                reader.join()
 
     def _read(self, chunks: Sequence[tuple[int, DiskChunk]]) -> None:
         try:
