@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from oclfim.errors import DiskError, UsageError
+from oclfim.write.reserving import ReservingFile
 
 LONGEST_NAME = 255  # bytes; learning this from the final rename would waste the run
 OWN_FILES = "/proc/self/fd"
@@ -113,7 +114,7 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
             if os.path.exists(path) and hasattr(os, "fchmod"):
                 with contextlib.suppress(OSError):  # some file systems have no modes
                     os.fchmod(descriptor, stat.S_IMODE(os.stat(path).st_mode))
-            with open(descriptor, "wb", closefd=False) as file:
+            with io.BufferedWriter(ReservingFile(descriptor, "w", closefd=False)) as file:
                 yield file
             if nameless is not None:
                 with _naming(name):
