@@ -8,9 +8,11 @@
 
 #include "chunk.h"
 
+#define SPARE 64  // TIDs between the parts' spare places, which must not share a cache line
+
 typedef struct {
-    uint count;    // after total_rows: where the part's next TID goes
-    uint seen_in;  // the last transaction that held the item, plus 1
+    uint count;  // of the item in the part; later, where its next TID goes
+    uint marks;  // the last transaction that held the item, plus 1; later, its bits for 32 transactions
 } Cell;
 
 // Count the occurrences of every code, into a table per team or into fewer, shared ones.
@@ -50,7 +52,7 @@ KERNEL count_rows(uint parts, uint part_size, uint transactions, const __global 
         const uint2 bound = bounds[t];
         for (uint i = bound.x; i < bound.y; i++) {
             const Cell cell = cells[items[i]];
-            if (cell.seen_in == t + 1) items[i] = NONE;
+            if (cell.marks == t + 1) items[i] = NONE;
             else cells[items[i]] = (Cell){cell.count + 1, t + 1};
         }
     }
@@ -71,21 +73,34 @@ KERNEL total_rows(uint slices, uint parts, uint item_count, __global Cell *cells
     }
 }
 
-// Set each entry's bit, or write its TID.
+// Set each entry's bit, or write its TID. To spare a branch, every entry does both: bits gather in the cells, where
+// those of lists are ignored, and the TIDs of bitmaps fall on the part's own spare place after the lists.
 KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, const __global uint *items,
                uint item_count, __global Cell *all_cells, const __global Span *spans, uint width,
-               __global ulong *bitmaps, __global ushort *tid_values)
+               const __global uint *dense_items, uint dense_count, __global uint *bitmap_halves, uint list_entries,
+               __global ushort *tid_values)
 {
     TAKE_TASK(part, parts);
     __global Cell *cells = all_cells + part * item_count;
-    for (uint t = part * part_size; t < min(transactions, (part + 1) * part_size); t++) {
+    for (uint item = 0; item < item_count; item++) {
+        const uint next = is_bitmap(spans[item], width) ? list_entries + SPARE * part : spans[item].start + cells[item].count;
+        cells[item] = (Cell){next, 0};
+    }
+    const uint end = min(transactions, (part + 1) * part_size);
+    for (uint t = part * part_size; t < end; t++) {
         const uint2 bound = bounds[t];
         for (uint i = bound.x; i < bound.y; i++) {
             const uint item = items[i];
             if (item == NONE) continue;
-            const Span span = spans[item];
-            if (is_bitmap(span, width)) bitmaps[span.start + t / 64] |= 1UL << t % 64;
-            else tid_values[span.start + cells[item].count++] = t;
+            const uint next = cells[item].count;
+            tid_values[next] = t;
+            cells[item].count = next + (next < list_entries);
+            cells[item].marks |= 1u << t % 32;
+        }
+        if (t % 32 < 31 && t + 1 < end) continue;
+        for (uint row = 0; row < dense_count; row++) {
+            bitmap_halves[2 * row * width + t / 32] = cells[dense_items[row]].marks;
+            cells[dense_items[row]].marks = 0;
         }
     }
 }

@@ -29,6 +29,8 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     const Projection p = batch->projections[s->task[0]];
     __global uchar *top = s->arena;
     __global Frame *f = s->frame = take(&top, sizeof(Frame));
+    f->folded = take(&top, sizeof(uint));
+    f->folded[0] = 0;
     f->top = top;
     f->parent = 0;
     f->rows = (const __global word *)(batch->lanes + p.rows_at);
@@ -40,7 +42,7 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->size = p.size;
     f->guards = f->next = f->panel_first = p.guards;
     f->end = f->panel_end = p.guards + 1;
-    f->folded = f->stride = f->path_size = f->optional = f->depth = 0;
+    f->stride = f->path_size = f->optional = f->depth = 0;
     s->shifts = (const __global word *)(batch->shifts + (WIDE ? p.shifts_at : 0));
 }
 

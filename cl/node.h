@@ -48,7 +48,7 @@ INLINE void finish_leaf(SHARED Search *s, uint child, uint members, uint path_si
             const word right[TILE] = {~(word)0, row[0][w], row[1][w], row[0][w] & row[1][w]};
             UNROLL for (uint cell = 0; cell < CELLS; cell++) sums[cell] += ones(left[cell / TILE] & right[cell % TILE]);
         }
-        const uint16 totals = tile_totals(sums) + (uint)f->folded;
+        const uint16 totals = tile_totals(sums) + f->folded[0];
         vstore16(totals, high, counts);
         frequent |= (ulong)true_lanes(totals >= (uint)s->request.min_count) << CELLS * high;
         s->work += f->words + 4;
@@ -77,7 +77,7 @@ INLINE void finish_leaf(SHARED Search *s, uint child, uint members, uint path_si
 // An upper bound on the arena that a child of this frame takes, without squeezed rows.
 INLINE ulong child_bytes(const __global Frame *f)
 {
-    return 512 + (f->size + 32UL) * (8 + (TILE + 1) * sizeof(count_t)) + f->words * sizeof(word);
+    return 512 + (f->size + 32UL) * (12 + (TILE + 1) * sizeof(count_t)) + f->words * sizeof(word);
 }
 
 INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size, uint optional)
@@ -86,8 +86,9 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     __global uchar *top = f->top;
     __global Frame *child = take(&top, sizeof(Frame));
     child->stride = size + 16;
-    child->items = take(&top, 2 * size * sizeof(uint));
+    child->items = take(&top, (2 * size + FOLDS(size)) * sizeof(uint));
     child->slots = child->items + size;
+    child->folded = child->slots + size;
     child->counts = take(&top, (size + TILE * child->stride) * sizeof(count_t));
     child->panel = child->counts + size;
     child->mask = take(&top, f->words * sizeof(word));
@@ -95,7 +96,7 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     child->parent = f;
     child->rows = f->rows;
     child->words = f->words;
-    child->folded = f->folded;
+    child->folded[0] = f->folded[0];
     child->size = child->end = size;
     child->guards = child->next = child->panel_first = child->panel_end = guards;
     child->path_size = path_size;
@@ -167,6 +168,7 @@ INLINE void sort_columns(SHARED Search *s)
             f->items[place] = f->parent->items[s->picked[k]];
             f->slots[place] = f->parent->slots[s->picked[k]];
             f->counts[place] = s->keys[k];
+            if (CONDENSED) f->folded[place] = f->depth > 1 ? f->parent->folded[s->picked[k]] : 0;
         }
     }
 }
@@ -189,7 +191,7 @@ INLINE void make_mask(SHARED Search *s)
             once |= bits;
             always &= bits;
         }
-        kept += ones(s->kept[w] = f->mask[w] & (CONDENSED ? once : twice & ~always));
+        kept += ones(s->kept[w] = f->mask[w] & (CONDENSED ? once : twice) & ~always);
         common += ones(s->common[w] = always);
     }
     (void)team_add(&s->kept_count, (uint)lane_sum(kept));
@@ -201,11 +203,12 @@ INLINE void plan_frame(SHARED Search *s)
 {
     __global Frame *f = s->frame;
     s->work += f->size * (f->size / 256 + f->words / 4);
-    if (TARGET == MAXIMAL && s->common_count >= s->request.min_count) {
-        // All the members are frequent together, so only that one itemset below can be maximal.
+    const uint all_together = TARGET == MAXIMAL ? s->common_count + f->folded[f->guards] : 0;
+    if (all_together >= s->request.min_count) {
+        // Only the one itemset of all the members can be maximal.
         for (uint k = f->guards + 1; k < f->size; k++) s->path[f->path_size++] = f->items[k] * 2;
         for (uint w = 0; w < f->words; w++) f->mask[w] = s->common[w];
-        f->counts[f->guards] = s->common_count;
+        f->counts[f->guards] = all_together;
         f->size = f->end = f->guards + 1;
         return;
     }
@@ -219,7 +222,7 @@ INLINE void plan_frame(SHARED Search *s)
         f->rows = take(&top, bytes);
         f->top = top;
         f->words = words;
-        f->folded += CONDENSED ? 0 : s->common_count;
+        if (!CONDENSED) f->folded[0] += s->common_count;
     }
 }
 
@@ -239,8 +242,14 @@ INLINE void squeeze_rows(SHARED Search *s)
             rows[(column + 1) * f->words - 1] = 0;
         }
         squeeze(sources, (const __global ulong *)s->kept, f->parent->words * LANES, targets, 0);
-        for (uint column = SQUEEZED * group; column < min(f->size, SQUEEZED * (group + 1)); column++)
+        for (uint column = SQUEEZED * group; column < min(f->size, SQUEEZED * (group + 1)); column++) {
+            if (CONDENSED) {
+                word folded = 0;
+                for (uint w = 0; w < f->parent->words; w++) folded += ones(f->parent->rows[f->slots[column] + w] & s->common[w]);
+                f->folded[column] += lane_sum(folded);
+            }
             f->slots[column] = column * f->words;
+        }
     }
 }
 
@@ -251,7 +260,7 @@ INLINE void count_panel(SHARED Search *s)
     const uint first = CONDENSED ? 0 : f->panel_first + 1, size = f->size, words = f->words, stride = f->stride;
     const __global word *mask = f->mask, *rows = f->rows;
     const __global uint *slots = f->slots;
-    const count_t folded = f->folded;
+    const __global uint *folded = f->folded;
     __global count_t *panel = f->panel;
     TileSide a, b;
     UNROLL for (uint i = 0; i < TILE; i++) a.row[i] = rows + slots[min(f->panel_first + i, f->panel_end - 1)];
@@ -263,7 +272,8 @@ INLINE void count_panel(SHARED Search *s)
 #if WIDE
         UNROLL for (uint cell = 0; cell < CELLS; cell++) panel[cell / TILE * stride + column + cell % TILE] = lane_sum(sums[cell]);
 #else
-        const uint16 totals = tile_totals(sums) + folded;
+        const uint4 extra = CONDENSED ? vload4(0, folded + column) : (uint4)folded[0];
+        const uint16 totals = tile_totals(sums) + (uint16)(extra, extra, extra, extra);
         vstore4(totals.s0123, 0, panel + column);
         vstore4(totals.s4567, 0, panel + stride + column);
         vstore4(totals.s89ab, 0, panel + 2 * stride + column);

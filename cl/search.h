@@ -21,6 +21,7 @@
 #define LISTING 1  // 0: only count the itemsets of each length
 #endif
 #define CONDENSED (TARGET != ALL)
+#define FOLDS(columns) (CONDENSED ? (columns) + TILE : 1)  // all members have the same folded count; guards differ
 
 #define MAX_OPTIONAL 8  // in a listed family, which is then at most 256 lines
 #define TALLY_REQUIRED 32
@@ -34,7 +35,7 @@ typedef struct Frame {
     __global uint *items, *slots;  // per column: its item, and where its row starts, in words
     __global count_t *counts;      // per column: the count of the itemset plus that item
     __global count_t *panel;       // the counts of children panel_first .. panel_end-1 with every column
-    count_t folded;                // transactions left out of the rows because they hold every member
+    __global uint *folded;         // per column: its transactions that were left out because they hold every member
     uint words, size, guards, stride;
     uint next, end;  // the children that this team has yet to open
     uint panel_first, panel_end;

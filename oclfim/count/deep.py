@@ -85,7 +85,7 @@ class _Worker:
     def _size_up(self) -> None:
         """Share the memory for a search among as many teams as it can serve."""
         job, itemsize = self._job, self._count_type.itemsize
-        frame = 1024 + (self._columns + 32) * (8 + 5 * itemsize) + 8 * self._lanes
+        frame = 1024 + (self._columns + 32) * (12 + 5 * itemsize) + 8 * self._lanes
         frames = 2 * frame * min(self._frames, self._columns + 4)
         least_items = 2 * MOST_FAMILIES * (self._columns + 16)
         least = frames + 4 * least_items

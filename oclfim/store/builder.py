@@ -16,6 +16,7 @@ from oclfim.tuning import MAX_CHUNK_WIDTH
 
 MAX_ENTRIES = 1 << 24  # per chunk, so that a store built on a large machine can be mined on a small one
 CHUNKS_PER_DEVICE = 4  # enough to share among devices
+SPARE = 64  # see cl/build.cl
 
 
 def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
@@ -121,17 +122,18 @@ class Builder:
         queue.run_each(device.kernel("build", "total_rows"), min(items, device.workers), parts, items, cells, totals)
 
         counts, width = queue.get(totals, items), row_width(transactions)
-        dense = is_bitmap(counts, width)
-        bitmaps = queue.zeros(np.count_nonzero(dense) * width, np.uint64)
-        tid_values = queue.empty(counts.sum() - counts[dense].sum(), np.uint16)
-        spans = queue.put(np.column_stack((row_starts(counts, width), counts)))
-        queue.run_each(device.kernel("build", "scatter"), parts, *staged, spans, width, bitmaps, tid_values)
+        dense = np.flatnonzero(is_bitmap(counts, width))
+        listed = int(counts.sum() - counts[dense].sum())
+        bitmaps, tid_values = queue.zeros(len(dense) * width, np.uint64), queue.empty(listed + SPARE * parts, np.uint16)
+        layout = queue.put(np.column_stack((row_starts(counts, width), counts))), width, queue.put(dense, np.uint32)
+        rows = len(dense), bitmaps, listed, tid_values
+        queue.run_each(device.kernel("build", "scatter"), parts, *staged, *layout, *rows)
 
         present = np.flatnonzero(counts)
         index = np.column_stack((self._row_items[present], counts[present]))
         np.add.at(self._entries, index[:, 0], index[:, 1].astype(np.int64))
         np.add.at(self._counts, index[:, 0], index[:, 1].astype(np.int64) << shift)
-        return Chunk(transactions, shift, index, queue.get(bitmaps), queue.get(tid_values))
+        return Chunk(transactions, shift, index, queue.get(bitmaps), queue.get(tid_values, listed))
 
 
 def _with_bit(batch: Batch, shift: int) -> Batch:

@@ -72,6 +72,8 @@ prepare() {
     ensure_venv
     for extra in "$@" ""; do ensure_packages "$extra"; done
     ensure_device
+    # pip does this for an ordinary install. Where PYTHONDONTWRITEBYTECODE is set, nothing else would.
+    "$python" -m compileall -q "$root/oclfim" "$root/cl"
 }
 
 # Become one of the Python packages in tools/, in the caller's working folder.
