@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING, Any
 from oclfim.errors import DeviceError, DiskError, Error, InputError, LimitError, StoreError, UsageError
 
 if TYPE_CHECKING:
+    from oclfim.api.lookups import support
     from oclfim.api.mining import mine
+    from oclfim.api.previews import Preview, preview
+    from oclfim.api.rules import rules
+    from oclfim.api.saving import load
     from oclfim.api.stores import build, info
+    from oclfim.association import Rules
     from oclfim.device import list_devices
     from oclfim.results import Counts, Itemsets, Summary
 
@@ -16,11 +21,17 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `oclfim --help` and each command import only what they need.
 _HOMES = {
     "mine": "api.mining",
+    "rules": "api.rules",
+    "preview": "api.previews",
+    "support": "api.lookups",
+    "load": "api.saving",
     "build": "api.stores",
     "info": "api.stores",
     "list_devices": "device",
     "Counts": "results",
     "Itemsets": "results",
+    "Preview": "api.previews",
+    "Rules": "association",
     "Summary": "results",
 }
 
@@ -32,13 +43,19 @@ __all__ = [
     "InputError",
     "Itemsets",
     "LimitError",
+    "Preview",
+    "Rules",
     "StoreError",
     "Summary",
     "UsageError",
     "build",
     "info",
     "list_devices",
+    "load",
     "mine",
+    "preview",
+    "rules",
+    "support",
 ]
 
 

@@ -2,17 +2,19 @@
 
 import collections
 import contextlib
-from collections.abc import Iterable
 
 import numpy as np
 
 from oclfim.api.sources import summarise
-from oclfim.arrays import Vector, offsets_of, portions, run_sums
+from oclfim.arrays import Vector
 from oclfim.errors import LimitError
+from oclfim.labels import Labels
 from oclfim.memory import MIB, format_size
 from oclfim.results import Block, Itemsets
-from oclfim.results.itemsets import row_order
-from oclfim.search import Miner
+from oclfim.results.itemsets import Tables
+from oclfim.results.lists import expanded, row_order
+from oclfim.results.origin import Origin
+from oclfim.search import Miner, Query
 from oclfim.threads import Stream
 from oclfim.write.text import in_label_order
 
@@ -31,31 +33,35 @@ def ordered_blocks(miner: Miner, places: Vector) -> Stream[Block]:
             yield ordered
 
 
-def collect(miner: Miner) -> Itemsets:
+def collect(miner: Miner, origin: Origin | None = None) -> Itemsets:
     job, (labels, places) = miner.job, miner.labels()
     room = job.memory // 4  # sorting takes as much again, and the search needs the rest
     parts: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
     nbytes, checked = 0, False
     with contextlib.closing(ordered_blocks(miner, places)) as blocks:
-        for length, part in (entry for block in blocks for piece in _pieces(block) for entry in piece.tables().items()):
-            parts[length].append(part)
-            nbytes += _nbytes(length, len(part[1]))
+        for table, counts in expanded(blocks, EXPANDED_AT_ONCE):
+            parts[table.shape[1]].append((table, counts))
+            nbytes += _nbytes(table.shape[1], len(counts))
             if not checked and nbytes > min(CHECK_AFTER, room):
                 _check_size(miner, room)
                 checked = True
     with job.monitor.phase("sort"):
         tables = {length: _sorted(parts.pop(length)) for length in list(parts)}
-    found = sum(len(counts) for _, counts in tables.values())
-    return Itemsets(tables, labels, summarise(job, miner.store, miner.min_count, found))
+    return as_itemsets(miner, tables, labels, origin)
+
+
+def as_itemsets(miner: Miner, tables: Tables, labels: Labels, origin: Origin | None) -> Itemsets:
+    summary = summarise(miner.job, miner.store, miner.min_count, sum(len(counts) for _, counts in tables.values()))
+    return Itemsets(tables, labels, summary, holds_subsets(miner.query), origin)
+
+
+def holds_subsets(query: Query) -> bool:
+    """Whether every subset of an itemset that answers the query answers it too."""
+    return query.target in ("all", "generators") and query.min_length == 1 and not query.require
 
 
 def _nbytes(length: int, itemsets: int) -> int:
     return itemsets * (4 * length + 8)
-
-
-def _pieces(block: Block) -> Iterable[Block]:
-    expanded = offsets_of(block.sizes << run_sums(block.items & 1, block.offsets))
-    return (block.between(*ends) for ends in portions(expanded, EXPANDED_AT_ONCE))
 
 
 def _sorted(parts: list[tuple[Vector, Vector]]) -> tuple[Vector, Vector]:

@@ -5,16 +5,17 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Literal, overload
 
-from oclfim.api.collect import collect, ordered_blocks
+from oclfim.api.collect import as_itemsets, collect, holds_subsets, ordered_blocks
+from oclfim.api.origins import note_origin
 from oclfim.api.sources import open_source, summarise
 from oclfim.errors import UsageError
 from oclfim.job import Resources
 from oclfim.options import pick, refuse_unknown
 from oclfim.read import ReadOptions
 from oclfim.results import Counts, Itemsets, Summary
+from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query, miner_for
 from oclfim.thresholds import Threshold
-from oclfim.write.files import open_output
 from oclfim.write.output import Output, write_counts, write_itemsets
 
 MINE_OPTIONS = (Threshold, Query, Output, ReadOptions, Resources)
@@ -41,15 +42,17 @@ def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets |
     """
     refuse_unknown(options, *MINE_OPTIONS)
     output = pick(Output, options)
-    destination = contextlib.nullcontext() if output.output is None else open_output(output.output)
-    with destination as file, open_miner(source, store, options) as miner:
+    with output.open(source) as file, open_miner(source, store, options) as miner:
         if output.count:
             by_length = miner.count()
             counts = Counts(by_length, summarise(miner.job, miner.store, miner.min_count, sum(by_length.values())))
             if file is not None:
                 write_counts(file, counts)
             return counts
-        return collect(miner) if file is None else _write(miner, file, output)
+        origin = None
+        if not holds_subsets(miner.query):
+            origin = note_origin(source, store, options, miner.store.catalog, miner.min_count)
+        return collect(miner, origin) if file is None else _write(miner, origin, file, output)
 
 
 @contextlib.contextmanager
@@ -61,14 +64,13 @@ def open_miner(source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[
         yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
 
 
-def _write(miner: Miner, file: IO[bytes], output: Output) -> Summary:
-    job, catalog = miner.job, miner.store.catalog
+def _write(miner: Miner, origin: Origin | None, file: IO[bytes], output: Output) -> Summary:
     if output.sort:
-        itemsets = collect(miner)
-        labels, blocks = itemsets.labels, (block for block in itemsets.blocks())
+        itemsets = collect(miner, origin)
+        blocks = (block for block in itemsets.blocks())
     else:
         labels, places = miner.labels()
-        blocks = ordered_blocks(miner, places)
+        itemsets, blocks = as_itemsets(miner, {}, labels, origin), ordered_blocks(miner, places)
     with contextlib.closing(blocks):
-        found = write_itemsets(file, blocks, labels, catalog.transactions, output.format_for(catalog.layout), job)
-    return summarise(job, miner.store, miner.min_count, found)
+        found = write_itemsets(file, blocks, itemsets, output.format_for(itemsets.summary.layout), miner.job)
+    return summarise(miner.job, miner.store, miner.min_count, found)

@@ -17,6 +17,9 @@ import oclfim
 # Each command is a function in a module of this package, imported only when it runs.
 COMMANDS = {
     "mine": ("mining", "find the frequent itemsets of files or of a store"),
+    "rules": ("rules", "find association rules, in files, a store or saved itemsets"),
+    "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
+    "support": ("lookups", "count a given list of itemsets in files or a store"),
     "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),
     "info": ("stores", "describe a store, and check it with --verify"),
     "devices": ("hardware", "list the OpenCL devices, each with its self-test"),

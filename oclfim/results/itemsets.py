@@ -1,15 +1,23 @@
 """Collected itemsets."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.labels import Labels
+from oclfim.arrays import Vector, offsets_of
+from oclfim.errors import InputError
+from oclfim.labels import Labels, as_objects, find_labels, label_order
+from oclfim.options import whole_number
 from oclfim.results.block import Block
+from oclfim.results.frames import Columns, Tabular
+from oclfim.results.lists import ItemLists, distinct_rows
+from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
+
+if TYPE_CHECKING:
+    from oclfim.association import Rules
 
 ROWS_AT_ONCE = 1 << 14  # turned into Python objects while iterating
 ROWS_PER_BLOCK = 1 << 17
@@ -17,17 +25,51 @@ ROWS_PER_BLOCK = 1 << 17
 Tables = Mapping[int, tuple[Vector, Vector]]
 
 
-class Itemsets:
+class Itemsets(Tabular):
     """Itemsets and their counts, held as arrays, shortest first and then in the order of their labels.
 
     `tables[k]` is a pair: a table with a row of k rising item numbers per itemset, and their counts.
-    Item i is called `labels[i]`.
+    Item i is called `labels[i]`. `complete` says that every subset of each itemset is known to be here too.
     """
 
-    def __init__(self, tables: Tables, labels: Labels, summary: Summary) -> None:
+    def __init__(
+        self, tables: Tables, labels: Labels, summary: Summary, complete: bool = False, origin: Origin | None = None
+    ) -> None:
         self.tables = dict(sorted(tables.items()))
         self.labels = labels
         self.summary = summary
+        self.complete = complete
+        self.origin = origin
+
+    @classmethod
+    def from_arrays(cls, lists: ItemLists, labels: Labels, counts: Any, transactions: int) -> "Itemsets":
+        """Itemsets found elsewhere, in any order. The items of `lists` are places in `labels`."""
+        transactions, counts = whole_number("transactions", transactions), np.asarray(counts)
+        if counts.shape != (len(lists),) or (len(counts) and counts.dtype.kind not in "iu"):
+            raise InputError("each itemset needs one count, a whole number. Supports must be multiplied out first.")
+        if len(counts) and not 0 <= counts.min() <= counts.max() <= transactions:
+            raise InputError(f"every count must lie between 0 and the number of transactions, {transactions:,}.")
+        order, tables = label_order(labels), {}
+        for which, table in lists.as_sets(np.argsort(order)).by_size():
+            if not table.size:
+                raise InputError(f"itemset {which[0] + 1:,} is empty, and the empty set is never an itemset. Drop it.")
+            rows, places = distinct_rows(table)
+            own = np.empty(len(rows), np.int64)
+            own[places] = counts[which]
+            if len(differing := which[own[places] != counts[which]]):
+                raise InputError(f"itemset {differing[0] + 1:,} is listed again with another count. Keep one of them.")
+            tables[table.shape[1]] = rows, own
+        found = sum(len(own) for _, own in tables.values())
+        summary = Summary("itemsets", transactions, len(labels), 0, int(counts.min(initial=transactions)), found)
+        return cls(tables, labels[order], summary)
+
+    @classmethod
+    def from_lists(cls, itemsets: Iterable[Iterable[Any]], counts: Any, transactions: int) -> "Itemsets":
+        """Itemsets found elsewhere, each a collection of labels, with their counts among so many transactions."""
+        rows = list(map(tuple, itemsets))
+        sizes = np.fromiter(map(len, rows), np.int64, len(rows))
+        items, labels = number_labels(itertools.chain.from_iterable(rows))
+        return cls.from_arrays(ItemLists(offsets_of(sizes), items), labels, counts, transactions)
 
     @property
     def transactions(self) -> int:
@@ -49,21 +91,47 @@ class Itemsets:
             for at in range(0, len(counts), ROWS_AT_ONCE)
         )
 
+    def count_of(self, *labels: Any) -> int | None:
+        """The count of the itemset of these labels, or None if it is not here."""
+        items = np.unique(find_labels(self.labels, labels))
+        if len(items) not in self.tables:
+            return None
+        table, counts = self.tables[len(items)]
+        return next(iter(counts[(table == items).all(axis=1)].tolist()), None)
+
+    def columns(self, rows: int | None = None) -> Columns:
+        parts = [(table[:rows], counts[:rows]) for table, counts in self.tables.values()]
+        lists = ItemLists.joined([ItemLists.of_table(table) for table, _ in parts])
+        counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
+        return itemset_columns(lists if rows is None else lists[:rows], counts[:rows], self.transactions)
+
     def blocks(self) -> Iterator[Block]:
         for table, counts in self.tables.values():
             for at in range(0, len(counts), ROWS_PER_BLOCK):
                 yield Block.of_table(table[at : at + ROWS_PER_BLOCK], counts[at : at + ROWS_PER_BLOCK])
 
+    def rules(self, **options: Any) -> "Rules":
+        """The rules whose two sides together form one of these itemsets. The keywords are those of `oclfim.rules`."""
+        from oclfim.api.rules import rules
+
+        return rules(itemsets=self, **options)
+
+    def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
+        """Write a file that `oclfim.load` reads. Its format follows its extension, and is otherwise Parquet."""
+        from oclfim.api.saving import save_itemsets
+
+        save_itemsets(self, path, format, resources)
+
     def __repr__(self) -> str:
         return f"<Itemsets: {self.summary}>"
 
 
-def row_order(table: Vector) -> Vector:
-    """The order that sorts a table's rows. As many columns as fit are packed into each key."""
-    bits = max(1, int(table.max(initial=0)).bit_length())
-    per_key = 63 // bits
-    keys = [
-        table[:, first : first + per_key] @ (1 << bits * np.arange(min(per_key, table.shape[1] - first))[::-1])
-        for first in range(0, table.shape[1], per_key)
-    ]
-    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+def itemset_columns(lists: ItemLists, counts: Vector, transactions: int) -> Columns:
+    return {"items": lists, "count": counts, "support": counts / transactions}
+
+
+def number_labels(values: Iterable[Any]) -> tuple[Vector, Labels]:
+    """A number for each value, and the distinct values that the numbers stand for."""
+    values = list(values)
+    numbers = dict(zip(dict.fromkeys(values), itertools.count()))
+    return np.fromiter(map(numbers.__getitem__, values), np.uint32, len(values)), as_objects(numbers)

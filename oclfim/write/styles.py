@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from oclfim.labels import Labels, label_texts
+from oclfim.labels import Labels
+from oclfim.results import spelling
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,17 @@ class Style:
     endings: Callable[[list[int], int], Iterable[str]]  # for these counts, of so many transactions
 
 
+def _with_count(template: str) -> Callable[[list[int], int], Iterable[str]]:
+    return lambda counts, _: map(template.format, counts)
+
+
+def _with_support(template: str) -> Callable[[list[int], int], Iterable[str]]:
+    return lambda counts, transactions: map(template.format, counts, map(transactions.__rtruediv__, counts))
+
+
 STYLES = {
-    "fimi": Style("", "", " ", label_texts, lambda counts, _: map(" ({})\n".format, counts)),
+    "fimi": Style("", "", " ", spelling.as_words, _with_count(" ({})\n")),
+    "spmf": Style("", "", " ", spelling.as_words, _with_count(" #SUP: {}\n")),
+    "csv": Style("items,count,support\n", '"{', ",", spelling.in_braces, _with_support('}}",{},{}\n')),
+    "jsonl": Style("", '{"items": [', ", ", spelling.as_json, _with_support('], "count": {}, "support": {}}}\n')),
 }

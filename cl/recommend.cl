@@ -1,0 +1,50 @@
+// For each basket, the items that the best rules suggest.
+//
+// Rules are numbered from the best. Each is filed under the rarest item of its antecedent, so a basket meets
+// only the rules that are filed under its own items:
+//
+//   filed:   rules of item 0, best first | rules of item 1 | ...
+
+#include "team.h"
+
+#define LISTS(name) const __global long *name##_offsets, const __global uint *name##_items
+
+// A basket's items rise.
+INLINE bool holds(const __global uint *basket, uint size, uint item)
+{
+    uint first = 0;
+    for (; size > 1; size -= size / 2) first += basket[first + size / 2 - 1] < item ? size / 2 : 0;
+    return basket[first] == item;
+}
+
+// `best` holds k suggestions in rising order: a rule in the high half and an item in the low half, or all ones.
+INLINE void suggest(__global ulong *best, uint k, uint rule, uint item)
+{
+    const ulong suggestion = (ulong)rule << 32 | item;
+    uint place = 0;
+    while (place < k - 1 && (uint)best[place] != item) place++;
+    if (best[place] <= suggestion) return;
+    for (; place && best[place - 1] > suggestion; place--) best[place] = best[place - 1];
+    best[place] = suggestion;
+}
+
+KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS(consequent), LISTS(filed), uint k,
+                 __global ulong *suggestions)
+{
+    TAKE_TASK(task, tasks);
+    const __global uint *basket = basket_items + basket_offsets[first + task];
+    const uint size = basket_offsets[first + task + 1] - basket_offsets[first + task];
+    __global ulong *best = suggestions + (ulong)task * k;
+    for (uint place = 0; place < k; place++) best[place] = ULONG_MAX;
+    for (uint i = 0; i < size; i++) {
+        for (long at = filed_offsets[basket[i]], end = filed_offsets[basket[i] + 1]; at < end; at++) {
+            const uint rule = filed_items[at];
+            if (rule > best[k - 1] >> 32) break;
+            long met = antecedent_offsets[rule];
+            while (met < antecedent_offsets[rule + 1] && holds(basket, size, antecedent_items[met])) met++;
+            if (met < antecedent_offsets[rule + 1]) continue;
+            for (long j = consequent_offsets[rule]; j < consequent_offsets[rule + 1]; j++)
+                if (!holds(basket, size, consequent_items[j])) suggest(best, k, rule, consequent_items[j]);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+"""Note where itemsets came from, and go back there for the counts that they lack."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from oclfim.api.sources import open_source
+from oclfim.errors import InputError
+from oclfim.job import Job
+from oclfim.options import names
+from oclfim.read import ReadOptions
+from oclfim.results import Itemsets
+from oclfim.results.origin import Origin, paths_of, stamp
+from oclfim.store import Catalog, Store
+from oclfim.thresholds import Threshold
+
+AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or an INPUT beside --itemsets."
+
+
+def note_origin(source: Any, store: Any, options: Mapping[str, Any], catalog: Catalog, min_count: int) -> Origin | None:
+    """None for a source that cannot be read twice, such as a pipe or a generator."""
+    paths, how_to_read = paths_of(source), {name: options[name] for name in names(ReadOptions) if name in options}
+    if isinstance(source, Iterator) or "-" in paths or not all(map(os.path.isfile, paths)):
+        return None
+    if paths_of(how_to_read.get("weights")):
+        how_to_read["weights"] = os.path.abspath(how_to_read["weights"])
+    folders = list(map(os.path.abspath, paths_of(store))) or None
+    source = list(map(os.path.abspath, paths)) or source
+    return Origin(source, folders, how_to_read, list(map(stamp, paths)), _digest(catalog, min_count))
+
+
+@contextlib.contextmanager
+def reopen(itemsets: Itemsets, source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[tuple[Job, Store]]:
+    """Open the transactions behind the itemsets: `source` or `store` if one is given, and else their origin."""
+    origin, min_count = itemsets.origin, max(1, itemsets.summary.min_count)
+    if source is None and store is None:
+        if origin is None:
+            raise InputError(
+                "rules need the counts of subsets that are not among these itemsets, and their transactions are not "
+                f"at hand: a pipe, a generator or a text file of itemsets leaves no way back to them. {AGAIN}"
+            )
+        _check_files(origin)
+        source, store = origin.source, origin.store
+    how_to_read = origin.how_to_read if origin and store is None else {}
+    with open_source(source, store, Threshold(min_count=min_count), {**how_to_read, **options}) as (job, opened):
+        catalog = opened.catalog
+        if catalog.transactions != itemsets.transactions or (origin and origin.digest != _digest(catalog, min_count)):
+            raise changed(catalog.name)
+        yield job, opened
+
+
+def changed(name: str) -> InputError:
+    return InputError(f"{name}: changed since the itemsets were mined, so its counts no longer fit them. {AGAIN}")
+
+
+def _check_files(origin: Origin) -> None:
+    files = origin.source if origin.stamps else []
+    for path in [*files, *(origin.store or [])]:
+        if not os.path.exists(path):
+            raise InputError(f"{path}: the itemsets were mined from this, and it is gone. {AGAIN}")
+    for path, before in zip(files, origin.stamps, strict=True):
+        if stamp(path) != before:
+            raise changed(path)
+
+
+def _digest(catalog: Catalog, min_count: int) -> int:
+    counts = np.append(np.sort(catalog.counts[catalog.counts >= min_count]), catalog.transactions)
+    return zlib.crc32(counts.astype("<i8").tobytes())

@@ -1,0 +1,109 @@
+"""Rules from itemsets that lack their subsets, such as closed ones. The counts come from the transactions."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from oclfim.arrays import Vector, offsets_of, portions
+from oclfim.association.measures import exact_factors
+from oclfim.association.splits import NOT_LEFT, NOT_RIGHT, Plan, Splits
+from oclfim.count.level import Level
+from oclfim.errors import InputError
+from oclfim.job import Job
+from oclfim.results import Itemsets
+from oclfim.results.lists import distinct_rows
+from oclfim.search import count_itemsets
+from oclfim.search.levels import SubsetIndex
+from oclfim.store import Store
+
+
+def has_every_subset(itemsets: Itemsets) -> bool:
+    """Check itemsets of unknown origin, for which the table of cl/subsets.h would otherwise not be exact."""
+    levels = {length: Level(*pair) for length, pair in itemsets.tables.items()}
+    for length in levels.keys() - {1}:
+        if length - 1 not in levels:
+            return False
+        level, shorter = levels[length], levels[length - 1]
+        for supersets, subsets in SubsetIndex(shorter, len(itemsets.labels)).subsets_of(level):
+            if len(supersets) < len(level):
+                return False
+            if len(wrong := supersets[level.counts[supersets] > shorter.counts[subsets]]):
+                labels = itemsets.labels[level.rows[wrong[0]]].tolist()
+                raise InputError(f"the itemset {labels} has a higher count than one of its subsets. Check the counts.")
+    return True
+
+
+def counter(job: Job, store: Store, items: Vector) -> Callable[[Vector], Vector]:
+    """Counts a table of itemsets, a row each, in which i stands for item `items[i]` of the store."""
+
+    def count_rows(table: Vector) -> Vector:
+        if table.shape[1] == 1:
+            return store.catalog.counts[items[table[:, 0]]]
+        return count_itemsets(job, store, items[table])
+
+    return count_rows
+
+
+class Recount:
+    """`count_rows` gives the counts of a table of itemsets, a row each."""
+
+    def __init__(self, job: Job, itemsets: Itemsets, plan: Plan, count_rows: Callable[[Vector], Vector]) -> None:
+        self._job, self._tables, self._plan, self._count_rows = job, itemsets.tables, plan, count_rows
+        self.by_length = {length: len(counts) for length, (_, counts) in itemsets.tables.items()}
+
+    def look_up(self, table: Vector) -> Vector:
+        """The counts of subsets of the itemsets, given as rows."""
+        if not len(table):
+            return np.empty(0, np.int64)
+        rows, which = distinct_rows(table)
+        return self._count_rows(rows)[which]
+
+    def splits(self) -> Iterator[Splits]:
+        """The rules that meet the plan's confidence, its sizes and its bans."""
+        for length, (table, counts) in self._tables.items():
+            if sizes := self._plan.consequent_sizes(length):
+                at_once = 1 + self._job.block_bytes // (2 * length * length)
+                for first in range(0, len(table), at_once):
+                    yield from self._split(table[first : first + at_once], counts[first : first + at_once], sizes)
+
+    def _split(self, table: Vector, counts: Vector, sizes: range) -> Iterator[Splits]:
+        """Agrawal and Srikant's growth of consequents: only one that is confident enough gets another item."""
+        plan, length = self._plan, table.shape[1]
+        movable, forced = plan.flags[table] & NOT_RIGHT == 0, plan.flags[table] & NOT_LEFT != 0
+        top, under = plan.confidence.as_integer_ratio()
+
+        def grow(owners: Vector, moved: Vector, size: int) -> Iterator[Iterator]:
+            later = ~np.logical_or.accumulate(moved[:, ::-1], axis=1)[:, ::-1]
+            skipped = forced[owners] & later
+            choices = movable[owners] & later & (np.cumsum(skipped, axis=1) == skipped)  # passes no forced item
+            limit = 1 + self._job.block_bytes // (2 * length)
+            for first, end in portions(offsets_of(choices.sum(axis=1)), limit):
+                parents, columns = np.nonzero(choices[first:end])
+                own, longer = owners[first + parents], moved[first + parents]
+                longer[np.arange(len(own)), columns] = True
+                yield judge(own, longer, size + 1)
+
+        def judge(owners: Vector, moved: Vector, size: int) -> Iterator:
+            antecedent_counts = self.look_up(table[owners][~moved].reshape(-1, length - size))
+            own, whole = (exact_factors(array, plan.transactions) for array in (counts[owners], antecedent_counts))
+            confident = own * under >= whole * top
+            owners, moved, antecedent_counts = owners[confident], moved[confident], antecedent_counts[confident]
+            if size in sizes:
+                done = ~(forced[owners] & ~moved).any(axis=1)
+                consequent_counts = self.look_up(table[owners[done]][moved[done]].reshape(-1, size))
+                yield Splits.of_table(
+                    table, counts, owners[done], moved[done], antecedent_counts[done], consequent_counts
+                )
+            if size < sizes[-1] and len(owners):
+                yield grow(owners, moved, size)
+
+        # Each step yields rules and further steps. They wait on a stack, as Python's own is too shallow.
+        steps: list[Iterator] = [grow(np.arange(len(table), dtype=np.uint32), np.zeros(table.shape, bool), 0)]
+        while steps:
+            found = next(steps[-1], None)
+            if found is None:
+                steps.pop()
+            elif isinstance(found, Splits):
+                yield found
+            else:
+                steps.append(found)

@@ -1,0 +1,20 @@
+"""`oclfim support`."""
+
+from collections.abc import Sequence
+
+from oclfim.api import lookups
+from oclfim.cli.parser import Parser, tell
+from oclfim.results.summary import plural, reading_text
+
+
+def support(arguments: Sequence[str]) -> None:
+    usage = "(INPUT... | --store DIR...) --itemsets FILE [-o FILE] [options]"
+    parser = Parser("support", usage, lookups.SUPPORT_OPTIONS)
+    parser.add_inputs()
+    parser.add_argument("--itemsets", metavar="FILE", help="saved itemsets, or a file with an itemset on each line")
+    options = parser.options(arguments)
+    about = lookups.support(output=options.pop("output", "-"), **options)
+    reading = reading_text(about.layout, about.transactions, about.items, about.skipped)
+    tell(
+        about, f"counted {plural(about.itemsets, 'itemset')} in {about.seconds:.2f} s ({reading})", "profile" in options
+    )

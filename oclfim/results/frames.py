@@ -1,0 +1,120 @@
+"""Results as data frames, and as a table in a notebook. Each library is imported only when it is asked for."""
+
+import abc
+import importlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.errors import UsageError
+from oclfim.labels import Labels, label_texts, pack
+from oclfim.results.lists import ItemLists
+
+ROWS_SHOWN = 20
+
+Columns = Mapping[str, ItemLists | Vector]
+
+
+class Tabular(abc.ABC):
+    """A result whose columns are numbers, or lists of items."""
+
+    labels: Labels
+
+    @abc.abstractmethod
+    def columns(self, rows: int | None = None) -> Columns:
+        """The columns as arrays, for every row or for the first `rows`."""
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame. Items come as tuples of labels."""
+        return _library("pandas").DataFrame(self._objects())
+
+    def to_arrow(self) -> Any:
+        """A pyarrow Table. Items come as lists of labels, which turn into text if they are not all of one type."""
+        return arrow_table(self.columns(), arrow_labels(self.labels))
+
+    def to_polars(self) -> Any:
+        """A Polars DataFrame, with the columns of `to_arrow`."""
+        return _library("polars").from_arrow(self.to_arrow())
+
+    def _objects(self, rows: int | None = None) -> dict[str, Vector]:
+        return {
+            name: column.objects(self.labels) if isinstance(column, ItemLists) else column
+            for name, column in self.columns(rows).items()
+        }
+
+    def _repr_html_(self) -> str:
+        import html
+
+        def line(tag: str, cells: Any) -> str:
+            # Notebooks would take what lies between two dollar signs for a formula.
+            texts = (html.escape(_cell(cell)).replace("$", "<span>$</span>") for cell in cells)
+            return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+
+        columns = self._objects(ROWS_SHOWN + 1)
+        rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))
+        body = "".join(line("td", row) for row in rows[:ROWS_SHOWN])
+        shown = f" (the first {ROWS_SHOWN} rows)" if len(rows) > ROWS_SHOWN else ""
+        caption = html.escape(repr(self).strip("<>") + shown)
+        return f"<table><thead>{line('th', columns)}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
+
+
+def plain_type(labels: Labels) -> type | None:
+    """The one of str, int and float that every label is, if Arrow can hold them all as such."""
+    kinds = set(map(type, labels.tolist()))
+    if all(issubclass(kind, str) for kind in kinds):
+        return str if labels.dtype == object else int
+    if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+        return int if -(1 << 63) <= labels.min() <= labels.max() < 1 << 63 else None
+    return float if all(issubclass(kind, float) for kind in kinds) else None
+
+
+def arrow_labels(labels: Labels) -> Any:
+    kind = plain_type(labels)
+    if kind in (int, float):
+        return arrow_numbers(labels.astype(np.int64 if kind is int else np.float64))
+    return arrow_texts(label_texts(labels))
+
+
+def arrow_texts(texts: Iterable[str]) -> Any:
+    import pyarrow as pa
+
+    text, offsets = pack(texts)
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+
+
+def arrow_numbers(values: Vector) -> Any:
+    """Share NumPy's memory. `pyarrow.array` would first import pandas, which takes longer than most jobs."""
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def arrow_column(column: ItemLists | Vector, labels: Any) -> Any:
+    """`labels` is an Arrow array."""
+    import pyarrow as pa
+
+    if isinstance(column, ItemLists):
+        return pa.LargeListArray.from_arrays(arrow_numbers(column.offsets), labels.take(arrow_numbers(column.items)))
+    return arrow_labels(column) if column.dtype == object else arrow_numbers(column)
+
+
+def arrow_table(columns: Columns, labels: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.Table.from_arrays([arrow_column(column, labels) for column in columns.values()], list(columns))
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise UsageError(f"to_{name}() needs {name}. Run `pip install {name}`, or use to_arrow().") from None
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
