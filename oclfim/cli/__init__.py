@@ -116,7 +116,7 @@ def _stop(number: int, _: object) -> None:
 
 def _unraisable(lost: Any) -> None:
     """Python drops an interrupt that lands in a finaliser, so it is sent again."""
-    if _received and isinstance(lost.exc_value, KeyboardInterrupt):
-        threading.Timer(0.01, os.kill, (os.getpid(), _received[0])).start()
-    else:
+    if not _received:  # afterwards, objects that the interrupt left half made may complain
         sys.__unraisablehook__(lost)
+    elif isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), _received[0])).start()

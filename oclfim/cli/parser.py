@@ -12,7 +12,6 @@ import configargparse
 from oclfim.cli import COMMANDS, say
 from oclfim.errors import UsageError
 from oclfim.options import flag
-from oclfim.write.files import refuse_overwriting
 
 STORE_HELP = "a folder of the store; give one for each disk"
 PREFIX = "OCLFIM_"
@@ -88,7 +87,6 @@ class Parser(configargparse.ArgumentParser):
             self.error(f"unrecognized arguments: {' '.join(extra + only_inputs)}")
         if inputs := options.pop("inputs", []) + extra + only_inputs:
             options["source"] = inputs
-        refuse_overwriting(options.get("output"), inputs)
 
         def distance(name: str) -> int:
             typed = name == "source" or any(word.partition("=")[0] == flag(name) for word in words)

@@ -12,16 +12,19 @@ import platformdirs
 import xxhash
 
 CHECK_BYTES = 8
+LEAST_FREE = 16 << 20  # bytes; PoCL fails every build when it cannot write its own cache
 
 
 @functools.cache
 def folder() -> Path:
-    """The user's cache folder or, in a read-only home, a private one that lasts as long as the process."""
+    """The user's cache folder or, in a read-only or full home, a private one that lasts as long as the process."""
     with contextlib.suppress(OSError, RuntimeError):  # the second, for a user who has no home at all
         path = platformdirs.user_cache_path("oclfim")
         path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-        return path
+        with tempfile.TemporaryFile(dir=path, buffering=0) as probe:
+            probe.write(b"?")  # a quota does not show as a lack of free space
+        if shutil.disk_usage(path).free >= LEAST_FREE:
+            return path
     path = Path(tempfile.mkdtemp(prefix="oclfim-cache-"))
     atexit.register(_remove, path, os.getpid())
     # PoCL and pyopencl keep caches under the same home, and fail without them.

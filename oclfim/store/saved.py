@@ -1,6 +1,7 @@
 """Open a store that lies in shards, and check it."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,10 +63,11 @@ def _catalog(name: str, layers: Sequence[Layer]) -> Catalog:
         items, own_counts, own_entries = layer[0].tables("totals/items", "totals/counts", "totals/entries")
         counts[items] += own_counts
         entries[items] += own_entries
-    totals = (about[key] for key in ("layout", "transactions", "skipped", "distinct", "floor"))
+    totals = {key: about[key] for key in ("layout", "transactions", "skipped", "distinct", "floor")}
     top_count = int(counts.max()) if len(counts) else about["top_count"]
     longest = [(size, number) for size, number in about["longest"]]
-    return Catalog(name, *totals, top_count, longest, counts, entries, lambda items: _labels(layers, items))
+    labels = functools.partial(_labels, layers)
+    return Catalog(name, **totals, top_count=top_count, longest=longest, counts=counts, entries=entries, labels=labels)
 
 
 def _labels(layers: Sequence[Layer], items: Vector) -> Labels:

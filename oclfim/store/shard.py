@@ -14,7 +14,7 @@ import numpy as np
 import xxhash
 
 from oclfim.arrays import Vector
-from oclfim.errors import DiskError, StoreError
+from oclfim.errors import DiskError, StoreError, UsageError
 from oclfim.store.chunk import Chunk
 from oclfim.store.disk import ALIGNMENT, REBUILD, ChunkFile, Directory
 
@@ -64,9 +64,13 @@ def write_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.EEXIST, errno.ENOTDIR, errno.EACCES, errno.EROFS):
+            raise UsageError(
+                f"{folder}: cannot write the store: {error.strerror}. Pass --store a folder that you can write to."
+            ) from None
         raise DiskError(
             f"{folder}: cannot write the store: {error.strerror or error}. "
-            "Check the folder's free space and permissions. Any older store is unchanged."
+            "Check the folder's free space. Any older store is unchanged."
         ) from error
 
 
