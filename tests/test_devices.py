@@ -10,7 +10,7 @@ import pytest
 import oclfim
 from oclfim import cli
 from oclfim.device import cache, discover, open_devices
-from tests.harness import FIRST, MIN_COUNT, built, expected, mined, names_in, python
+from tests.harness import FIRST, MIN_COUNT, built, command, expected, mined, names_in, python
 from tests.oracle import as_dict, fimi_text, frequent
 
 
@@ -19,6 +19,15 @@ def test_devices_lists_each_with_its_self_test(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[0] for line in lines] == [str(index) for index in range(len(lines))]
     assert sum("self-test ok" in line for line in lines) >= 2
+
+
+def test_devices_says_why_each_failed_when_none_works():
+    before = "import oclfim.device.discover as d\ndef fail(_): raise d.DeviceError('it miscounted')\nd.self_test = fail"
+    with command("devices", before=before, env={"PYTHONUNBUFFERED": ""}) as child:
+        listing, error = child.communicate()
+    assert child.returncode == 1
+    assert b"self-test FAILED: it miscounted" in listing
+    assert b"install PoCL" in error
 
 
 @pytest.mark.parametrize("arguments", [["devices"], ["mine", "-", "--min-count=1"]])

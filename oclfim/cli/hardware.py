@@ -15,6 +15,7 @@ def devices(arguments: Sequence[str]) -> None:
     for report in reports:
         verdict = f"FAILED: {report.problem}" if report.problem else f"ok, {report.terabits_per_second:.2f} Tbit/s"
         size = f"{report.compute_units} compute units, {format_size(report.memory)}"
-        print(f"{report.index}  {report.kind}  {report.name} ({report.platform}; {size})  self-test {verdict}")
+        about = f"{report.index}  {report.kind}  {report.name} ({report.platform}; {size})"
+        print(f"{about}  self-test {verdict}", flush=True)  # a failing command's buffered output is dropped
     if all(report.problem for report in reports):
         raise DeviceError(f"no working OpenCL device was found.\n{install_advice()}")
