@@ -33,6 +33,7 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->folded[0] = 0;
     f->top = top;
     f->parent = 0;
+    f->path = s->path;
     f->rows = (const __global word *)(batch->lanes + p.rows_at);
     f->words = p.width / LANES;
     f->mask = (__global word *)f->rows + p.guards * f->words;
@@ -124,6 +125,7 @@ INLINE void set_up(SHARED Search *s, const Request *request, __global uchar *are
     s->request = *request;
     s->arena_end = arena + request->arena_bytes;
     s->path = take(&arena, columns * sizeof(uint));
+    s->leaf = LISTING ? take(&arena, columns * sizeof(uint)) : s->path;
     s->picked = take(&arena, columns * sizeof(uint));
     s->keys = take(&arena, columns * sizeof(count_t));
     s->kept = take(&arena, request->most_lanes * sizeof(ulong));

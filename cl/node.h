@@ -21,7 +21,7 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
         const uint valid = (1u << min(16u, end - j)) - 1;
         uint frequent = valid & true_lanes(convert_int16(some >= (count_t)s->request.min_count));
         for (uint perfect = valid & true_lanes(convert_int16(some == own)); perfect && aside < room; perfect &= perfect - 1) {
-            s->path[path_size + aside++] = s->frame->items[j + lowest_bit(perfect)] * 2 + !CONDENSED;
+            add_item(s->path, s->path, path_size + aside++, s->frame->items[j + lowest_bit(perfect)] * 2 + !CONDENSED);
             frequent &= ~(perfect & -perfect);
         }
         store_selected(s->picked + *picked, LANE_NUMBERS + j, frequent);
@@ -65,19 +65,18 @@ INLINE void finish_leaf(SHARED Search *s, uint child, uint members, uint path_si
     }
     for (; frequent; frequent &= frequent - 1) {
         const uint subset = lowest_bit(frequent);
+        const __global uint *shorter = s->path;
         uint size = path_size;
-        UNROLL for (uint k = 0; k < LEAF_MEMBERS; k++) {
-            s->path[size] = f->items[s->picked[min(k, members - 1)]] * 2;
-            size += subset >> k & 1;
-        }
-        emit(s, size, optional, counts[subset]);
+        for (uint rest = subset; rest; rest &= rest - 1, shorter = s->leaf)
+            add_item(s->leaf, shorter, size++, f->items[s->picked[lowest_bit(rest)]] * 2);
+        emit(s, s->leaf, size, optional, counts[subset]);
     }
 }
 
 // An upper bound on the arena that a child of this frame takes, without squeezed rows.
 INLINE ulong child_bytes(const __global Frame *f)
 {
-    return 512 + (f->size + 32UL) * (12 + (TILE + 1) * sizeof(count_t)) + f->words * sizeof(word);
+    return 640 + 4 * f->path_size + (f->size + 32UL) * (16 + (TILE + 1) * sizeof(count_t)) + f->words * sizeof(word);
 }
 
 INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size, uint optional)
@@ -92,6 +91,8 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     child->counts = take(&top, (size + TILE * child->stride) * sizeof(count_t));
     child->panel = child->counts + size;
     child->mask = take(&top, f->words * sizeof(word));
+    child->path = LISTING ? take(&top, (path_size + size + 16) * sizeof(uint)) : s->path;
+    for (uint i = 0; LISTING && i < path_size; i += 16) sixteen_uints(child->path + i) = sixteen_uints(s->path + i);
     child->top = top;
     child->parent = f;
     child->rows = f->rows;
@@ -122,7 +123,7 @@ INLINE void open_child(SHARED Search *s, bool silent)
     const count_t count = f->counts[child];
     const __global count_t *counts = f->panel + (child - f->panel_first) * f->stride;
     uint path_size = f->path_size, optional = f->optional, size = 0;
-    s->path[path_size++] = f->items[child] * 2;
+    add_item(s->path, f->path, path_size++, f->items[child] * 2);
     s->work += 4 + f->size / 16;
 
     // If a guard occurs wherever the child does, all its closed supersets hold that guard, and belong to another branch.
@@ -137,11 +138,11 @@ INLINE void open_child(SHARED Search *s, bool silent)
     path_size += aside;
     optional += CONDENSED ? 0 : aside;
 
-    if (!silent && (TARGET != MAXIMAL || size == 0)) emit(s, path_size, optional, count);
+    if (!silent && (TARGET != MAXIMAL || size == 0)) emit(s, s->path, path_size, optional, count);
     if (members == 0 || path_size - optional >= s->request.longest || path_size + members < s->request.shortest) return;
     if (!CONDENSED && members == 1) {
-        s->path[path_size] = f->items[s->picked[0]] * 2;
-        emit(s, path_size + 1, optional, counts[s->picked[0]]);
+        add_item(s->path, s->path, path_size, f->items[s->picked[0]] * 2);
+        emit(s, s->path, path_size + 1, optional, counts[s->picked[0]]);
     } else if (!CONDENSED && !WIDE && members <= LEAF_MEMBERS && (GROUP == 1 || f->words <= 8) && !silent) {
         finish_leaf(s, child, members, path_size, optional);
     } else {
@@ -206,7 +207,7 @@ INLINE void plan_frame(SHARED Search *s)
     const uint all_together = TARGET == MAXIMAL ? s->common_count + f->folded[f->guards] : 0;
     if (all_together >= s->request.min_count) {
         // Only the one itemset of all the members can be maximal.
-        for (uint k = f->guards + 1; k < f->size; k++) s->path[f->path_size++] = f->items[k] * 2;
+        for (uint k = f->guards + 1; k < f->size; k++) add_item(f->path, f->path, f->path_size++, f->items[k] * 2);
         for (uint w = 0; w < f->words; w++) f->mask[w] = s->common[w];
         f->counts[f->guards] = all_together;
         f->size = f->end = f->guards + 1;

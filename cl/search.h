@@ -32,6 +32,7 @@ typedef struct Frame {
     __global uchar *top;  // the arena is free from here
     const __global word *rows;
     __global word *mask;
+    __global uint *path;           // the itemset, each item as its number * 2 + optional; in rising order if listed
     __global uint *items, *slots;  // per column: its item, and where its row starts, in words
     __global count_t *counts;      // per column: the count of the itemset plus that item
     __global count_t *panel;       // the counts of children panel_first .. panel_end-1 with every column
@@ -54,7 +55,8 @@ typedef struct {
     Request request;
     __global Frame *frame;
     __global uchar *arena, *arena_end;
-    __global uint *path;     // the itemset, each item as row * 2 + optional
+    __global uint *path;     // the itemset of the child being opened
+    __global uint *leaf;     // and one below it
     __global uint *picked;   // the parent's columns that a new frame keeps
     __global count_t *keys;  // and their counts
     __global word *kept, *common;
@@ -86,8 +88,24 @@ INLINE __global void *take(__global uchar **top, ulong bytes)
     return start;
 }
 
+// Copy an itemset of `size` items with one more. Listed itemsets stay sorted, at the cost of a few vector operations.
+// Others need no copy, as all frames then share one path, like a stack.
+INLINE void add_item(__global uint *target, const __global uint *source, uint size, uint item)
+{
+    if (!LISTING) {
+        target[size] = item;
+        return;
+    }
+    uint before = 0;
+    for (uint i = 0; i <= size; i += 16) {
+        const uint16 old = LANE_NUMBERS + i < size ? sixteen_uints(source + i) : NONE;
+        sixteen_uints(target + i) = min(old, max((uint16)(before, old.s012, old.s3456, old.s789abcde), item));
+        before = old.sf;
+    }
+}
+
 // Report a family: the path's required items, with any subset of its optional ones. All have the same count.
-INLINE void emit(SHARED Search *s, uint size, uint optional, count_t count)
+INLINE void emit(SHARED Search *s, const __global uint *path, uint size, uint optional, count_t count)
 {
     const uint required = size - optional;
     if (size < s->request.shortest || required > s->request.longest) return;
@@ -95,7 +113,7 @@ INLINE void emit(SHARED Search *s, uint size, uint optional, count_t count)
         s->tally[required * TALLY_OPTIONAL + optional]++;
         return;
     }
-    for (uint i = 0; i < size; i += 16) sixteen_uints(s->family_items + s->items + i) = sixteen_uints(s->path + i);
+    for (uint i = 0; i < size; i += 16) sixteen_uints(s->family_items + s->items + i) = sixteen_uints(path + i);
     s->items += size;
     s->family_sizes[s->families] = size;
     s->family_counts[s->families++] = count;

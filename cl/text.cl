@@ -1,4 +1,4 @@
-// Put families of itemsets in order, and write them as text.
+// Write families of itemsets as text.
 //
 //   line = opening | piece | piece | ... | ending      A piece is a label and a separator, and the ending
 //                                                      overwrites the last `trim` bytes of the last piece.
@@ -17,26 +17,6 @@ typedef uchar bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 #define FAMILIES const __global long *offsets, const __global uint *items
 #define STYLE const __global uchar *heap, const __global Span *pieces, uint opening_size, uint trim, \
               const __global uchar *ending_heap, const __global Span *endings, const __global uint *ending_of
-
-// Renumber each family's items, and sort them. An item's place is the number of smaller ones.
-KERNEL sort_families(uint parts, uint families, FAMILIES, const __global uint *numbers, __global uint *sorted)
-{
-    TAKE_TASK(part, parts);
-    for (uint f = part_start(families, part, parts); f < part_start(families, part + 1, parts); f++) {
-        const __global uint *own = items + offsets[f];
-        const uint size = offsets[f + 1] - offsets[f];
-        for (uint first = 0; first < size; first += 16) {
-            uint values[16], places[16];
-            UNROLL for (uint k = 0; k < 16; k++) values[k] = own[min(first + k, size - 1)];
-            UNROLL for (uint k = 0; k < 16; k++) values[k] = numbers[values[k] / 2] * 2 + values[k] % 2;
-            const uint16 mine = vload16(0, values);
-            int16 smaller = 0;
-            for (uint k = 0; k < size; k++) smaller -= numbers[own[k] / 2] * 2 + 1 < mine;
-            vstore16(as_uint16(smaller), 0, places);
-            UNROLL for (uint k = 0; k < 16; k++) sorted[offsets[f] + places[k]] = values[k];
-        }
-    }
-}
 
 // The bytes of each family's text, and the lines of each part.
 KERNEL measure(uint parts, uint families, FAMILIES, STYLE, __global long *sizes, __global long *part_lines)

@@ -26,6 +26,7 @@ class Tuning:
     gather: str = ""  # the projection kernel: "squeeze" or "walk"
     sort_items: bool = True  # False: the unsorted order of CSFPM, which APFMS improves on
     launch_work: int = 0  # work that a team of the deep search does before its launch ends
+    checkpoint_seconds: int = 10  # between checkpoints; here zero means as often as possible
 
     @classmethod
     def parse(cls, text: str) -> "Tuning":

@@ -10,35 +10,22 @@ from oclfim.arrays import Vector
 from oclfim.errors import LimitError
 from oclfim.labels import Labels
 from oclfim.memory import MIB, format_size
-from oclfim.results import Block, Itemsets
+from oclfim.results import Itemsets
 from oclfim.results.itemsets import Tables
 from oclfim.results.lists import expanded, row_order
 from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query
-from oclfim.threads import Stream
-from oclfim.write.text import in_label_order
 
 CHECK_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
 EXPANDED_AT_ONCE = 1 << 19  # items
 
 
-def ordered_blocks(miner: Miner, places: Vector) -> Stream[Block]:
-    """The miner's blocks, with items numbered and sorted in the order of their labels."""
-    queue = miner.job.queue()
-    numbers = queue.put(places)
-    with contextlib.closing(miner.blocks()) as blocks:
-        for block in blocks:
-            with miner.job.monitor.phase("format"):
-                ordered = in_label_order(queue, block, numbers)
-            yield ordered
-
-
 def collect(miner: Miner, origin: Origin | None = None) -> Itemsets:
-    job, (labels, places) = miner.job, miner.labels()
+    job, labels = miner.job, miner.labels
     room = job.memory // 4  # sorting takes as much again, and the search needs the rest
     parts: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
     nbytes, checked = 0, False
-    with contextlib.closing(ordered_blocks(miner, places)) as blocks:
+    with contextlib.closing(miner.blocks()) as blocks:
         for table, counts in expanded(blocks, EXPANDED_AT_ONCE):
             parts[table.shape[1]].append((table, counts))
             nbytes += _nbytes(table.shape[1], len(counts))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Literal, overload
 
-from oclfim.api.collect import as_itemsets, collect, holds_subsets, ordered_blocks
+from oclfim.api.collect import as_itemsets, collect, holds_subsets
 from oclfim.api.origins import note_origin
 from oclfim.api.sources import open_source, summarise
 from oclfim.errors import UsageError
@@ -16,9 +16,9 @@ from oclfim.results import Counts, Itemsets, Summary
 from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query, miner_for
 from oclfim.thresholds import Threshold
-from oclfim.write.output import Output, write_counts, write_itemsets
+from oclfim.write.output import ResumableOutput, write_counts, write_itemsets
 
-MINE_OPTIONS = (Threshold, Query, Output, ReadOptions, Resources)
+MINE_OPTIONS = (Threshold, Query, ResumableOutput, ReadOptions, Resources)
 Target = str | os.PathLike[str] | IO[bytes]
 
 
@@ -41,7 +41,9 @@ def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets |
     [(('tea',), 2)]
     """
     refuse_unknown(options, *MINE_OPTIONS)
-    output = pick(Output, options)
+    output = pick(ResumableOutput, options)
+    if output.checkpoint is not None:
+        return _with_checkpoints(source, store, output, options)
     with output.open(source) as file, open_miner(source, store, options) as miner:
         if output.count:
             by_length = miner.count()
@@ -50,7 +52,7 @@ def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets |
                 write_counts(file, counts)
             return counts
         origin = None
-        if not holds_subsets(miner.query):
+        if not holds_subsets(miner.query) and (file is None or output.named_format == "parquet"):
             origin = note_origin(source, store, options, miner.store.catalog, miner.min_count)
         return collect(miner, origin) if file is None else _write(miner, origin, file, output)
 
@@ -64,13 +66,20 @@ def open_miner(source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[
         yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
 
 
-def _write(miner: Miner, origin: Origin | None, file: IO[bytes], output: Output) -> Summary:
+def _with_checkpoints(source: Any, store: Any, output: ResumableOutput, options: Mapping[str, Any]) -> Summary:
+    from oclfim.api.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
+
+    check_resumable(output, source)
+    with open_miner(source, store, options) as miner:
+        return summarise(miner.job, miner.store, miner.min_count, write_resumably(miner, source, output))
+
+
+def _write(miner: Miner, origin: Origin | None, file: IO[bytes], output: ResumableOutput) -> Summary:
     if output.sort:
         itemsets = collect(miner, origin)
         blocks = (block for block in itemsets.blocks())
     else:
-        labels, places = miner.labels()
-        itemsets, blocks = as_itemsets(miner, {}, labels, origin), ordered_blocks(miner, places)
+        itemsets, blocks = as_itemsets(miner, {}, miner.labels, origin), miner.blocks()
     with contextlib.closing(blocks):
         found = write_itemsets(file, blocks, itemsets, output.format_for(itemsets.summary.layout), miner.job)
     return summarise(miner.job, miner.store, miner.min_count, found)

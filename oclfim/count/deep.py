@@ -1,6 +1,7 @@
 """Drive the depth-first search of a batch of projections, on every device. See cl/deep.cl."""
 
 import time
+from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,11 @@ class Goal:
     target: str
     shortest: int
     longest: int | None
-    listing: bool  # False: only the number of itemsets of each length is wanted
+    numbers: Vector | None  # what blocks call each row; None if only the number of itemsets of each length is wanted
+
+    @property
+    def listing(self) -> bool:
+        return self.numbers is not None
 
 
 class Searcher:
@@ -39,10 +44,12 @@ class Searcher:
     def __init__(self, feed: Feed, goal: Goal) -> None:
         self._workers = [_Worker(feed, goal, feed.job.queue(device)) for device in feed.job.devices]
 
-    def search(self, batch: Projections) -> Stream[Block | Tally]:
-        heaviest_first = np.argsort(-(batch.neighbours.sizes**2) * batch.widths, kind="stable")
-        pool = task_table.Pool(task_table.whole_projections(heaviest_first), len(self._workers))
-        return together([worker.work(batch, pool) for worker in self._workers])
+    def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Block | Tally, None, Vector]:
+        """Work on the tasks for about so long, and return those that are left."""
+        weights = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
+        pool = task_table.Pool(tasks[np.argsort(-weights, kind="stable")], len(self._workers), seconds)
+        yield from together([worker.work(batch, pool) for worker in self._workers])
+        return pool.tasks
 
 
 class _Worker:
@@ -76,7 +83,8 @@ class _Worker:
         sizes = neighbours.sizes
         slots = ranges(0, sizes) * np.repeat(batch.widths // queue.device.shape.lanes, sizes)
         counts = np.concatenate((neighbours.counts, np.zeros(16, np.int64))).astype(self._count_type)
-        tables = batch.headers, neighbours.rows, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
+        items = neighbours.rows if self._goal.numbers is None else self._goal.numbers[neighbours.rows]
+        tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
         self._batch: tuple[Array, ...] = tuple(map(queue.put, tables))
         self._columns, self._lanes = int(sizes.max()), int(batch.widths.max())
         self._largest = int((sizes * batch.widths).max()) * 8
@@ -85,7 +93,7 @@ class _Worker:
     def _size_up(self) -> None:
         """Share the memory for a search among as many teams as it can serve."""
         job, itemsize = self._job, self._count_type.itemsize
-        frame = 1024 + (self._columns + 32) * (12 + 5 * itemsize) + 8 * self._lanes
+        frame = 1024 + (self._columns + 32) * (20 + 5 * itemsize) + 8 * self._lanes
         frames = 2 * frame * min(self._frames, self._columns + 4)
         least_items = 2 * MOST_FAMILIES * (self._columns + 16)
         least = frames + 4 * least_items

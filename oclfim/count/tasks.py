@@ -1,6 +1,7 @@
 """Tasks of the depth-first search, in the layout of cl/deep.cl, and the pool from which devices share them."""
 
 import threading
+import time
 
 import numpy as np
 
@@ -51,8 +52,9 @@ def joined(*parts: Vector) -> Vector:
 class Pool:
     """Every launch takes a share of the tasks and gives back what it did not finish, so no device holds work up."""
 
-    def __init__(self, tasks: Vector, devices: int) -> None:
-        self._tasks, self._devices = tasks, devices
+    def __init__(self, tasks: Vector, devices: int, seconds: float) -> None:
+        self.tasks, self._devices = tasks, devices
+        self._deadline = time.perf_counter() + seconds  # after which the tasks that are left stay here
         self._changed = threading.Condition()
         self._out = 0
         self._stopped = False
@@ -60,19 +62,20 @@ class Pool:
     def take(self, teams: int) -> Vector | None:
         """Tasks for one launch, or None when the search is over."""
         with self._changed:
-            self._changed.wait_for(lambda: len(self._tasks) or not self._out or self._stopped)
-            if self._stopped or not len(self._tasks):
+            self._changed.wait_for(lambda: len(self.tasks) or not self._out or self._stopped)
+            if self._stopped or not len(self.tasks):
                 return None
             sharers = self._devices - self._out
-            tasks = split(self._tasks, 4 * teams * sharers)
-            self._tasks = np.delete(tasks, slice(None, None, sharers), axis=0)
+            tasks = split(self.tasks, 4 * teams * sharers)
+            self.tasks = np.delete(tasks, slice(None, None, sharers), axis=0)
             self._out += 1
             return tasks[::sharers]
 
     def give_back(self, *unfinished: Vector) -> None:
         with self._changed:
-            self._tasks = joined(*unfinished, self._tasks)
+            self.tasks = joined(*unfinished, self.tasks)
             self._out -= 1
+            self._stopped |= time.perf_counter() > self._deadline
             self._changed.notify_all()
 
     def stop(self) -> None:

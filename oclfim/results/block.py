@@ -41,9 +41,12 @@ class Block:
         return Block(offsets_of(sizes[wanted]), self.items[np.repeat(wanted, sizes)], self.counts[wanted])
 
     def with_items(self, required: Vector) -> "Block":
-        """The same families, each with these items at its end."""
-        items = np.insert(self.items, np.repeat(self.offsets[1:], len(required)), np.tile(2 * required, len(self)))
-        return Block(offsets_of(self.sizes + len(required)), items, self.counts)
+        """The same families, each with these items too, in rising order."""
+        families = np.arange(len(self)) << 32
+        keys = np.concatenate(
+            (np.repeat(families, self.sizes) | self.items, (families[:, None] | 2 * required).ravel())
+        )
+        return Block(offsets_of(self.sizes + len(required)), np.sort(keys).astype(np.uint32), self.counts)
 
     def tables(self) -> dict[int, tuple[Vector, Vector]]:
         """Every itemset: for each length, a table with a row of item numbers per itemset, and the counts."""

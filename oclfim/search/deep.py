@@ -13,6 +13,7 @@ from oclfim.memory import MIB
 from oclfim.results import Block, Tally
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.levels import SpooledLevel
+from oclfim.search.position import Position
 from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
@@ -36,9 +37,12 @@ class Plan:
         self.too_large = self.needed & ((self.nbytes > feed.job.work_bytes) | (feed.entries >= 1 << 31))
 
 
-def search(feed: Feed, pairs: SpooledLevel, plan: Plan, goal: Goal, model: CostModel) -> Iterator[Block | Tally]:
-    """Every wanted itemset whose rarest row has a projection that is needed and fits."""
-    job, prefixes = feed.job, np.flatnonzero(plan.needed & ~plan.too_large)
+def search(
+    feed: Feed, pairs: SpooledLevel, plan: Plan, goal: Goal, model: CostModel, position: Position
+) -> Iterator[Block | Tally | Position]:
+    """Every wanted itemset, from `position` on, whose prefix has a projection that is needed and fits."""
+    job = feed.job
+    prefixes = np.flatnonzero(plan.needed & ~plan.too_large & ~position.begun | position.unfinished)
     if not len(prefixes):
         return
     searcher = Searcher(feed, goal)
@@ -53,7 +57,9 @@ def search(feed: Feed, pairs: SpooledLevel, plan: Plan, goal: Goal, model: CostM
         with job.monitor.phase("search") as phase:
             phase.note("deep", model.search(own, plan.sizes[own]))
         job.monitor.begin("searching", None, " launches")
-        yield from searcher.search(batch)
+        while len(tasks := position.take_tasks(own)):
+            position.put_back(own, (yield from searcher.search(batch, tasks, position.pause_seconds)))
+            yield position
         del batch
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from oclfim.job import Job
 from oclfim.labels import Labels, find_labels, label_order
 from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
-from oclfim.search.methods import Search
+from oclfim.search.methods import Found, Search
+from oclfim.search.position import Position
 from oclfim.search.query import Query
 from oclfim.store import Store
 from oclfim.store.subset import holding
@@ -36,11 +38,12 @@ def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
 class Miner:
     """The itemsets of one query at one threshold.
 
-    Blocks number their items by row: first the rows that are searched, and then the required items.
-    Row r is item `items[r]` of the store.
+    Blocks number their items in the order of `labels`, and each family's items rise. Item i is `items[i]` of the store.
     """
 
-    def __init__(self, job: Job, store: Store, query: Query, min_count: int, least_reported: int = 0) -> None:
+    def __init__(
+        self, job: Job, store: Store, query: Query, min_count: int, least_reported: int = 0, stable: bool = False
+    ) -> None:
         catalog = store.catalog
         if min_count < catalog.floor:
             raise StoreError(
@@ -65,22 +68,42 @@ class Miner:
         if len(required) and len(rows):
             searched = holding(store, self._required, others, min_count, job)
             rows = np.flatnonzero(searched.catalog.counts >= min_count)
-        by_count = np.argsort(-searched.catalog.counts[rows], kind="stable")
-        rows = rows[by_count if job.tuning.sort_items else label_order(searched.catalog.labels(rows))]
+        if stable or not job.tuning.sort_items:
+            rows = rows[label_order(catalog.labels(rows if searched is store else searched.catalog.labels(rows)))]
+        if job.tuning.sort_items:
+            rows = rows[np.argsort(-searched.catalog.counts[rows], kind="stable")]
         self._feed = Feed(job, searched, rows)
-        self.items = np.concatenate((rows if searched is store else searched.catalog.labels(rows), self._required))
+        self._row_items = np.concatenate((rows if searched is store else searched.catalog.labels(rows), self._required))
 
-    def labels(self) -> tuple[Labels, Vector]:
-        """The labels in the order in which results list them, and each row's place among them."""
-        labels = self.store.catalog.labels(self.items)
+    @functools.cached_property
+    def _order(self) -> tuple[Labels, Vector, Vector]:
+        """The labels and the items in the order of results, and the place there of each row and required item."""
+        labels = self.store.catalog.labels(self._row_items)
         order = label_order(labels)
         places = np.empty(len(order), np.uint32)
         places[order] = np.arange(len(order))
-        return labels[order], places
+        return labels[order], self._row_items[order], places
+
+    @property
+    def labels(self) -> Labels:
+        return self._order[0]
+
+    @property
+    def items(self) -> Vector:
+        return self._order[1]
 
     def blocks(self) -> Stream[Block]:
         with contextlib.closing(self._found(listing=True)) as found:
             yield from (block for block in found if isinstance(block, Block))
+
+    def in_stable_order(self) -> "Miner":
+        """The same miner, with rows of equal count in the order of their labels, which no budget can change."""
+        return Miner(self.job, self.store, self.query, self.min_count, self._least_reported, stable=True)
+
+    def resume(self, position: Position | None, pause_seconds: float) -> Stream[Block | Position]:
+        """The blocks after a position, or all of them, with a new position at least about every `pause_seconds`."""
+        with contextlib.closing(self._found(True, position, pause_seconds)) as found:
+            yield from (part for part in found if not isinstance(part, Tally))
 
     def count(self, enough: float = math.inf, seconds: float = math.inf) -> dict[int, int]:
         """The number of itemsets of each length.
@@ -92,6 +115,8 @@ class Miner:
         filtered = self._least_reported or (len(self._required) and query.target == "generators")
         with contextlib.closing(self._found(listing=bool(filtered))) as found:
             for part in found:
+                if isinstance(part, Position):
+                    continue
                 tally = Tally.of_block(part) if isinstance(part, Block) else part
                 for length, number in count_by_length(tally, query.min_length, query.max_length).items():
                     by_length[length] = by_length.get(length, 0) + number
@@ -100,18 +125,20 @@ class Miner:
                     break
         return by_length
 
-    def _found(self, listing: bool) -> Stream[Block | Tally]:
+    def _found(self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf) -> Stream[Found]:
         query, extra = self.query, len(self._required)
         longest = None if query.max_length is None else query.max_length - extra
         if self._base < self.min_count or (longest is not None and longest < 0):
             return
-        if extra and query.min_length <= extra and self._required_qualify():
+        if after is None and extra and query.min_length <= extra and self._required_qualify():
             yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([self._base])))
         if longest != 0:
-            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, listing)
-            with contextlib.closing(Search(self._feed, self._base, goal, query.method).run()) as found:
+            position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
+            numbers = self._order[2] if listing else None
+            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, numbers)
+            with contextlib.closing(Search(self._feed, self._base, goal, query.method, position).run()) as found:
                 for part in found:
-                    yield from self._completed(part)
+                    yield from [part] if isinstance(part, Position) else self._completed(part)
 
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""
@@ -127,14 +154,17 @@ class Miner:
             return
         if self._least_reported:
             part = part.where(part.counts >= self._least_reported)
-        if extra:
-            part = part.with_items(np.arange(len(self._feed), len(self.items)))
-        if not extra or self.query.target != "generators":
+        if not extra:
+            yield part
+            return
+        required = self._order[2][-extra:]
+        part = part.with_items(required)
+        if self.query.target != "generators":
             yield part
             return
         for length, (table, counts) in part.tables().items():  # each required item must lower the count too
-            for column in range(length - extra, length):
-                rest = self.items[np.delete(table, column, axis=1)]
+            for item in required:
+                rest = self.items[table[table != item].reshape(len(table), length - 1)]
                 without = count_itemsets(self.job, self.store, rest) if length > 1 else self.store.catalog.transactions
                 table, counts = table[counts < without], counts[counts < without]
             yield Block.of_table(table, counts)

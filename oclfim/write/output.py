@@ -62,6 +62,15 @@ class Output(Destination):
     count: bool = option(False, "only count the results of each length")
 
 
+@dataclass(frozen=True)
+class ResumableOutput(Output):
+    """Where the itemsets go."""
+
+    checkpoint: Any = option(
+        None, "save progress in this folder, so that the same command resumes a killed run", metavar="DIR"
+    )
+
+
 def write_itemsets(file: IO[bytes], blocks: Iterable[Block], about: Itemsets, format: str, job: Job) -> int:
     """Write blocks, and return the number of itemsets. `about` gives their labels, their summary and their origin."""
     if format == "parquet":

@@ -15,14 +15,6 @@ SLACK = 64
 BUFFERS = 3  # one is being filled, one waits, and one is being written
 
 
-def in_label_order(queue: Queue, block: Block, numbers: Array) -> Block:
-    """Renumber a block's rows as `numbers` says, and sort each family."""
-    items, parts = queue.empty(len(block.items), np.uint32), _parts(queue, len(block))
-    families = len(block), queue.put(block.offsets), queue.put(block.items)
-    queue.run_each(queue.device.kernel("text", "sort_families"), parts, *families, numbers, items)
-    return Block(block.offsets, queue.get(items), block.counts)
-
-
 class TextWriter:
     """Formats blocks whose items are indices into `labels`."""
 
