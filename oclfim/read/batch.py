@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of
+from oclfim.arrays import Vector, offsets_of, run_sums
 from oclfim.labels import Labels
 
 MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
+BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class Batch:
         limit = int(codes.max()) + 1 if len(codes) else 0
         return cls(offsets_of(sizes).astype(np.uint32), codes.astype(np.uint32, copy=False), limit, weights)
 
+    @classmethod
+    def of_cells(cls, sizes: Vector, codes: Vector) -> "Batch":
+        """From signed codes, of which the negative ones are no items."""
+        if codes.min(initial=0) >= 0:
+            return cls.of(sizes, codes)
+        is_item = codes >= 0
+        return cls.of(run_sums(is_item, offsets_of(sizes)), codes[is_item])
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -39,6 +48,10 @@ class Batch:
         offsets = self.offsets[first : end + 1]
         weights = None if self.weights is None else self.weights[first:end]
         return Batch(offsets - offsets[0], self.codes[offsets[0] : offsets[-1]], self.limit, weights)
+
+    def only(self, wanted: Vector) -> "Batch":
+        """The same transactions, with only the wanted ones of `codes`."""
+        return Batch(offsets_of(wanted)[self.offsets].astype(np.uint32), self.codes[wanted], self.limit, self.weights)
 
     def where(self, wanted: Vector) -> "Batch":
         sizes = self.sizes

@@ -1,0 +1,87 @@
+"""Labels that differ only in letter case: merged with --ignore-case, and otherwise remarked on."""
+
+import dataclasses
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.errors import LimitError
+from oclfim.job import Job
+from oclfim.labels import Labels
+from oclfim.read.batch import Batch, Reading
+
+CHECKED = 1 << 16  # labels searched for a pair to remark on; those met first are the common ones
+FOLDED_BYTES = 200  # that a label takes in the table of merged ones
+
+
+def watch_case(reading: Reading, first: int, has_text: Callable[[], bool], ignore_case: bool, job: Job) -> None:
+    """Codes from `first` on must be given out without gaps. They are looked at only while `has_text()`."""
+    if ignore_case:
+        merger = _Merger(reading.labels, first, has_text, job)
+        reading.batches, reading.labels = map(merger.merge, reading.batches), merger.labels
+    else:
+        reading.batches = _remarking(reading.batches, reading.labels, first, has_text, job.notes)
+
+
+def _fold(label: Any) -> Any:
+    """An accent may be a character of its own, which no reader of the label can see."""
+    if not isinstance(label, str):
+        return label
+    return label.lower() if label.isascii() else unicodedata.normalize("NFC", label).casefold()
+
+
+def _remarking(
+    batches: Iterable[Batch],
+    labels: Callable[[Vector], Labels],
+    first: int,
+    has_text: Callable[[], bool],
+    notes: list[str],
+) -> Iterator[Batch]:
+    limit = first
+    for batch in batches:
+        limit = max(limit, batch.limit)
+        yield batch
+    if limit == first or not has_text():
+        return
+    spellings: dict[str, str] = {}
+    for label in labels(np.arange(first, min(limit, first + CHECKED))).tolist():
+        if isinstance(label, str) and (other := spellings.setdefault(_fold(label), label)) != label:
+            notes.append(
+                f"{min(label, other)!r} and {max(label, other)!r} differ only in letter case or in how an accent is "
+                "stored, and are counted apart. Pass --ignore-case to make one item of such labels."
+            )
+            return
+
+
+class _Merger:
+    """Gives the spellings of a label the code of the first one, and reports the commonest."""
+
+    def __init__(self, labels: Callable[[Vector], Labels], first: int, has_text: Callable[[], bool], job: Job) -> None:
+        self._labels, self._first, self._has_text, self._job = labels, first, has_text, job
+        self._codes: dict[Any, int] = {}
+        self._merged = np.zeros(0, np.uint32)  # per code from `first`
+        self._uses = np.zeros(0, np.int64)
+
+    def merge(self, batch: Batch) -> Batch:
+        if batch.limit <= self._first or not self._has_text():
+            return batch
+        if len(new := np.arange(self._first + len(self._merged), batch.limit)):
+            if (batch.limit - self._first) * FOLDED_BYTES > self._job.memory // 4:
+                raise LimitError("there are too many distinct labels for --ignore-case. Pass a larger --memory.")
+            merged = map(self._codes.setdefault, map(_fold, self._labels(new).tolist()), new.tolist())
+            self._merged = np.concatenate((self._merged, np.fromiter(merged, np.uint32)))
+            self._uses = np.concatenate((self._uses, np.zeros(len(new), np.int64)))
+        codes, is_word = batch.codes.copy(), batch.codes >= self._first
+        words = codes[is_word] - self._first
+        self._uses += np.bincount(words, minlength=len(self._uses))
+        codes[is_word] = self._merged[words]
+        return dataclasses.replace(batch, codes=codes)
+
+    def labels(self, codes: Vector) -> Labels:
+        shared = np.flatnonzero(np.bincount(self._merged - self._first)[self._merged - self._first] > 1)
+        spellings = zip(self._uses[shared].tolist(), self._labels(shared + self._first).tolist(), shared, strict=True)
+        commonest = {self._merged[word]: word + self._first for _, _, word in sorted(spellings)}
+        return self._labels(np.fromiter(map(commonest.get, codes.tolist(), codes.tolist()), np.int64, len(codes)))

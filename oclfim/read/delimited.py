@@ -1,0 +1,154 @@
+"""CSV and its kin. Regular blocks go to pyarrow, and ragged ones, which it refuses, to the csv module."""
+
+import contextlib
+import csv
+import io
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from oclfim.arrays import run_offsets
+from oclfim.errors import InputError
+from oclfim.job import Job
+from oclfim.read.columns import PADDING, blank_cells, one_array, ragged, strings
+from oclfim.read.inputs import Input, after_last_line, count_lines, line_blocks
+from oclfim.read.separators import csv_reader, sample_lines
+from oclfim.read.table import Grid, Ragged, Rows, too_wide
+from oclfim.threads import merged
+
+Block = TypeVar("Block")
+NEWLINE, RETURN, QUOTE = b'\n\r"'
+
+
+class Delimited(Grid):
+    def __init__(self, opened: Input, separator: str, job: Job, first_line: int = 1) -> None:
+        self.name = opened.name
+        self._input, self._separator, self._job, self._line = opened, separator, job, first_line
+        self._lines = sample_lines(opened)
+        rows, self._starts = self._records(self._cleaned(b"".join(self._lines)), first_line)
+        self.sample = [[cell.strip(PADDING) for cell in row] for row in rows]
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, line {self._starts[row]}"
+
+    def start_at(self, row: int) -> None:
+        self._input.skip(sum(map(len, self._lines[: self._starts[row] - self._line])))
+        self._line = self._starts[row]
+
+    def ragged_blocks(self) -> Iterator[Ragged]:
+        return self._parsed(self._ragged)
+
+    def blocks(self, columns: Sequence[int], closed: bool) -> Iterator[Rows]:
+        width = len(self.names)
+
+        def parse(text: bytes, line: int) -> Rows:
+            return self._regular(text, line, columns) or self._ragged(text, line).rows(width)
+
+        return self._parsed(parse)
+
+    def _cleaned(self, text: bytes) -> bytes:
+        """The text as plain CSV, line for line."""
+        return text
+
+    def _parsed(self, parse: Callable[[bytes, int], Block]) -> Iterator[Block]:
+        """One block is parsed, on a thread, while the one before is coded."""
+
+        def blocks() -> Iterator[Block]:
+            for text, line in line_blocks(self._input, self._job, self._line, self._after_last_row):
+                self._job.monitor.advance(len(text))
+                text = self._cleaned(text)
+                # Only the last block can end inside quotes.
+                if not self._input.peek(1) and (end := self._after_last_row(text + b"\n")) < len(text):
+                    raise InputError(
+                        f"{self.name}, line {line + count_lines(text[:end])}: a quote opens a cell and nothing closes "
+                        'it. Close it, or write the cell as "one ""quoted"" word".'
+                    )
+                yield parse(text, line)
+
+        self._job.monitor.begin("reading", self._input.size, "B")
+        with contextlib.closing(merged([blocks()], wait=False)) as parsed:
+            yield from parsed
+
+    def _after_last_row(self, text: bytes) -> int:
+        """The length of the whole rows, as a line end between quotes ends no row."""
+        end = after_last_line(text)
+        if QUOTE not in text:
+            return end
+        data = np.frombuffer(text, np.uint8, end)
+        quotes = np.flatnonzero(data == QUOTE)
+        runs = run_offsets(quotes - np.arange(len(quotes)))
+        odd = quotes[runs[:-1][np.diff(runs) % 2 == 1]]  # a pair of quotes changes nothing
+        # At the start of a cell a quote opens, or closes if one is open. Anywhere else it leaves none open.
+        at_start = (odd == 0) | np.isin(data[odd - 1], (NEWLINE, RETURN, ord(self._separator)))
+        numbers = np.arange(len(odd))
+        is_open = (numbers - np.maximum.accumulate(np.where(at_start, -1, numbers))) % 2 == 1
+        while (last := int(np.searchsorted(odd, end)) - 1) >= 0 and is_open[last]:
+            end = max(text.rfind(b"\n", 0, odd[last]), text.rfind(b"\r", 0, odd[last])) + 1
+        return end
+
+    def _reader(self, text: bytes) -> Any:
+        return csv_reader(io.StringIO(text.decode(), newline=""), self._separator)
+
+    def _records(self, text: bytes, line: int) -> tuple[list[list[str]], list[int]]:
+        """The rows, and the line at which each starts and the last ends. This is slow, for samples and errors."""
+        reader, rows, starts = self._reader(text), [], [line]
+        try:
+            for row in reader:
+                rows.append(row)
+                starts.append(line + reader.line_num)
+        except csv.Error as error:
+            raise InputError(
+                f"{self.name}, line {starts[-1]}: {error}. Check that its quotes are closed, and the --separator."
+            ) from None
+        return rows, starts
+
+    def _placer(self, text: bytes, line: int) -> Callable[[int], str]:
+        return lambda row: f"{self.name}, line {self._records(text, line)[1][row]}"
+
+    def _ragged(self, text: bytes, line: int) -> Ragged:
+        place = self._placer(text, line)
+        if QUOTE in text or self._separator == " ":
+            try:
+                return Ragged(*ragged(list(self._reader(text))), place)
+            except csv.Error:
+                return Ragged(*ragged(self._records(text, line)[0]), place)  # which names the line
+        # With no quotes, the text is its cells already. Each keeps a line end as padding, so nothing is moved.
+        plain = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if RETURN in text else text
+        cells = plain.replace(self._separator.encode(), b"\n")
+        ends = np.flatnonzero(np.frombuffer(cells, np.uint8) == NEWLINE)
+        row_ends = np.flatnonzero(np.frombuffer(plain, np.uint8)[ends] == NEWLINE)
+        return Ragged(np.append(0, row_ends + 1), strings(cells, np.append(0, ends + 1)), place)
+
+    def _regular(self, text: bytes, line: int, columns: Sequence[int]) -> Rows | None:
+        """The block's columns, or None if its rows differ in length or have spaces before quotes."""
+        quoted = QUOTE in text
+        if self._separator == " " or (quoted and f'{self._separator} "'.encode() in text.replace(b"  ", b" ")):
+            return None
+        width = max(len(self.names), len(self.sample[-1]) if self.sample else 0)
+        extra = range(len(self.names), width)
+        names = [str(index) for index in dict.fromkeys(itertools.chain(columns, extra))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text),
+                pyarrow.csv.ReadOptions(
+                    column_names=list(map(str, range(width))), use_threads=False, block_size=len(text) + 1
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator, newlines_in_values=quoted, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string()), include_columns=names
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        arrays = dict(zip(map(int, names), map(one_array, table.columns), strict=True))
+        place = self._placer(text, line)
+        for index in extra:
+            for row in np.flatnonzero(~blank_cells(arrays[index]))[:1].tolist():
+                raise too_wide(place(row), len(self.names))
+        return Rows(table.num_rows, arrays.__getitem__, place)

@@ -1,0 +1,142 @@
+"""Reading files: tell what each one is, and pass it to its reader."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oclfim.errors import InputError, UsageError
+from oclfim.job import Job
+from oclfim.labels import pack
+from oclfim.read.batch import Batch, Reading
+from oclfim.read.case import watch_case
+from oclfim.read.fimi import FimiReader
+from oclfim.read.inputs import Input, as_utf8, name_of, open_input
+from oclfim.read.options import ReadOptions
+from oclfim.read.spmf import Spmf
+from oclfim.read.vocabulary import DIRECT, Vocabulary
+
+if TYPE_CHECKING:
+    from oclfim.read.plan import Plan
+    from oclfim.read.table import Table
+
+HEAD_BYTES = 1 << 16  # from which the format is told
+PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
+FIMI_SUFFIXES = (".dat", ".fimi", ".spmf")
+TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+def as_files(source: Any) -> Sequence[Any]:
+    """The paths and file objects that `source` names. It names none if it holds transactions itself."""
+    files = source if isinstance(source, list | tuple) else [source]
+    return files if all(isinstance(file, str | os.PathLike) or hasattr(file, "read") for file in files) else ()
+
+
+def check_present(files: Sequence[Any]) -> None:
+    """Check a list of paths before the first is read, which may take long. Its strings may be meant as baskets."""
+    for file in files:
+        if isinstance(file, str) and file != "-" and not os.path.exists(file):
+            is_path = os.sep in file or (
+                not any(mark in file for mark in " ,;|\t") and ("." in file or len(files) == 1)
+            )
+            split = " If these strings are transactions, split each first: [line.split(',') for line in lines]."
+            raise InputError(f"{file[:200]}: there is no such file. Check the path.{'' if is_path else split}")
+
+
+def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
+    vocabulary, spmf = Vocabulary(job), Spmf(options.keep_empty)
+    name = ", ".join(map(name_of, files[:3])) + (", ..." if len(files) > 3 else "")
+    reading = Reading(name, "", lambda codes: spmf.named(vocabulary.labels(codes)))
+
+    def fimi(inputs: Iterable[Any]) -> Iterator[Batch]:
+        reader = FimiReader(job, vocabulary, reading, options.keep_empty)
+        missing = vocabulary.encode(*pack(map(str, options.missing))) if options.missing else None
+        for opened in inputs:
+            job.monitor.begin("reading", opened.size, "B")
+            for batch in reader.batches(*spmf.transactions(opened, job, options.skip_rows or 0)):
+                yield batch if missing is None else batch.only(~np.isin(batch.codes, missing))
+
+    def tables(layout: str, plans: Iterable[Any]) -> Iterator[Batch]:
+        from oclfim.read.coders import TextCoder
+        from oclfim.read.layouts import read_tables
+
+        return read_tables(layout, plans, TextCoder(vocabulary, options), reading, options, job)
+
+    def batches() -> Iterator[Batch]:
+        inputs = filter(None, (_recognise(open_input(file, job), options, job) for file in files))
+        for layout, run in itertools.groupby(inputs, lambda found: getattr(found, "layout", "fimi")):
+            if reading.layout and {reading.layout, layout} != {"fimi", "baskets"} and reading.layout != layout:
+                raise InputError(
+                    f"{name}: one file reads as {reading.layout}, and another as {layout}. "
+                    "Pass --layout, or mine them apart."
+                )
+            reading.layout = "baskets" if reading.layout and reading.layout != layout else layout
+            yield from fimi(run) if layout == "fimi" else tables(layout, run)  # noqa: B031
+        reading.layout = reading.layout or "fimi"
+
+    reading.batches = batches()
+    watch_case(reading, DIRECT, lambda: not vocabulary.integers, options.ignore_case, job)
+    return reading
+
+
+def _recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | None":
+    """FIMI text as it is, a table with the plan for reading it, or None for an empty file."""
+    if options.sheet is not None and not opened.workbook:
+        raise UsageError(f"--sheet is for a workbook, and {opened.name} is not one. Leave it out.")
+    table = _binary_table(opened, options, job)
+    if table is None:
+        opened = as_utf8(opened, options.encoding)
+        head = opened.peek(HEAD_BYTES)
+        if not head:
+            return None
+        if options.layout == "fimi":
+            options.refuse_table_options("FIMI text")
+            return opened
+        table = _text_table(opened, head, options, job)
+        if table is None:
+            return opened
+    from oclfim.read.detect import make_plan
+
+    return make_plan(table, options, job.notes)
+
+
+def _binary_table(opened: Input, options: ReadOptions, job: Job) -> "Table | None":
+    if opened.workbook:
+        from oclfim.read.sheets import Sheet
+
+        return Sheet(opened, options, job)
+    if opened.peek(5) == b"PAR1\x15":
+        from oclfim.read.frames import ParquetTable
+
+        return ParquetTable(opened, job)
+    return None
+
+
+def _text_table(opened: Input, head: bytes, options: ReadOptions, job: Job) -> "Table | None":
+    suffix = os.path.splitext(opened.name.lower())
+    suffix = os.path.splitext(suffix[0]) if suffix[1] in PACKED else suffix
+    start = head.lstrip()
+    is_table = options.has_table_options or options.layout or options.header or suffix[1] in TABLE_SUFFIXES
+    if start[:1] in (b"%", b"@") and (suffix[1] == ".arff" or b"\n@relation" in b"\n" + start.lower()):
+        from oclfim.read.arff import Arff
+
+        return Arff(opened, job)
+    if start[:1] in (b"[", b"{"):
+        from oclfim.read.records import Records, is_json
+
+        if suffix[1] in (".json", ".jsonl", ".ndjson") or is_json(start):
+            return Records(opened, job)
+    if not is_table:
+        marks = b",;|" if suffix[1] in FIMI_SUFFIXES else b',;|\t"'
+        if not any(mark in head for mark in marks) or (b"\t" not in head and Spmf.recognises(head)):
+            return None
+    from oclfim.read.separators import choose_separator
+
+    separator = choose_separator(opened, options, job.notes, bool(is_table), suffix[1] in FIMI_SUFFIXES)
+    if separator is None:
+        return None
+    from oclfim.read.delimited import Delimited
+
+    return Delimited(opened, separator, job)

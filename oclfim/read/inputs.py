@@ -1,0 +1,261 @@
+"""Opening a file, a pipe or a file object: its bytes, unpacked, read once and in order."""
+
+import codecs
+import contextlib
+import importlib
+import io
+import os
+import stat
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from oclfim.errors import Error, InputError
+from oclfim.job import Job
+
+PIECE = 1 << 20
+MAGIC_BYTES = 16
+PYTHON_CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {b"BZh%d1AY&SY" % n: "bz2" for n in range(1, 10)}
+ARROW_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+
+class Input(io.RawIOBase):
+    """A stream that can be looked into before it is read, and whose failures are InputErrors.
+
+    It holds no lock and nobody closes it, so a thread that is blocked on a pipe never holds up the job's end.
+    """
+
+    def __init__(self, name: str, stream: Any, size: int | None = None) -> None:
+        self.name = name
+        self.size = size  # None unless the stream is a whole file that can seek
+        self.workbook: IO[bytes] | None = None
+        self._stream = stream
+        self._ahead = bytearray()
+        self._ended = False  # a terminal gives its end only once
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        while len(self._ahead) < size and not self._ended:
+            piece = bytearray(min(PIECE, size - len(self._ahead)))
+            self._ahead += piece[: self._receive(piece)]
+        return bytes(self._ahead[:size])
+
+    def skip(self, size: int) -> None:
+        """Drop bytes that have been peeked at."""
+        del self._ahead[:size]
+
+    def take(self, size: int) -> bytes:
+        """The next `size` bytes, or fewer at the end."""
+        buffer = memoryview(bytearray(size))
+        filled = 0
+        while filled < size and (received := self.readinto(buffer[filled:])):
+            filled += received
+        return bytes(buffer[:filled])
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer)
+        if not self._ahead:
+            return 0 if self._ended else self._receive(view)
+        size = min(len(view), len(self._ahead))
+        view[:size] = self._ahead[:size]
+        self.skip(size)
+        return size
+
+    def whole(self, job: Job) -> IO[bytes]:
+        """The bytes as a file that can seek, which for a pipe is a temporary copy."""
+        file = self._stream
+        if self.size is None:
+            file = job.scratch.file()
+            with job.scratch.errors():
+                file.writelines(iter(lambda: self.take(PIECE), b""))
+                file.flush()
+        file.seek(0)
+        return file
+
+    def _receive(self, buffer: Any) -> int:
+        with damage_errors(self.name):
+            size = self._stream.readinto(buffer)
+        self._ended = not size
+        return size
+
+
+class Pieces(io.RawIOBase):
+    """A stream of the bytes that an iterator yields."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = filter(None, pieces)
+        self._piece = io.BytesIO()
+
+    def readinto(self, buffer: Any) -> int:
+        if size := self._piece.readinto(buffer):
+            return size
+        self._piece = io.BytesIO(next(self._pieces, b""))
+        return self._piece.readinto(buffer)
+
+
+@contextlib.contextmanager
+def damage_errors(name: str) -> Iterator[None]:
+    """Around a call to a library that reads a format; each has exceptions of its own for a damaged file."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
+        raise InputError(
+            f"{name}: cannot read it: {cause}. If it is cut short or damaged, copy or export it again."
+        ) from error
+
+
+def name_of(source: Any) -> str:
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    if not isinstance(name, str | os.PathLike):
+        return "the stream"
+    return "standard input" if name == "-" else os.fsdecode(name)
+
+
+def open_input(source: Any, job: Job) -> Input:
+    """Open a path, `-` or a file object, and undo its compression, which its first bytes tell."""
+    opened = _open(source)
+    while not opened.workbook and (unpacked := _unpack(opened, job)):
+        opened = Input(opened.name, unpacked)
+    return opened
+
+
+def as_utf8(opened: Input, encoding: str | None) -> Input:
+    """The input's text in UTF-8, from after any byte-order mark."""
+    if encoding not in (None, "utf-8"):
+        opened = Input(opened.name, Pieces(_recoded(opened, str(encoding))))
+    if opened.peek(3) == codecs.BOM_UTF8:
+        opened.skip(3)
+    return opened
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+
+
+def after_last_line(text: bytes) -> int:
+    """The length of the whole lines. A final CR does not end one yet, as its LF may come next."""
+    newline = text.rfind(b"\n")
+    return max(newline, text.rfind(b"\r", newline + 1, -1)) + 1
+
+
+def line_blocks(
+    opened: Input, job: Job, line: int = 1, cut: Callable[[bytes], int] = after_last_line, size: int = 0
+) -> Iterator[tuple[bytes, int]]:
+    """Blocks of valid UTF-8 that end where `cut` says, each with the number of its first line."""
+    rest, longest = b"", min(1 << 28, job.memory // 16)
+    # A block of cells takes many times its size once each has an offset and a code.
+    while piece := opened.take(max(size or job.block_bytes // 2, len(rest), 1)):
+        text = rest + piece
+        end = cut(text)
+        block, rest = text[:end], text[end:]
+        if block:
+            yield checked(block, opened.name, line), line
+            line += count_lines(block)
+        if len(rest) > longest:
+            raise InputError(
+                f"{opened.name}, line {line}: the row does not end within {longest:,} bytes. "
+                "Close its quotes and put each row on its own line, or raise --memory."
+            )
+    if rest:
+        yield checked(rest if rest.endswith(b"\n") else rest + b"\n", opened.name, line), line
+
+
+def checked(text: bytes, name: str, line: int = 1) -> bytes:
+    try:
+        if not text.isascii():
+            text.decode()
+    except UnicodeDecodeError as error:
+        raise _bad_byte(name, line + count_lines(text[: error.start]), error, "UTF-8") from None
+    return text
+
+
+def _bad_byte(name: str, line: int, error: UnicodeDecodeError, encoding: str) -> InputError:
+    return InputError(
+        f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not part of {encoding} text. "
+        "Save the file as UTF-8, or name its encoding with --encoding."
+    )
+
+
+def _recoded(opened: Input, encoding: str) -> Iterator[bytes]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    piece = b"."
+    while piece:
+        piece = opened.take(PIECE)
+        try:
+            text = decoder.decode(piece, final=not piece).encode()
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(encoding, "replace")
+            raise _bad_byte(opened.name, line + count_lines(before.encode()), error, encoding) from None
+        line += count_lines(text)
+        yield text
+
+
+def _open(source: Any) -> Input:
+    name = name_of(source)
+    if not isinstance(source, str | os.PathLike):
+        if isinstance(source, io.TextIOBase):
+            return Input(name, Pieces(map(str.encode, iter(lambda: source.read(PIECE), ""))))
+        return Input(name, source if hasattr(source, "readinto") else Pieces(iter(lambda: source.read(PIECE), b"")))
+    if source == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed. Pipe the transactions in, or name a file.")
+        return Input(name, getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    try:
+        file = io.FileIO(source)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name[:200]}: {_why_not(error)}") from None
+    status = os.fstat(file.fileno())
+    opened = Input(name, file, status.st_size if stat.S_ISREG(status.st_mode) else None)
+    weakref.finalize(opened, file.close)
+    return opened
+
+
+def _why_not(error: Exception) -> str:
+    if isinstance(error, IsADirectoryError):
+        return "this is a folder. Name the files in it, or pass --store if it is a store."
+    if isinstance(error, FileNotFoundError):
+        return "there is no such file. Check the path."
+    return f"cannot open it: {getattr(error, 'strerror', error)}. Check the path and its permissions."
+
+
+def _unpack(opened: Input, job: Job) -> Any:
+    """A stream of what is packed in the input, or None if it is not packed."""
+    magic = opened.peek(MAGIC_BYTES)
+    for start, module in PYTHON_CODECS.items():
+        if magic.startswith(start):
+            return importlib.import_module(module).open(opened)
+    if magic[:4] in ARROW_CODECS:
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(opened, ARROW_CODECS[magic[:4]])
+    if magic.startswith(b"\xd0\xcf\x11\xe0"):
+        opened.workbook = opened.whole(job)
+    return _only_member(opened, job) if magic.startswith(b"PK\x03\x04") else None
+
+
+def _only_member(opened: Input, job: Job) -> Any:
+    import zipfile
+
+    file = opened.whole(job)
+    with damage_errors(opened.name):
+        archive = zipfile.ZipFile(file)
+        if WORKBOOK_MEMBERS & set(archive.namelist()):
+            file.seek(0)
+            opened.workbook = file
+            return None
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise InputError(
+                f"{opened.name}: the archive holds {len(names)} files: {', '.join(names[:8])}. "
+                "Unzip it, and name those to mine."
+            )
+        member: Any = archive.open(names[0])
+    member.archive_input = opened  # whose end closes the file
+    return member

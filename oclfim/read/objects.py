@@ -1,0 +1,122 @@
+"""Reading what Python holds: tell what kind of object it is, without importing the library that made it."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oclfim.errors import InputError, UsageError
+from oclfim.job import Job
+from oclfim.read import matrices
+from oclfim.read.batch import Batch, Reading
+from oclfim.read.case import watch_case
+from oclfim.read.lists import ObjectCodes, is_blank, read_lists
+from oclfim.read.options import ReadOptions
+
+if TYPE_CHECKING:
+    from oclfim.read.table import Table
+
+
+def read_object(source: Any, options: ReadOptions, job: Job) -> Reading:
+    codes = ObjectCodes(options.missing)
+    reading = Reading("the transactions", "baskets", codes.labels)
+    reading.batches = _batches(source, codes, reading, options, job)
+    watch_case(reading, 0, codes.has_text, options.ignore_case, job)
+    return reading
+
+
+def _is(source: Any, module: str, *classes: str) -> bool:
+    return module in sys.modules and isinstance(source, tuple(getattr(sys.modules[module], name) for name in classes))
+
+
+def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOptions, job: Job) -> Iterator[Batch]:
+    if _is(source, "scipy.sparse", "spmatrix", "sparray"):
+        options.refuse_table_options("a sparse matrix")
+        if source.ndim != 2 or options.layout not in (None, "onehot"):
+            raise UsageError("a sparse matrix is read as one-hot, with a row per transaction and a column per item.")
+        columns = _begin_onehot("the matrix", source, codes, reading, options, job)
+        return matrices.sparse(source, columns, options, job)
+    if options.layout in (None, "onehot") and not options.has_table_options:
+        if isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype == bool:
+            array = np.asarray(np.ma.filled(source, False) if type(source) is not np.ndarray else source)
+            columns = _begin_onehot("the array", array, codes, reading, options, job)
+            return matrices.dense(lambda first, end: array[first:end], len(array), columns, job)
+        if _is(source, "pandas", "DataFrame") and (kinds := set(source.dtypes)):
+            if all(kind == np.bool_ for kind in kinds):
+                columns = _begin_onehot("the frame", source, codes, reading, options, job)
+                return matrices.dense(lambda first, end: source.iloc[first:end].to_numpy(), len(source), columns, job)
+            if all(map(_is_sparse, kinds)):
+                columns = _begin_onehot("the frame", source, codes, reading, options, job)
+                return matrices.sparse_frame(source, columns, options, job)
+    if (table := _as_table(source, options, job)) is not None:
+        from oclfim.read.coders import ObjectCoder
+        from oclfim.read.detect import make_plan
+        from oclfim.read.layouts import read_tables
+
+        if (plan := make_plan(table, options, job.notes)) is None:
+            return iter(())
+        reading.name, reading.layout = table.name, plan.layout
+        return read_tables(plan.layout, [plan], ObjectCoder(codes), reading, options, job)
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise InputError(
+            f"cannot read transactions from {type(source).__name__}. "
+            "Pass a path, lists of items, a data frame, an Arrow table, an array or a sparse matrix."
+        )
+    options.refuse_table_options("lists of items")
+    job.monitor.begin("reading", len(source) if isinstance(source, Sized) else None, " rows")
+    baskets = source.values() if isinstance(source, Mapping) else source
+    return _advancing(read_lists(baskets, codes, reading, options.keep_empty), job)
+
+
+def _advancing(batches: Iterable[Batch], job: Job) -> Iterator[Batch]:
+    for batch in batches:
+        job.monitor.advance(len(batch))
+        yield batch
+
+
+def _is_sparse(kind: Any) -> bool:
+    return (
+        _is(kind, "pandas", "SparseDtype")
+        and kind.subtype.kind in "biuf"
+        and (is_blank(kind.fill_value) or not kind.fill_value)
+    )
+
+
+def _begin_onehot(name: str, source: Any, codes: ObjectCodes, reading: Reading, options: ReadOptions, job: Job) -> Any:
+    """The codes of the columns."""
+    rows, width = source.shape
+    reading.name, reading.layout = name, "onehot"
+    job.monitor.begin("reading", rows, " rows")
+    names = options.names_for(width, name) or (source.columns.tolist() if hasattr(source, "columns") else None)
+    if names is None:  # a matrix may have millions of columns
+        reading.labels = lambda columns: columns.astype(np.int64)
+        return np.arange(width, dtype=np.int32)
+    return codes.of(names)
+
+
+def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
+    wanted = options.has_table_options or options.layout not in (None, "fimi", "baskets")
+    if _is(source, "pandas", "Series") and (wanted or hasattr(source.dtype, "pyarrow_dtype")):
+        source = source.to_frame()
+    if _is(source, "pandas", "DataFrame"):
+        from oclfim.read.frames import PandasTable
+
+        return PandasTable(source, job)
+    if _is(source, "polars", "LazyFrame"):
+        source = source.collect()
+    if _is(source, "polars", "DataFrame", "Series"):
+        source = source.to_arrow()
+    is_arrow = _is(source, "pyarrow", "Array", "ChunkedArray", "RecordBatch")
+    if is_arrow or (hasattr(source, "__arrow_c_stream__") and not _is(source, "pandas", "Series")):
+        from oclfim.read.frames import ArrowTable
+
+        return ArrowTable(source, job)
+    is_grid = isinstance(source, np.ndarray) and source.ndim == 2
+    if (is_grid and (wanted or (source.dtype.kind in "biuf" and options.layout is None))) or (
+        wanted and isinstance(source, Iterable)
+    ):
+        from oclfim.read.frames import ArrayTable
+
+        return ArrayTable(source, job)
+    return None

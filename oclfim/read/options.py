@@ -1,0 +1,116 @@
+"""The options that say how an input is read."""
+
+import codecs
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from oclfim.errors import UsageError
+from oclfim.options import flag, one_of, option, settle, whole_number
+
+LAYOUTS = ("fimi", "baskets", "long", "onehot", "categorical")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+REPEATED = {"action": "append", "metavar": "COLUMN"}
+# The options that only a table can honour.
+TABLE_OPTIONS = ("id_column", "item_column", "ignore_column", "weight_column", "item_separator", "separator", "bins")
+
+Bins = dict[Any, int | tuple[float, ...]]  # per column, or under None for all: how many bins, or their edges
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How the input is read."""
+
+    layout: str | None = option(None, "how the input holds transactions (default: whichever is clear)", choices=LAYOUTS)
+    id_column: Any = option(None, "the column that says which transaction a row is in; repeat for several", **REPEATED)
+    item_column: Any = option(None, "the column that holds the items; repeat for several", **REPEATED)
+    ignore_column: Any = option(None, "a column that holds no items; repeat for several", **REPEATED)
+    header: bool | None = option(None, "whether the table starts with column names", action="boolean")
+    column_names: Any = option(None, "names for the columns of a table or matrix that has none", metavar="A,B,...")
+    skip_rows: Any = option(None, "rows above the table (default: those that are clearly a title)", metavar="N")
+    separator: str | None = option(None, "the character between cells, or tab or space", metavar="CHAR")
+    item_separator: str | None = option(None, "the text between several items in one cell", metavar="TEXT")
+    sheet: Any = option(None, "the sheet of a workbook, by name or number", metavar="NAME")
+    encoding: str | None = option(None, "the encoding of text, such as cp1252 (default: UTF-8)", metavar="NAME")
+    missing: Any = option(None, "a value that means absent; repeat for several", action="append", metavar="TEXT")
+    ignore_case: bool = option(False, "make one item of labels that differ only in letter case")
+    bins: Any = option(
+        None, "cut numeric columns into ranges: 4 for all, or age=4, or age=18,65", action="append", metavar="BINS"
+    )
+    keep_empty: bool = option(False, "count blank lines as transactions with no items")
+    skip_missing_keys: bool = option(False, "skip the rows of a long table whose id is blank")
+    weights: Any = option(None, "a file with a whole number per transaction: how often it counts", metavar="FILE")
+    weight_column: Any = option(None, "the column that says how often a transaction counts", metavar="COLUMN")
+
+    def __post_init__(self) -> None:
+        one_of("layout", self.layout or "fimi", LAYOUTS)
+        for name in ("id_column", "item_column", "ignore_column", "missing"):
+            settle(self, **{name: _several(getattr(self, name))})
+        if self.column_names is not None:
+            names = self.column_names
+            settle(self, column_names=tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names))
+        if self.skip_rows is not None:
+            settle(self, skip_rows=whole_number("skip_rows", self.skip_rows, 0))
+        if self.bins is not None:
+            settle(self, bins=_parse_bins(self.bins))
+        self._check_text()
+        if self.weights is not None and self.weight_column is not None:
+            raise UsageError("pass either --weights or --weight-column, and not both.")
+        if self.bins and self.layout not in (None, "categorical"):
+            raise UsageError(f"--bins is for a categorical table, and not for --layout {self.layout}. Leave one out.")
+
+    @property
+    def has_table_options(self) -> bool:
+        return any(getattr(self, name) not in (None, ()) for name in TABLE_OPTIONS)
+
+    def names_for(self, width: int, table: str) -> list[Any] | None:
+        if self.column_names is not None and len(self.column_names) != width:
+            raise UsageError(
+                f"{table} has {width} columns, and --column-names has {len(self.column_names)}. Name each column."
+            )
+        return None if self.column_names is None else list(self.column_names)
+
+    def refuse_table_options(self, what: str) -> None:
+        for name in TABLE_OPTIONS:
+            if getattr(self, name) not in (None, ()):
+                raise UsageError(f"{flag(name)} is for a table, and the input is {what}. Leave it out.")
+
+    def _check_text(self) -> None:
+        if self.separator is not None:
+            separator = SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(separator.encode()) != 1 or separator in '"\r\n\0':
+                raise UsageError(f"--separator must be one ASCII character, tab or space, and not {self.separator!r}.")
+            settle(self, separator=separator)
+        if self.item_separator is not None:
+            settle(self, item_separator=SEPARATOR_NAMES.get(self.item_separator, self.item_separator) or " ")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except LookupError:
+                raise UsageError(f"there is no --encoding {self.encoding}. Try cp1252, latin-1 or utf-16.") from None
+            settle(self, encoding=codecs.lookup(self.encoding).name)
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list | tuple | set) else (value,)
+
+
+def _parse_bins(given: Any) -> Bins:
+    """From `4`, `age=4` and `age=18,65`, or from a dict such as `{"age": [18, 65]}`."""
+    if not isinstance(given, dict):
+        parts = (str(text).rpartition("=") for text in _several(given))
+        given = {name or None: cuts.strip(",").split(",") if "," in cuts else cuts for name, _, cuts in parts}
+    bins: Bins = {}
+    for name, cuts in given.items():
+        if isinstance(cuts, str) or not hasattr(cuts, "__len__"):
+            bins[name] = whole_number("bins", cuts, 2)
+            continue
+        try:
+            edges = tuple(map(float, cuts))
+        except (TypeError, ValueError):
+            edges = ()
+        if not edges or not all(low < high for low, high in itertools.pairwise((-math.inf, *edges, math.inf))):
+            raise UsageError(f"the edges of --bins must be rising numbers, as in age=18,65, and not {cuts!r}.")
+        bins[name] = edges
+    return bins

@@ -1,0 +1,79 @@
+"""What SPMF adds to FIMI text: comment lines, and `@ITEM=number=name` lines that name the items."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from oclfim.errors import InputError
+from oclfim.job import Job
+from oclfim.labels import Labels, as_objects, label_texts
+from oclfim.read.inputs import Input, Pieces, after_last_line, checked, line_blocks
+
+HEAD_BYTES = 1 << 16
+NUMBERS = b"0123456789 \t\r\n\v\f"
+# Patterns are compiled on first use. In these two, a line starts after either kind of line end.
+COMMENT = rb"(?<![^\r\n])[#%@][^\r\n]*"
+HEADING = rb"\A(?:# [^\r\n]*(?:\r\n?|\n))*"
+
+
+class Spmf:
+    """Takes the lines that are not transactions out of any number of files, and keeps the names that they give."""
+
+    def __init__(self, keep_empty: bool) -> None:
+        self._keep_empty = keep_empty
+        self._names: dict[str, str] = {}
+        self._numbers: dict[str, str] = {}
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        """Among words, `#tea` and `@tea` are labels. Only among numbers do they start a comment."""
+        if not any(mark in head for mark in b"#%@"):
+            return False
+        if head.startswith((b"@CONVERTED_FROM", b"@ITEM=")):
+            return True
+        rest = re.sub(COMMENT, b"", head)
+        return bool(rest.strip()) and not rest.translate(None, NUMBERS)
+
+    def transactions(self, opened: Input, job: Job, skip: int) -> tuple[IO[bytes], str, int]:
+        """The file's FIMI text, its name, and the number of its first line."""
+        stream: Any = opened
+        line = 1 + skip
+        while skip and (head := opened.peek(HEAD_BYTES)):
+            lines = head[: after_last_line(head) or None].splitlines(keepends=True)[:skip]
+            opened.skip(sum(map(len, lines)))
+            skip -= len(lines)
+        head = opened.peek(HEAD_BYTES)
+        if b" -1 -2" in head and not head.partition(b" -1 -2")[2][:1].strip():
+            raise InputError(
+                f"{opened.name}: these are sequences, in which -1 ends a set and -2 a line. "
+                "oclfim mines sets: put each on a line of its own, without the markers."
+            )
+        if self.recognises(head):
+            stream = Pieces(self._without_comments(opened, job, line))
+        elif head.startswith(b"# "):
+            heading = re.findall(HEADING, head)[0]
+            opened.skip(len(checked(heading, opened.name, line)))
+            line += len(heading.splitlines())
+            job.notes.append(f"{opened.name}: the lines at the top that start with '# ' are comments, and are skipped.")
+        return stream, opened.name, line
+
+    def named(self, labels: Labels) -> Labels:
+        if not self._names:
+            return labels
+        texts = label_texts(labels)
+        return as_objects(map(self._names.get, texts, texts))
+
+    def _without_comments(self, opened: Input, job: Job, line: int) -> Iterator[bytes]:
+        # A comment leaves a blank line, so that errors name the right line, unless blank lines count.
+        comment = re.compile(COMMENT + (rb"(?:\r\n?|\n)" if self._keep_empty else b""))
+        for block, _ in line_blocks(opened, job, line):
+            for number, name in re.findall(rb"(?<![^\r\n])@ITEM=(\d+)=([^\r\n]*)", block) if b"@" in block else ():
+                self._learn(opened.name, number.decode(), name.decode().strip())
+            yield comment.sub(b"", block) if any(mark in block for mark in b"#%@") else block
+
+    def _learn(self, file: str, number: str, name: str) -> None:
+        if self._names.setdefault(number, name) != name or self._numbers.setdefault(name, number) != number:
+            raise InputError(
+                f"{file}: @ITEM={number}={name} is at odds with an earlier @ITEM line. "
+                "Give each number one name and each name one number, in all the files."
+            )

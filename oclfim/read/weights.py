@@ -1,0 +1,89 @@
+"""Weights: how many times each transaction counts."""
+
+import dataclasses
+import io
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.errors import InputError, UsageError
+from oclfim.job import Job
+from oclfim.read.batch import Batch, Reading
+from oclfim.read.inputs import as_utf8, line_blocks, name_of, open_input
+
+LIMIT = 1 << 62
+
+
+def whole_weights(values: Vector, place: Callable[[int], str]) -> Vector:
+    """Numbers, or their texts, as int64. `place` names a value for the error."""
+    if values.dtype.kind in "biuf":
+        good = (values >= 0) & (values < float(LIMIT)) & (values == np.floor(values))
+        weights = np.where(good, values, 0).astype(np.int64) - ~good
+    else:
+        listed = values.tolist()
+        try:
+            weights = np.fromiter(map(int, map(str, listed)), np.int64, len(listed))
+        except (ValueError, OverflowError):
+            weights = np.fromiter(map(_whole, listed), np.int64, len(listed))
+    for at in np.flatnonzero((weights < 0) | (weights >= LIMIT))[:1].tolist():
+        value = values[at : at + 1].tolist()[0]
+        raise InputError(
+            f"{place(at)}: a weight must be a whole number from 0 to 2^62, and not {'' if value is None else value!r}. "
+            "Correct it; if weights are fractions, scale them all and round them."
+        )
+    return weights
+
+
+def _whole(value: Any) -> int:
+    """Such as `3.0` or `1e3`, or -1."""
+    try:
+        number = Decimal(str(value))
+        return int(number) if 0 <= number < LIMIT and number == int(number) else -1
+    except ArithmeticError:
+        return -1
+
+
+def weighted(batches: Iterable[Batch], reading: Reading, weights: Any, job: Job) -> Iterator[Batch]:
+    """Give the n-th transaction the n-th weight. Skipped rows are not transactions, and take none."""
+    is_file = isinstance(weights, str | os.PathLike | io.IOBase)
+    pieces = _from_file(weights, job) if is_file else iter([_from_python(weights)])
+    held, transactions, given = np.zeros(0, np.int64), 0, 0
+    for batch in batches:
+        if reading.layout == "long":
+            raise UsageError("the transactions of a long table have no order for --weights. Pass --weight-column.")
+        transactions += len(batch)
+        while len(held) < len(batch) and (piece := next(pieces, None)) is not None:
+            held, given = np.concatenate((held, piece)), given + len(piece)
+        if given >= transactions:
+            yield dataclasses.replace(batch, weights=held[: len(batch)])
+            held = held[len(batch) :]
+    given += sum(map(len, pieces))
+    if given != transactions:
+        blank = f" Its {reading.skipped:,} skipped rows take none, unless you pass --keep-empty."
+        raise InputError(
+            f"{name_of(weights) if is_file else 'weights'}: there are {given:,} weights for the {transactions:,} "
+            f"transactions of {reading.name}. Give one weight for each." + (blank if reading.skipped else "")
+        )
+
+
+def _from_python(weights: Any) -> Vector:
+    if not isinstance(weights, Iterable) or isinstance(weights, Mapping | set | bytes):
+        raise UsageError("weights must be a file, or a sequence with a whole number for each transaction.")
+    values = np.asarray(weights) if hasattr(weights, "__array__") else np.fromiter(weights, object)
+    if values.ndim != 1:
+        raise UsageError(f"weights must have one dimension, and not the shape {values.shape}.")
+    return whole_weights(values, "weights[{}]".format)
+
+
+def _from_file(source: Any, job: Job) -> Iterator[Vector]:
+    opened = as_utf8(open_input(source, job), None)
+    for block, line in line_blocks(opened, job):
+        lines = list(map(bytes.strip, block.splitlines()))
+        numbers = line + np.flatnonzero(np.fromiter(map(len, lines), np.int64, len(lines)))
+        texts = np.fromiter(map(bytes.decode, itertools.compress(lines, lines)), object)
+        yield whole_weights(texts, lambda at: f"{opened.name}, line {numbers[at]}")  # noqa: B023
