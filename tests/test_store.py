@@ -114,6 +114,24 @@ def test_numbers_and_words_mix_in_appends_as_in_one_input(tmp_path, texts):
     assert list(oclfim.mine(store=tmp_path, min_count=1)) == list(oclfim.mine(paths, min_count=1))
 
 
+def test_an_append_treats_letter_case_as_the_build_did(tmp_path):
+    for ignore_case, counts in ((False, {"Tea": 1, "tea": 2}), (True, {"Tea": 3})):
+        oclfim.build([["Tea"]], store=tmp_path, ignore_case=ignore_case)
+        with pytest.raises(oclfim.UsageError, match=f"built {'with' if ignore_case else 'without'} --ignore-case"):
+            oclfim.build([["tea"]], store=tmp_path, append=True, ignore_case=not ignore_case)
+        oclfim.build([["tea"]] * 2, store=tmp_path, append=True, ignore_case=ignore_case)
+        assert {item: count for (item,), count in oclfim.mine(store=tmp_path, min_count=1)} == counts
+
+
+def test_weights_add_up_over_appends_as_far_as_a_count_can_go(tmp_path, method):
+    baskets, weights = [[1, 2, 3], [1, 2], [2, 3]], [2**61, 2**32 + 5, 1]
+    for basket, weight in zip(baskets, weights, strict=True):
+        oclfim.build([basket], weights=[weight], store=tmp_path, append=basket is not baskets[0])
+    with pytest.raises(oclfim.LimitError, match="weights would add up"):
+        oclfim.build([[1]], weights=[2**61], store=tmp_path, append=True)
+    assert as_dict(oclfim.mine(store=tmp_path, min_count=1, method=method)) == frequent(baskets, 1, weights)
+
+
 def test_an_append_takes_no_threshold(tmp_path):
     with pytest.raises(oclfim.UsageError, match="takes no threshold"):
         oclfim.build(LATER, store=built(tmp_path), append=True, min_count=2)

@@ -38,6 +38,11 @@ def test_plain_h5py_reads_a_store_as_the_docs_say(tmp_path, shards):
     )
 
 
+def test_weights_are_stored_as_the_docs_say(tmp_path):
+    oclfim.build([["tea"], ["jam", "oat"]], weights=[5, 2], store=tmp_path)
+    assert sorted(read_as_documented([tmp_path])) == [["jam", "oat"]] * 2 + [["tea"]] * 5
+
+
 def test_hashes_and_offsets_are_as_the_docs_say(tmp_path):
     oclfim.build([list(range(20))] * 65536 + [[1]], store=tmp_path, devices=0)  # bitmaps of more than one page
     [path] = shards_in(tmp_path)

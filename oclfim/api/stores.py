@@ -68,9 +68,9 @@ def build(source: Any, *, store: Any, append: bool = False, **options: Any) -> S
     with open_job(pick(Resources, options)) as job:
         reading = read(source, how_to_read, job)
         if append:
-            saving.append(reading, folders, job)
+            saving.append(reading, bool(how_to_read.ignore_case), folders, job)
         else:
-            saving.save(reading, threshold, folders, job)
+            saving.save(reading, threshold, bool(how_to_read.ignore_case), folders, job)
         return dataclasses.replace(info(folders), notes=tuple(job.notes), profile=job.monitor.profile)
 
 

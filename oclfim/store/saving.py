@@ -13,11 +13,12 @@ import filelock
 import numpy as np
 
 from oclfim.arrays import Vector
-from oclfim.errors import DiskError, InputError, LimitError, StoreError
+from oclfim.errors import DiskError, InputError, LimitError, StoreError, UsageError
 from oclfim.job import Job
 from oclfim.labels import Labels, label_texts, pack
 from oclfim.memory import format_size
 from oclfim.read import Reading
+from oclfim.read.case import _fold
 from oclfim.store.builder import Builder
 from oclfim.store.census import MAX_WEIGHT, longest_of
 from oclfim.store.folders import RECEIPT, build_named, receipt_name, shard_name, store_files
@@ -30,14 +31,15 @@ from oclfim.thresholds import Threshold
 PARTIAL = ".part"
 
 
-def save(reading: Reading, threshold: Threshold, folders: Sequence[Path], job: Job) -> None:
+def save(reading: Reading, threshold: Threshold, ignore_case: bool, folders: Sequence[Path], job: Job) -> None:
     """Build a store. It replaces any store in these folders at the moment that it is complete."""
     with _locked(folders):
         builder = Builder(reading, threshold, job)
-        _write_layer(builder, _storable(reading.labels(builder.codes)), folders, job, None, store_files(folders))
+        labels = _storable(reading.labels(builder.codes))
+        _write_layer(builder, labels, ignore_case, folders, job, None, store_files(folders))
 
 
-def append(reading: Reading, folders: Sequence[Path], job: Job) -> None:
+def append(reading: Reading, ignore_case: bool, folders: Sequence[Path], job: Job) -> None:
     """Add transactions as a new layer of shards. The older files are not touched."""
     with open_store(folders):  # a missing store gets neither a lock nor a folder
         pass
@@ -47,15 +49,20 @@ def append(reading: Reading, folders: Sequence[Path], job: Job) -> None:
                 f"{old.catalog.name}: this store dropped the items with a count below {old.catalog.floor:,}, so it "
                 "cannot take more transactions. Build it again without --min-support or --min-count."
             )
+        if ignore_case != old.layers[-1][0].manifest["ignore_case"]:
+            raise UsageError(
+                f"{old.catalog.name}: this store was built with{'out' * ignore_case} --ignore-case. "
+                "Append in the same way, or build it again."
+            )
         builder = Builder(reading, Threshold(), job)
         if old.catalog.transactions + builder.census.transactions >= MAX_WEIGHT:
             raise LimitError(f"{old.catalog.name}: the weights would add up to 2^62 or more. Start another store.")
         labels = _storable(reading.labels(builder.codes))
-        items = _items_called(labels, old)
+        items = _items_called(labels, old, ignore_case)
         builder.number_items(items)
         own_folders = [shard.path.parent for shard in old.layers[-1]]
         new_labels = labels[items >= len(old.catalog.counts)]
-        _write_layer(builder, new_labels, own_folders, job, old, _outdated(store_files(folders), old))
+        _write_layer(builder, new_labels, ignore_case, own_folders, job, old, _outdated(store_files(folders), old))
 
 
 def _outdated(paths: Sequence[Path], old: SavedStore) -> list[Path]:
@@ -91,12 +98,13 @@ def _storable(labels: Labels) -> Labels:
     raise InputError("a store's labels must be all strings, or all integers below 2^63. Convert them with str().")
 
 
-def _items_called(labels: Labels, old: SavedStore) -> Vector:
+def _items_called(labels: Labels, old: SavedStore, ignore_case: bool) -> Vector:
     """The store's item for each label. New labels get the next numbers, in order."""
     known = old.catalog.labels(np.arange(len(old.catalog.counts)))
     if labels.dtype == object or known.dtype == object:
-        numbers = dict(zip(label_texts(known), range(len(known)), strict=True))
-        items = np.fromiter(map(numbers.get, label_texts(labels), [-1] * len(labels)), np.int64)
+        key = _fold if ignore_case else str
+        numbers = dict(zip(map(key, label_texts(known)), range(len(known)), strict=True))
+        items = np.fromiter(map(numbers.get, map(key, label_texts(labels)), [-1] * len(labels)), np.int64)
     else:
         items = np.full(len(labels), -1)
         _, own, theirs = np.intersect1d(labels, known, assume_unique=True, return_indices=True)
@@ -121,7 +129,13 @@ def _locked(folders: Sequence[Path]) -> Iterator[None]:
 
 
 def _write_layer(
-    builder: Builder, labels: Labels, folders: Sequence[Path], job: Job, old: SavedStore | None, outdated: list[Path]
+    builder: Builder,
+    labels: Labels,
+    ignore_case: bool,
+    folders: Sequence[Path],
+    job: Job,
+    old: SavedStore | None,
+    outdated: list[Path],
 ) -> None:
     """Write a shard to each folder, commit them, and remove the `outdated` files."""
     _check_space(builder.least_bytes(), folders)
@@ -141,7 +155,8 @@ def _write_layer(
                 yield
             catalog = builder.catalog()
             with job.monitor.disk():
-                writers[0].finish(common | {"shard": 0} | _about(catalog, labels, old), _tables(catalog, labels))
+                about = {"shard": 0, "ignore_case": ignore_case} | _about(catalog, labels, old)
+                writers[0].finish(common | about, _tables(catalog, labels))
                 for number, writer in list(enumerate(writers))[1:]:
                     writer.finish(common | {"shard": number}, {})
 
