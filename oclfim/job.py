@@ -3,16 +3,19 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from oclfim.device import Device, Queue, device_errors, open_devices
-from oclfim.memory import MIB, parse_size, work_memory
+from oclfim.device import OUT_OF_MEMORY, Device, Queue, device_errors, open_devices, programs
+from oclfim.memory import MIB, parse_size, return_freed_memory, work_memory
 from oclfim.monitor import Monitor
 from oclfim.options import option, settle
 from oclfim.scratch import Scratch
 from oclfim.tuning import Tuning
+
+LEAST_PIECE = 1 << 16  # bytes
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Job:
     scratch: Scratch
     monitor: Monitor
     notes: list[str] = field(default_factory=list)  # remarks for the user that do not stop the job
+    _halvings: int = 0
     _queues: list[Queue] = field(default_factory=list)
 
     @property
@@ -59,7 +63,22 @@ class Job:
         A piece lies on every device, and each device's copy comes back to the host to be summed.
         """
         largest = min(device.max_buffer for device in self.devices)
-        return self.tuning.work_bytes or min(self.memory // (3 * len(self.devices)), self.device_memory // 3, largest)
+        share = min(self.memory // (4 * len(self.devices)), self.device_memory // 4, largest)
+        return (self.tuning.work_bytes or share) >> self._halvings
+
+    def shrink(self, error: BaseException) -> None:
+        """After a failed allocation, make pieces of work half as large, or raise the error if they are small."""
+        if self.work_bytes < 2 * LEAST_PIECE:
+            raise error
+        self._halvings += 1
+
+    def shrinking(self, work: Callable[[], Result]) -> Result:
+        """Do work that has no effect until it returns, again and in smaller pieces if an allocation fails."""
+        while True:
+            try:
+                return work()
+            except OUT_OF_MEMORY as error:
+                self.shrink(error)
 
     @property
     def block_bytes(self) -> int:
@@ -83,6 +102,9 @@ def open_job(resources: Resources) -> Iterator[Job]:
     progress = bool(sys.stderr and sys.stderr.isatty()) if resources.progress is None else resources.progress
     monitor = Monitor(progress, resources.profile)
     scratch = Scratch(resources.temp_dir)
+    if resources.memory is not None:
+        programs.apart.set()
+        return_freed_memory()
     with device_errors():
         with monitor.phase("start"):
             devices = open_devices(resources.devices, resources.tuning)

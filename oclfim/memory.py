@@ -1,5 +1,13 @@
-"""The memory budget: how much the process may hold, and how much of that is left for work."""
+"""The memory budget: how much the process may hold, and how much of that is left for work.
 
+Each stage takes a share of what is left, `job.memory`. The shares that are in use together add up to one at most:
+
+    reading     batches 1/3, labels 1/2, counters 1/8
+    building    batches 1/3, chunks 1/4, one chunk's staging 1/6
+    searching   chunks or the ring 1/4, chunks being counted 1/4, a piece of work 1/4, arenas 1/8, two levels 1/8
+"""
+
+import ctypes
 import re
 import sys
 from pathlib import Path
@@ -11,6 +19,7 @@ from oclfim.options import flag
 MIB = 1 << 20
 RUNTIME_RESERVE = 48 * MIB  # libraries and kernels that load after the budget is drawn up
 LEAST_WORK = 48 * MIB
+M_MMAP_THRESHOLD = -3
 DEFAULT_SHARE = 0.6  # of the memory that is available when the job starts
 
 
@@ -39,6 +48,12 @@ def work_memory(limit: int | None) -> int:
         least = (fixed + LEAST_WORK) // MIB + 8
         raise LimitError(f"--memory {format_size(limit)} is too little to work in. Pass --memory {least}M or more.")
     return limit - fixed
+
+
+def return_freed_memory() -> None:
+    """Make glibc give large blocks back when they are freed. By default it keeps those of up to 32 MiB, per thread."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(M_MMAP_THRESHOLD, MIB)
 
 
 def resident() -> int:

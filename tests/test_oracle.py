@@ -1,6 +1,7 @@
 """Every method, kernel, device and budget gives what brute force gives."""
 
 import io
+import math
 import random
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
+from oclfim.search.methods import Search
 from oclfim.tuning import Tuning
 from tests.oracle import answer, as_dict, by_length, cases, fimi_text, make_baskets, parse_fimi
 
@@ -110,3 +112,17 @@ def test_more_items_than_one_block_of_pairs(shape, pairs):
 def test_items_in_every_transaction_of_a_full_chunk(pairs, size):
     baskets = [[100, 101, *basket] for basket in make_baskets(size, size, 12, longest=4)]
     check(baskets, 50, {}, devices=0, tuning=Tuning(pairs=pairs))
+
+
+@pytest.mark.parametrize("levels", [0, 1, 2])
+@given(case=cases(), query=queries)
+def test_auto_may_switch_from_levels_to_depth_after_any_level(monkeypatch, levels, case, query):
+    monkeypatch.setattr(Search, "_allowance", lambda *_: levels + 0.5)
+    monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
+    check(*case, query | {"target": "all"})
+
+
+def test_auto_counts_long_families_once_after_a_switch(monkeypatch):
+    monkeypatch.setattr(Search, "_allowance", lambda *_: 0.5)
+    monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
+    assert oclfim.mine([range(100)], min_count=1, count=True) == {k: math.comb(100, k) for k in range(1, 101)}

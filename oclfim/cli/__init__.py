@@ -34,6 +34,7 @@ def main() -> NoReturn:
     # Start-up is most of a small job. BLAS threads are never used, and programs have a cache of their own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # kernels state their group size: compile them once
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a path may not be text in this locale

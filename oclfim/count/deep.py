@@ -10,7 +10,7 @@ from oclfim.arrays import Vector, offsets_of, ranges, round_up
 from oclfim.count import tasks as task_table
 from oclfim.count.gather import Projections
 from oclfim.count.views import LAUNCH_SECONDS
-from oclfim.device import Array, Queue
+from oclfim.device import OUT_OF_MEMORY, Array, Queue
 from oclfim.errors import LimitError
 from oclfim.memory import MIB
 from oclfim.results.block import Block, Tally
@@ -20,6 +20,7 @@ from oclfim.threads import Stream, together
 TARGETS = {"all": 0, "closed": 1, "maximal": 2}
 TALLY_SHAPE = (32, 64)
 MOST_FAMILIES = 64  # that one step of a team can report
+LEAST_ROOM = 16 * MIB  # that one team may always have
 NO_LIMIT = (1 << 31) - 1
 REQUEST = np.dtype([("wide", "u8", 3), ("narrow", "u4", 10)])
 WORDS_PER_WORK = 128  # the kernel counts its work in tiles of one 512-bit word
@@ -61,14 +62,20 @@ class _Worker:
         device = queue.device
         work_per_second = device.rates.words / device.teams / (WORDS_PER_WORK // 8 * device.shape.lanes)
         self._quota = feed.job.tuning.launch_work or max(1, int(LAUNCH_SECONDS * work_per_second / 8))
-        self._frames = 32  # the depth that arenas are sized for
+        self._frames = 16  # the depth that arenas are sized for
 
     def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Block | Tally]:
         try:
             self._load(batch)
             while (tasks := pool.take(self._teams)) is not None:
                 with self._job.monitor.phase("search"):
-                    found = self._launch(tasks, pool)
+                    try:
+                        found, unfinished = self._launch(tasks)
+                    except OUT_OF_MEMORY as error:  # a launch changes nothing until it has worked
+                        self._job.shrink(error)
+                        self._size_up()
+                        found, unfinished = [], [tasks]
+                pool.give_back(*unfinished)
                 self._job.monitor.advance()
                 yield from found
         except BaseException:
@@ -97,7 +104,7 @@ class _Worker:
         frames = 2 * frame * min(self._frames, self._columns + 4)
         least_items = 2 * MOST_FAMILIES * (self._columns + 16)
         least = frames + 4 * least_items
-        room = max(job.work_bytes // 2, 16 * MIB)
+        room = max(job.work_bytes // 2, least if least <= LEAST_ROOM else 0)
         if least > room:
             raise LimitError(
                 "the search is too deep for its memory. Raise the threshold or --memory, or pass --max-length."
@@ -109,7 +116,8 @@ class _Worker:
         self._item_room = least_items + output // 6
         self._family_room = 2 * MOST_FAMILIES + output // (3 * (4 + itemsize))
 
-    def _launch(self, tasks: Vector, pool: task_table.Pool) -> list[Block | Tally]:
+    def _launch(self, tasks: Vector) -> tuple[list[Block | Tally], list[Vector]]:
+        """What it found, and the tasks that are left."""
         queue, goal, teams, stack_size = self._queue, self._goal, self._teams, 2 * self._frames + 8
         wide = goal.min_count, self._arena, self._quota
         limits = min(goal.shortest, NO_LIMIT), min(goal.longest or NO_LIMIT, NO_LIMIT), self._columns, self._lanes
@@ -130,13 +138,16 @@ class _Worker:
         if out_of_room:
             self._frames *= 2
             self._size_up()
-            pool.give_back(tasks)
-            return []
+            return [], [tasks]
         unfinished = task_table.from_stacks(queue.get(stacks).reshape(teams, -1))
-        pool.give_back(unfinished, tasks[taken:])
         if len(unfinished):
             self._adapt_quota(time.perf_counter() - start)
-        return [*self._blocks(queue.get(produced).reshape(-1, 2), *families), *self._tallies(tally)]
+        blocks = self._blocks(queue.get(produced).reshape(-1, 2), *families)
+        if goal.listing:
+            return [*blocks], [unfinished, tasks[taken:]]
+        tallies = [Tally.of_block(block, goal.shortest) for block in blocks]  # families too long for the table
+        tallies.append(Tally.of_table(queue.get(tally).reshape(TALLY_SHAPE), goal.shortest))
+        return [*tallies], [unfinished, tasks[taken:]]
 
     def _adapt_quota(self, seconds: float) -> None:
         """Aim launches at their time. A short one may have ended for another reason, so the quota has a ceiling."""
@@ -159,6 +170,3 @@ class _Worker:
         offsets = offsets_of(used(sizes, self._family_room, produced[:, 0], np.uint32))
         family_counts = used(counts, self._family_room, produced[:, 0], np.int64)
         return [Block(offsets, used(items, self._item_room, produced[:, 1], np.uint32), family_counts)]
-
-    def _tallies(self, tally: Array) -> list[Tally]:
-        return [] if self._goal.listing else [Tally.of_table(self._queue.get(tally).reshape(TALLY_SHAPE))]

@@ -1,12 +1,17 @@
 """Itemsets of one length, and the candidates that join them."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.arrays import Vector, run_offsets
+from oclfim.arrays import Vector, offsets_of, portions, run_offsets
+from oclfim.scratch import Spool
+from oclfim.stream import Feed
+
+BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,26 @@ class Level:
 
     def sorted_pairs(self) -> "Level":
         return self[np.argsort(self.rows[:, 0].astype(np.int64) << 32 | self.rows[:, 1])]
+
+
+def frequent_cells(counts: Vector, min_count: int, offsets: Vector, room: int) -> Iterator[Vector]:
+    """The indices of the frequent counts, a few runs at a time, as they take far more room than the counts do."""
+    for first, end in portions(offsets, room // BYTES_PER_FOUND):
+        yield offsets[first] + np.flatnonzero(counts[offsets[first] : offsets[end]] >= min_count)
+
+
+def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
+    """Pairs that were found in any order, as whole classes by rising prefix. They may be too many for memory."""
+    job, sizes = feed.job, np.zeros(len(feed), np.int64)
+    with contextlib.closing(Spool(job.scratch, job.memory // 16)) as spool:
+        for part in parts:
+            np.add.at(sizes, part.rows[:, 0], 1)
+            spool.append(part.rows, part.counts)
+        for first, end in portions(offsets_of(sizes), job.work_bytes // BYTES_PER_FOUND):
+            held = (Level(*record) for record in spool.records())
+            yield Level.joined(
+                [part[(first <= part.rows[:, 0]) & (part.rows[:, 0] < end)] for part in held]
+            ).sorted_pairs()
 
 
 @dataclass(frozen=True)

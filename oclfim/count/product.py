@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oclfim.arrays import Vector, ceil_div, offsets_of, portions, ranges
-from oclfim.count.level import Candidates, Level
+from oclfim.count.level import Candidates, Level, by_prefix, frequent_cells
 from oclfim.count.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
 from oclfim.device import Queue
 from oclfim.stream import Feed, Turn
@@ -63,17 +63,22 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
             np.repeat(lefts * TILE, widths),
             ranges(block_of, widths) * TILE,
         )
-        counts = _count_tiles(feed, np.arange(rows)[:, None], tiles)
-        cells = np.flatnonzero(counts >= min_count)
+        yield from by_prefix(_pairs(feed, tiles, offsets_of(widths * CELLS), min_count), feed)
+
+
+def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> Iterator[Level]:
+    last = tiles[0, 1]
+    counts = _count_tiles(feed, np.arange(last + 1)[:, None], tiles)
+    for cells in frequent_cells(counts, min_count, cell_offsets, feed.job.work_bytes):
         prefixes, partners = tiles[cells // CELLS, 2] + cells // TILE % TILE, tiles[cells // CELLS, 3] + cells % TILE
-        real = (partners < prefixes) & (prefixes < rows)
-        yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]]).sorted_pairs()
+        real = (partners < prefixes) & (prefixes <= last)
+        yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
 
 
 def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
     rows, table = used_rows(itemsets, len(feed))
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
-    room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.job.tuning.queues * len(feed.job.devices))
+    room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.queues * len(feed.job.devices))
     most_lanes = max(8, (min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING) // 8 * 8)
 
     def driver(constants: Queue) -> Callable[[Turn], None]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oclfim.arrays import Vector, offsets_of, portions, round_up
-from oclfim.count.level import Level
+from oclfim.count.level import Level, frequent_cells
 from oclfim.count.views import as_lists
 from oclfim.device import Queue
 from oclfim.stream import Feed, Turn
@@ -17,16 +17,15 @@ RANGE = 8192  # transactions whose part of a block is filled at a time, in a CPU
 
 def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     offsets = offsets_of(round_up(np.arange(len(feed)), BLOCK_ROWS))  # each row has a counter per row before it
-    for first, end in portions(offsets, feed.job.work_bytes // (feed.count_type.itemsize + 1)):
+    for first, end in portions(offsets, feed.job.work_bytes // feed.count_type.itemsize):
         row_at = np.maximum(offsets[: end + 1] - offsets[first], 0)
         counts = _count(feed, first, end, row_at)
-        cells = np.flatnonzero(counts >= min_count)
-        prefixes = np.searchsorted(row_at, cells, "right") - 1
-        partners = cells - row_at[prefixes]
-        real = partners < prefixes
-        found = Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
+        for cells in frequent_cells(counts, min_count, row_at, feed.job.work_bytes):
+            prefixes = np.searchsorted(row_at, cells, "right") - 1
+            partners = cells - row_at[prefixes]
+            real = partners < prefixes
+            yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
         del counts
-        yield found
 
 
 def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Vector:

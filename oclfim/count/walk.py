@@ -1,20 +1,19 @@
 """Level 2 on sparse data, at a cost that follows the pairs that occur. See cl/walk.cl."""
 
-import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from oclfim.arrays import Vector, offsets_of, portions, ranges
-from oclfim.count.level import Level
+from oclfim.count.level import BYTES_PER_FOUND, Level, by_prefix
 from oclfim.count.views import LAUNCH_SECONDS, as_lists, as_transactions, teams_with_tables
 from oclfim.device import Queue
 from oclfim.stream import Feed, Turn
 from oclfim.threads import Stream, locked, together
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
-FIRST_ROOM = 1 << 20  # frequent pairs per launch; a launch that finds more is run again
+MOST_FOUND = 1 << 23  # frequent pairs per launch
 
 
 def blocks(feed: Feed) -> list[range]:
@@ -25,11 +24,12 @@ def blocks(feed: Feed) -> list[range]:
 def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     all_blocks = blocks(feed)
     for number, prefixes in enumerate(all_blocks):
-        parts = [_count(feed, prefixes, partners, min_count) for partners in all_blocks[: number + 1]]
-        yield Level.joined(parts).sorted_pairs() if number else parts[0]
+        parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_count))
+        in_order = number == 0 and len(feed.job.devices) == 1
+        yield from parts if in_order else by_prefix(parts, feed)
 
 
-def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Level:
+def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stream[Level]:
     # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
     rows = np.array(partners if prefixes == partners else [*partners, *prefixes])
     first_prefix = len(rows) - len(prefixes)
@@ -41,31 +41,29 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Leve
     launches = portions(offsets, min(at_once, 1 + offsets[-1] // len(feed.job.devices)))
     take = locked(lambda: next(launches, None))
 
-    def search(queue: Queue) -> Stream[tuple[int, Level]]:
+    def search(queue: Queue) -> Stream[Level]:
         device, count_type = queue.device, feed.count_type
         kernel = device.kernel("walk", "count_partners", WIDE=feed.wide)
         teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
         tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * (len(partners) + 1), np.uint32)
-        source, room = (queue.put(table), queue.put(offsets, np.uint32)), FIRST_ROOM
-        for first, end in iter(take, None):
-            found = queue.empty(2 * (end - first), np.uint32)
-            while True:
-                total = queue.zeros(1, np.uint32)
-                results = queue.scratch("partners", room, np.uint32), queue.scratch("counts", room, count_type)
-                question = first, end, first_prefix, len(partners), np.uint64(min_count)
-                queue.run(kernel, teams, *source, *question, *tables, total, room, found, *results)
-                if (size := int(queue.get(total)[0])) <= room:
-                    break
-                room = size
+        source = queue.put(table), queue.put(offsets, np.uint32)
+        room = max(len(partners), min(MOST_FOUND, feed.job.work_bytes // BYTES_PER_FOUND))  # any one prefix fits
+        results = queue.empty(room, np.uint32), queue.empty(room, count_type)
+        again: list[tuple[int, int]] = []
+        while ends := again.pop() if again else take():
+            first, end = ends
+            total, found = queue.zeros(1, np.uint32), queue.empty(2 * (end - first), np.uint32)
+            question = first, end, first_prefix, len(partners), np.uint64(min_count)
+            queue.run(kernel, teams, *source, *question, *tables, total, room, found, *results)
             starts, sizes = queue.get(found).reshape(-1, 2).T
-            order = ranges(starts, sizes)
+            if (size := int(sizes.sum())) > room:  # now that the sizes are known, run it again in parts
+                again = [(first + low, first + high) for low, high in portions(offsets_of(sizes), room)][::-1]
+                continue
+            order, own = ranges(starts, sizes), np.repeat(np.arange(first, end) + prefixes.start, sizes)
             found_rows, counts = (queue.get(result, size)[order] for result in results)
-            own = np.repeat(np.arange(first, end) + prefixes.start, sizes)
-            yield first, Level.of_pairs(own, found_rows + partners.start, counts)
-        queue.drop_scratch()
+            yield Level.of_pairs(own, found_rows + partners.start, counts)
 
-    with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as results:
-        return Level.joined([part for _, part in sorted(results, key=lambda result: result[0])])
+    return together([search(feed.job.queue(device)) for device in feed.job.devices])
 
 
 def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:

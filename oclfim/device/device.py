@@ -13,7 +13,8 @@ from oclfim.device.shape import Shape
 from oclfim.errors import DeviceError, LimitError
 from oclfim.memory import MIB, format_size
 
-LEAST_DEVICE_MEMORY = 32 * MIB
+LEAST_DEVICE_MEMORY = 48 * MIB
+OUT_OF_MEMORY = (cl.MemoryError, MemoryError)
 
 
 @dataclass(frozen=True)

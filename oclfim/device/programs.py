@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import re
+import sys
+import threading
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ from oclfim.device import cache
 from oclfim.device.opencl import cl
 
 KERNELS = Path(oclfim.cl.__file__).parent
+apart = threading.Event()  # once set, programs are built in another process; see compiler.py
 
 
 @functools.cache
@@ -44,9 +47,23 @@ def build(context: cl.Context, path: Path, defines: Mapping[str, int]) -> cl.Pro
     key = "\n".join((identity(device), *options, source))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        if binary := cache.load(key):
+        if binary := cache.load(key) or (_build_apart(device, source, options, key) if apart.is_set() else None):
             with contextlib.suppress(cl.Error):
                 return cl.Program(context, [device], [binary]).build(options)
         program = cl.Program(context, source).build(options)
     cache.save(key, program.binaries[0])
     return program
+
+
+def _build_apart(device: cl.Device, source: str, options: list[str], key: str) -> bytes | None:
+    """None if that fails, in which case a build in this process shows why."""
+    import json
+    import subprocess
+
+    place = cl.get_platforms().index(device.platform), device.platform.get_devices().index(device)
+    request = json.dumps([*place, source, options]).encode()
+    done = subprocess.run([sys.executable, "-P", "-m", "oclfim.device.compiler"], input=request, capture_output=True)
+    if done.returncode or not done.stdout:
+        return None
+    cache.save(key, done.stdout)
+    return done.stdout

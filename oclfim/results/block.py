@@ -77,17 +77,19 @@ class Tally:
     """How many families there are of each shape: (required items, optional items)."""
 
     families: dict[tuple[int, int], int]
+    shortest: int = 1  # their shorter itemsets are not wanted, or were reported before
 
     @classmethod
-    def of_table(cls, table: Vector) -> "Tally":
+    def of_table(cls, table: Vector, shortest: int) -> "Tally":
         required, optional = np.nonzero(table)
         shapes = zip(required.tolist(), optional.tolist(), strict=True)
-        return cls(dict(zip(shapes, table[required, optional].tolist(), strict=True)))
+        return cls(dict(zip(shapes, table[required, optional].tolist(), strict=True)), shortest)
 
     @classmethod
-    def of_block(cls, block: Block) -> "Tally":
+    def of_block(cls, block: Block, shortest: int = 1) -> "Tally":
         optional = run_sums(block.items & 1, block.offsets)
         shapes, numbers = np.unique((block.sizes - optional) << 32 | optional, return_counts=True)
         return cls(
-            {divmod(shape, 1 << 32): number for shape, number in zip(shapes.tolist(), numbers.tolist(), strict=True)}
+            {divmod(shape, 1 << 32): number for shape, number in zip(shapes.tolist(), numbers.tolist(), strict=True)},
+            shortest,
         )

@@ -65,7 +65,7 @@ def count_by_length(tally: Tally, shortest: int, longest: int | None) -> dict[in
     by_length: dict[int, int] = {}
     for (required, optional), number in tally.families.items():
         for chosen in range(optional + 1 if longest is None else min(optional, longest - required) + 1):
-            if required + chosen >= shortest:
+            if required + chosen >= max(shortest, tally.shortest):
                 by_length[required + chosen] = by_length.get(required + chosen, 0) + number
             number = number * (optional - chosen) // (chosen + 1)
     return by_length

@@ -84,7 +84,7 @@ class CostModel:
         walked = entries[prefixes] @ (8 + 1.5 * share * partners * np.ones(len(prefixes)))
         squeezed = gather.TOUCHES_PER_SQUEEZED_LANE * 4 * ceil_div(sizes, 4).sum() * self._lanes
         costs = {"walk": self._passes(nbytes, 0, walked + passes * 8 * in_use + 2 * sizes.sum() * len(feed.chunks))}
-        if reach * share * 8 * 1032 <= feed.job.work_bytes // (2 * feed.job.tuning.queues):  # its bitmaps must fit
+        if reach * share * 8 * 1032 <= feed.job.work_bytes // (2 * feed.queues):  # its bitmaps must fit
             costs["squeeze"] = self._passes(
                 nbytes, passes * 16 * reach * share * self._lanes, squeezed + passes * in_use
             )

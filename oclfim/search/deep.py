@@ -9,6 +9,7 @@ from oclfim.count import gather
 from oclfim.count.deep import Goal, Searcher
 from oclfim.count.gather import Neighbours
 from oclfim.count.level import Level
+from oclfim.device import OUT_OF_MEMORY
 from oclfim.memory import MIB
 from oclfim.results import Block, Tally
 from oclfim.search.cost import CostModel, cheapest
@@ -18,6 +19,10 @@ from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
+
+
+class NoRoom(Exception):
+    """An allocation failed before a batch was begun, so the position is up to date and smaller batches can follow."""
 
 
 class Plan:
@@ -53,7 +58,10 @@ def search(
             costs = model.gather(own, plan.sizes[own], plan.guarded)
             kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
             phase.note(kernel, seconds)
-            batch = gather.gather(feed, _neighbours(feed, pairs, plan, own), kernel)
+            try:
+                batch = gather.gather(feed, _neighbours(feed, pairs, plan, own), kernel)
+            except OUT_OF_MEMORY as error:
+                raise NoRoom from error
         with job.monitor.phase("search") as phase:
             phase.note("deep", model.search(own, plan.sizes[own]))
         job.monitor.begin("searching", None, " launches")

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -40,20 +41,24 @@ class Search:
         if len(feed) < 2 or (goal.longest == 1 and not self._condensed):
             yield from self._report(singles)
             return
-        pairs = self._pairs()
+        pairs = feed.job.shrinking(self._pairs)
         shallow = goal.longest == 2 and not self._condensed
         if self._method in levelwise.COUNTERS or goal.target == "generators" or shallow:
             yield from self._by_levels(singles, pairs)
             return
         plan = self._plan(pairs)
-        if self._condensed and plan.too_large.any():
-            yield from self._by_levels(singles, pairs)
-            return
         if self._method == "auto" and not self._condensed and (allowance := self._allowance(plan)):
             if (yield from self._by_levels(singles, pairs, allowance)):
                 return
             plan = self._plan(pairs)
-        yield from self._by_depth(singles, pairs, plan)
+        while not (self._condensed and plan.too_large.any()):
+            try:
+                yield from self._by_depth(singles, pairs, plan)
+                return
+            except deep.NoRoom as error:
+                feed.job.shrink(error.__cause__ or error)
+            plan = self._plan(pairs)
+        yield from self._by_levels(singles, pairs)
 
     @property
     def _remaining(self) -> Goal:
@@ -109,7 +114,9 @@ class Search:
                     return False
                 with self._monitor.phase(f"level {level.length + 1}") as phase:
                     phase.note(method, seconds)
-                    longer = levelwise.next_level(feed, level, goal.min_count, method, whole)
+                    longer = feed.job.shrinking(
+                        partial(levelwise.next_level, feed, level, goal.min_count, method, whole)
+                    )
             if goal.target == "generators":
                 longer = levelwise.generators_among(feed, longer, level)
             if self._condensed:

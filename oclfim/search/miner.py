@@ -150,7 +150,8 @@ class Miner:
         """Add the required items to what the search found, and drop what then does not qualify."""
         extra = len(self._required)
         if isinstance(part, Tally):
-            yield Tally({(size + extra, optional): number for (size, optional), number in part.families.items()})
+            families = {(size + extra, optional): number for (size, optional), number in part.families.items()}
+            yield Tally(families, part.shortest + extra)
             return
         if self._least_reported:
             part = part.where(part.counts >= self._least_reported)

@@ -41,7 +41,7 @@ class Builder:
             codes = np.flatnonzero(census.occurrences >= floor)
             self._distinct = int(np.count_nonzero(census.occurrences))
             self._floor = floor if len(codes) < self._distinct else 1
-            self.codes = codes[np.argsort(-census.occurrences[codes])]  # those that are kept
+            self.codes = codes[np.argsort(-census.occurrences[codes].astype(np.int64))]  # those that are kept
             self.number_items(np.arange(len(codes)))
 
     def number_items(self, items: Vector) -> None:
@@ -54,7 +54,7 @@ class Builder:
         """About what the chunks will take."""
         if self.census.weight_bits != 1:
             return 0
-        return int(np.minimum(2 * self.census.occurrences[self.codes], self.census.rows // 8).sum())
+        return int(np.minimum(2 * self.census.occurrences[self.codes].astype(np.int64), self.census.rows // 8).sum())
 
     def catalog(self) -> Catalog:
         """The totals of the chunks yielded so far."""
@@ -87,7 +87,7 @@ class Builder:
     def _staged(self, batches: Iterable[Batch]) -> Iterator[tuple[int, int]]:
         """Translate transactions into the staging arrays. Yields their number and entries whenever a chunk is full."""
         queue, device, width = self._queue, self._queue.device, self._width()
-        room = min(MAX_ENTRIES, self._job.memory // 24, self._job.device_memory // 24)
+        room = min(MAX_ENTRIES, self._job.memory // 48, self._job.device_memory // 48)
         self._bounds = queue.empty(2 * width, np.uint32)
         self._items = queue.scratch("items", room, np.uint32)
         transactions = entries = 0

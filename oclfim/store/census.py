@@ -13,6 +13,7 @@ from oclfim.scratch import Spool
 
 MAX_WEIGHT = 1 << 62  # of all transactions together
 LONGEST_KEPT = 5
+ADDED_AT_ONCE = 1 << 18
 
 
 def longest_of(transactions: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -26,12 +27,12 @@ class Census:
         self.transactions = 0  # with their weights
         self.rows = 0  # without them
         self.weight_bits = 0  # the powers of two that occur in weights
-        self.occurrences = np.zeros(0, np.int64)  # per code: at least its count, and more if it repeats
+        self.occurrences = np.zeros(0, np.uint32)  # per code: at least its count, and more if it repeats
         self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
         self._job, self._queue = job, job.queue()
         self._spool = Spool(job.scratch, job.memory // 3)
         self._tables: Array | None = None
-        self._table_count = self._table_size = self._uncollected = 0
+        self._table_count = self._table_size = self._uncollected = self._collected = 0
         for batch in batches:
             self._add(batch)
         self._collect()
@@ -66,7 +67,7 @@ class Census:
         if batch.limit > self._table_size or self._uncollected + len(batch.codes) >= 1 << 32:
             self._collect()
         if self._tables is None:
-            self._table_size = batch.limit + batch.limit // 16 + 4096
+            self._table_size = batch.limit + min(batch.limit, 1 << 19) + 4096
             affordable = max(1, self._job.work_bytes // (8 * self._table_size))
             self._table_count = min(device.teams, affordable) if device.shape.group == 1 else 1
             self._tables = queue.zeros(self._table_count * self._table_size, np.uint32)
@@ -80,7 +81,7 @@ class Census:
             raise LimitError("the weights add up to 2^62 or more. Divide them all by a common factor.")
         self.transactions += int(weights.sum())
         self.weight_bits |= int(np.bitwise_or.reduce(weights))
-        self._grow(batch.limit)
+        self._grow(batch.limit, np.int64)
         spread = np.repeat(weights, batch.sizes)
         if self.occurrences.max(initial=0) + spread.sum(dtype=np.float64) < MAX_WEIGHT:
             np.add.at(self.occurrences, batch.codes, spread)
@@ -88,15 +89,22 @@ class Census:
             self.occurrences[batch.codes[spread > 0]] = MAX_WEIGHT
 
     def _collect(self) -> None:
-        """Move the device's 32-bit tables into the totals."""
+        """Move the device's tables into the totals. Most codes may be unused, and their pages stay untouched."""
         if self._tables is not None:
-            self._grow(self._table_size)
+            self._collected += self._uncollected
+            self._grow(self._table_size, np.uint32 if self._collected < 1 << 32 else np.int64)
             for table in self._queue.get(self._tables).reshape(self._table_count, -1):
-                self.occurrences[: self._table_size] += table
+                _add_to(self.occurrences, table)
         self._tables, self._uncollected = None, 0
 
-    def _grow(self, size: int) -> None:
-        if size > len(self.occurrences):
-            grown = np.zeros(size, np.int64)
-            grown[: len(self.occurrences)] = self.occurrences
-            self.occurrences = grown
+    def _grow(self, size: int, dtype: type) -> None:
+        old = self.occurrences
+        if size > len(old) or not np.can_cast(dtype, old.dtype):
+            self.occurrences = np.zeros(max(size, len(old)), np.promote_types(dtype, old.dtype))
+            _add_to(self.occurrences, old)
+
+
+def _add_to(totals: Vector, counts: Vector) -> None:
+    for at in range(0, len(counts), ADDED_AT_ONCE):
+        if (some := counts[at : at + ADDED_AT_ONCE]).any():
+            totals[at : at + len(some)] += some

@@ -11,10 +11,15 @@ from numpy.typing import DTypeLike
 
 from oclfim.arrays import Vector
 from oclfim.device import Array, Device, Queue
+from oclfim.errors import LimitError
 from oclfim.job import Job
+from oclfim.memory import MIB, format_size
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
+from oclfim.store.builder import MAX_ENTRIES
 from oclfim.stream.ring import Filled, Ring
 from oclfim.threads import Stream, together
+
+VIEW_BYTES = 6  # per entry of a chunk: as a TID, and again in its transaction
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,8 @@ class Feed:
         self.columns = sum(chunk.transactions for chunk in self.chunks)
         self.wide = self.columns >= 1 << 32 or any(chunk.shift for chunk in self.chunks)  # see cl/team.h
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
-        self._stations = [_Station(job, device) for device in job.devices]
+        self.queues = self._affordable_queues(store.catalog.name)
+        self._stations = [_Station(job, device, self.queues) for device in job.devices]
         self._slots: list[Vector] = []
         # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
         rows = np.minimum(
@@ -102,8 +108,21 @@ class Feed:
         """Whether a device would finish one more chunk before the others finish them all."""
         speeds = [other.rates.words for other in self.job.devices]
         own = device.rates.words
-        others_need = (remaining + self.job.tuning.queues) * own
+        others_need = (remaining + self.queues) * own
         return own == max(speeds) or (in_flight + 1) * (sum(speeds) - own) <= others_need
+
+    def _affordable_queues(self, name: str) -> int:
+        """Each compute queue holds a chunk and its other forms. A store may have been built with more memory."""
+        job = self.job
+        entries = min(MAX_ENTRIES, 5 * int(self.entries.sum()) // (4 * len(self.chunks)))
+        turn = VIEW_BYTES * entries + max(chunk.nbytes for chunk in self.chunks)
+        for option, room in (("--memory", job.memory // len(job.devices)), ("--device-memory", job.device_memory)):
+            if turn > room // 2:
+                raise LimitError(
+                    f"{name}: counting a chunk of this store takes {format_size(turn)}. Raise {option} by "
+                    f"{(2 * turn - room) * len(job.devices) // MIB + 1}M, or build the store again under this budget."
+                )
+        return max(1, min(job.tuning.queues, min(job.memory // len(job.devices), job.device_memory) // (4 * turn + 1)))
 
     def _ring_slots(self) -> list[Vector]:
         on_disk = [chunk for chunk in self.chunks if isinstance(chunk, DiskChunk)]
@@ -111,7 +130,7 @@ class Feed:
             self._slots = []
         elif not self._slots:
             job, size = self.job, max(chunk.nbytes for chunk in on_disk)
-            in_use = len(job.devices) * job.tuning.queues + len({chunk.file for chunk in on_disk})
+            in_use = len(job.devices) * self.queues + len({chunk.file for chunk in on_disk})
             count = job.tuning.ring_size or max(1, min(in_use + 1, len(on_disk), job.memory // (4 * size + 1)))
             queues = [station.copy_queue for station in self._stations]
             self._slots = [queues[slot % len(queues)].pinned(size) for slot in range(count)]
@@ -131,10 +150,10 @@ class _Pass:
 class _Station:
     """One device's part in passes: a copy queue, and compute queues that take chunks in rotation."""
 
-    def __init__(self, job: Job, device: Device) -> None:
+    def __init__(self, job: Job, device: Device, queues: int) -> None:
         self._job, self._device = job, device
         self.copy_queue = job.queue(device)
-        self._queues: Sequence[Queue] = [job.queue(device) for _ in range(job.tuning.queues)]
+        self._queues: Sequence[Queue] = [job.queue(device) for _ in range(queues)]
         self._kept: dict[int, tuple[Array, Array]] = {}
 
     def work(self, work: _Pass) -> Stream[Vector | None]:
