@@ -12,6 +12,7 @@ typedef struct {
     uint start, count;
 } Span;
 
+#define MAX_WIDTH 1024  // lanes in a row
 #define CHUNK const __global ulong *bitmaps, const __global ushort *tid_values, const __global Span *spans, uint width
 
 INLINE bool is_bitmap(Span span, uint width) { return span.count > 4 * width; }

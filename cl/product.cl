@@ -4,9 +4,8 @@
 //              P b        of a class gives a candidate, whose count is ones(P & a & b). P is ANDed once per
 //              P c        class, and the members are counted a tile at a time. Level 2 has an empty P.
 
+#include "chunk.h"
 #include "tile.h"
-
-#define MAX_WIDTH 1024  // lanes in a chunk's row
 
 typedef struct {
     uint first, last;  // the itemsets of the class

@@ -29,7 +29,7 @@ class CostModel:
         self._lanes = feed.columns / 64 + 8 * len(feed.chunks)  # in one row, over all chunks
         # The items before each row that one of its transactions holds, were items independent.
         self._partners = (np.cumsum(self._entries) - self._entries) / feed.columns
-        files = {chunk.file for chunk in feed.chunks if isinstance(chunk, DiskChunk)}
+        files = {chunk.file.folder for chunk in feed.chunks if isinstance(chunk, DiskChunk)}
         disk = 0.0 if feed.resident or not files else feed.nbytes / (DISK_RATE * len(files))
         copy_rate = sum(device.rates.copy for device in devices if not device.shares_memory)
         copy = feed.nbytes / copy_rate if copy_rate and not feed.resident else 0.0

@@ -130,7 +130,7 @@ class Feed:
             self._slots = []
         elif not self._slots:
             job, size = self.job, max(chunk.nbytes for chunk in on_disk)
-            in_use = len(job.devices) * self.queues + len({chunk.file for chunk in on_disk})
+            in_use = len(job.devices) * self.queues + len({chunk.file.folder for chunk in on_disk})
             count = job.tuning.ring_size or max(1, min(in_use + 1, len(on_disk), job.memory // (4 * size + 1)))
             queues = [station.copy_queue for station in self._stations]
             self._slots = [queues[slot % len(queues)].pinned(size) for slot in range(count)]
