@@ -4,6 +4,8 @@
 // only the rules that are filed under its own items:
 //
 //   filed:   rules of item 0, best first | rules of item 1 | ...
+//
+// Beside each lies a signature, with bit (item mod 64) set for each item of its antecedent. It rules most out.
 
 #include "team.h"
 
@@ -28,16 +30,19 @@ INLINE void suggest(__global ulong *best, uint k, uint rule, uint item)
     best[place] = suggestion;
 }
 
-KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS(consequent), LISTS(filed), uint k,
-                 __global ulong *suggestions)
+KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS(consequent), LISTS(filed),
+                 const __global ulong *signatures, uint k, __global ulong *suggestions)
 {
     TAKE_TASK(task, tasks);
     const __global uint *basket = basket_items + basket_offsets[first + task];
     const uint size = basket_offsets[first + task + 1] - basket_offsets[first + task];
     __global ulong *best = suggestions + (ulong)task * k;
     for (uint place = 0; place < k; place++) best[place] = ULONG_MAX;
+    ulong lacking = ULONG_MAX;
+    for (uint i = 0; i < size; i++) lacking &= ~(1UL << basket[i] % 64);
     for (uint i = 0; i < size; i++) {
         for (long at = filed_offsets[basket[i]], end = filed_offsets[basket[i] + 1]; at < end; at++) {
+            if (signatures[at] & lacking) continue;
             const uint rule = filed_items[at];
             if (rule > best[k - 1] >> 32) break;
             long met = antecedent_offsets[rule];

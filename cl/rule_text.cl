@@ -40,7 +40,8 @@ KERNEL measure_rules(uint parts, uint part_size, RULES, __global long *sizes)
     long bytes = 0, line = 0;
     for (uint r = part * part_size, end = min(rules, r + part_size), last = NONE; r < end; last = owners[r++]) {
         const uint owner = owners[r];
-        if (owner != last) line = line_size(items + offsets[owner], offsets[owner + 1] - offsets[owner], counts[owner], starts);
+        if (owner != last)
+            line = line_size(items + offsets[owner], offsets[owner + 1] - offsets[owner], counts[owner], starts);
         bytes += line;
     }
     sizes[part] = bytes;

@@ -78,11 +78,13 @@ KERNEL split(uint parts, const __global uint *offsets, const __global uint *item
         const uint before = listed;
         for (mask = mask ? mask : lowest(movable); mask && tried < quota; tried++) {
             ulong moved = keys[own[lowest_bit(mask)]];
-            for (uint rest = SINGLE ? 0 : mask & (mask - 1); rest; rest &= rest - 1) moved += keys[own[lowest_bit(rest)]];
+            for (uint rest = SINGLE ? 0 : mask & (mask - 1); rest; rest &= rest - 1)
+                moved += keys[own[lowest_bit(rest)]];
             const int moved_size = SINGLE ? 1 : ones64(mask);
             const count_t antecedent_count = look_up(buckets, bucket_count, hash - moved);
             const bool confident = product_reaches(count, limits.denominator, antecedent_count, limits.numerator);
-            if (LISTING) staged[listed] = (Rule){itemset, mask, antecedent_count, look_up(buckets, bucket_count, moved)};
+            if (LISTING)
+                staged[listed] = (Rule){itemset, mask, antecedent_count, look_up(buckets, bucket_count, moved)};
             listed += confident & (moved_size >= least) & !(forced & ~mask);
 
             if (SINGLE) {
@@ -97,6 +99,49 @@ KERNEL split(uint parts, const __global uint *offsets, const __global uint *item
         if (mask) break;
     }
     cursors[part] = (Cursor){itemset, mask, end, listed};
+}
+
+// Count the rules that have one item on the right, a family at a time, for each length of itemset.
+//
+// An optional item follows from the rest with confidence 1. For a required one, the members differ only in the
+// antecedent's count, which lies between those for the smallest member and the largest. Mostly these two settle it.
+KERNEL count_families(uint parts, uint first, uint end, FAMILIES, const __global long *member_starts,
+                      const __global ulong *hashes, TABLE, const __global Limits *limits, __global uint *found)
+{
+    TAKE_TASK(part, parts);
+    const ulong numerator = limits->numerator, denominator = limits->denominator;
+    const uint stop = first + part_start(end - first, part + 1, parts);
+    __global uint *by_length = found + part * LENGTHS;
+    const long base = member_starts[first];
+
+    for (uint f = first + part_start(end - first, part, parts); f < stop; f++) {
+        if (GROUP == 1 && f + AHEAD < stop) {
+            const ulong smallest = hashes[member_starts[f + AHEAD] - base];
+            for (long i = offsets[f + AHEAD]; i < offsets[f + AHEAD + 1]; i++)
+                fetch_soon(buckets + first_bucket(items[i] % 2 ? 0 : smallest - keys[items[i] / 2], bucket_count));
+        }
+        const __global uint *own = items + offsets[f];
+        const __global ulong *members = hashes + (member_starts[f] - base);
+        const uint size = offsets[f + 1] - offsets[f], last = member_starts[f + 1] - member_starts[f] - 1;
+        const uint optional = ones64(last), required = size - optional;
+        uint movable = 0, certain = 0;
+        for (uint i = 0; i < size; i++) movable |= ~own[i] % 2 << i;
+
+#define CONFIDENT(member) \
+    product_reaches(counts[f], denominator, look_up(buckets, bucket_count, members[member] - key), numerator)
+        for (; movable; movable &= movable - 1) {
+            const ulong key = keys[own[lowest_bit(movable)] / 2];
+            const bool smallest_passes = required > 1 && CONFIDENT(0);
+            certain += smallest_passes;
+            if (last && !smallest_passes && CONFIDENT(last))
+                for (uint member = 1; member <= last; member++)
+                    by_length[required + ones64(member)] += CONFIDENT(member);
+        }
+        for (uint chosen = 0, ways = 1; chosen <= optional; chosen++) {
+            by_length[required + chosen] += ways * (certain + chosen);
+            ways = ways * (optional - chosen) / (chosen + 1);
+        }
+    }
 }
 
 // Put the parts' rules end to end, a column per field. Those of a part start at starts[part].

@@ -1,10 +1,6 @@
 // Expand families into plain itemsets, and fill and ask the table of subsets.h.
-//
-// A family's item is twice the item's number, plus 1 if it is optional. A plain itemset's is the number.
 
 #include "subsets.h"
-
-#define FAMILIES const __global long *offsets, const __global uint *items, const __global long *counts
 
 // How many optional items each family has.
 KERNEL count_optional(uint parts, uint families, FAMILIES, __global long *optional)
@@ -23,7 +19,8 @@ KERNEL hash_members(uint parts, uint first, uint end, FAMILIES, const __global l
                     const __global ulong *keys, __global ulong *hashes, __global count_t *member_counts)
 {
     TAKE_TASK(part, parts);
-    for (uint f = first + part_start(end - first, part, parts); f < first + part_start(end - first, part + 1, parts); f++) {
+    const uint stop = first + part_start(end - first, part + 1, parts);
+    for (uint f = first + part_start(end - first, part, parts); f < stop; f++) {
         const uint start = member_starts[f] - member_starts[first];
         __global ulong *own = hashes + start;
         ulong required = 0, optional_keys[9];
@@ -47,7 +44,8 @@ KERNEL list_members(uint parts, uint first, uint end, FAMILIES, const __global l
 {
     TAKE_TASK(part, parts);
     if (part == 0) member_offsets[0] = 0;
-    for (uint f = first + part_start(end - first, part, parts); f < first + part_start(end - first, part + 1, parts); f++) {
+    const uint stop = first + part_start(end - first, part + 1, parts);
+    for (uint f = first + part_start(end - first, part, parts); f < stop; f++) {
         const __global uint *own = items + offsets[f];
         const uint size = offsets[f + 1] - offsets[f];
         uint optional = 0, chosen = 0;

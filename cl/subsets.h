@@ -27,6 +27,8 @@ typedef struct {
     counts8 counts;
 } Bucket;
 
+// A family's item is twice the item's number, plus 1 if it is optional. A plain itemset's is the number.
+#define FAMILIES const __global long *offsets, const __global uint *items, const __global long *counts
 #define TABLE __global Bucket *buckets, uint bucket_count, const __global ulong *keys
 
 INLINE uint tag_of(ulong hash) { return (uint)hash ? (uint)hash : 1; }
@@ -40,7 +42,8 @@ INLINE bool insert(__global Bucket *buckets, uint bucket_count, ulong hash, coun
     for (uint bucket = first_bucket(hash, bucket_count);; bucket = next_bucket(bucket, bucket_count)) {
         volatile __global uint *tags = (volatile __global uint *)&buckets[bucket].tags;
         for (uint slot = 0; slot < SLOTS; slot++) {
-            uint held = tags[slot];
+            // A CPU looks before it pays for an atomic. That is safe, as a tag never changes once it is set.
+            uint held = GROUP == 1 ? tags[slot] : 0;
             if (held == 0) held = atomic_cmpxchg(tags + slot, 0, tag);
             if (held == tag) return false;
             if (held == 0) {

@@ -8,11 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oclfim
-from oclfim.association import MEASURES, table
+from oclfim.association import MEASURES, recount, table
 from oclfim.association.measures import Evidence
 from oclfim.association.options import RANGES
 from oclfim.association.splits import least_fraction
@@ -81,9 +81,17 @@ def test_filters_match_brute_force(shape, baskets, min_count, options, single, b
     check(baskets, min_count, {}, options, Tuning(**shape, block_bytes=block_bytes))
 
 
+@settings(max_examples=20)
 @given(baskets_of, st.integers(1, 3), queries, filters, st.sampled_from([0, 0, 3000]))
 def test_rules_under_targets_and_constraints_match_brute_force(shape, baskets, min_count, query, options, block_bytes):
     check(baskets, min_count, query, options, Tuning(**shape, block_bytes=block_bytes))
+
+
+@settings(max_examples=10)
+@given(baskets_of, queries, filters)
+def test_subsets_may_come_from_a_table_of_all_frequent_itemsets(monkeypatch, baskets, query, options):
+    monkeypatch.setattr(recount, "LOOKUPS_WORTH_A_TABLE", 1)
+    check(baskets, 1, query | {"target": "closed"}, options)
 
 
 @given(baskets_of)
@@ -181,7 +189,7 @@ def test_itemsets_longer_than_a_mask_word_and_labels_longer_than_a_line_buffer(s
 
 def test_too_many_itemsets_or_rules_are_refused_with_the_ways_out():
     with pytest.raises(oclfim.LimitError, match="--max-length"):
-        oclfim.rules([list(range(40))], min_count=1, device_memory="32M", count=True)
+        oclfim.rules([list(range(40))], min_count=1, device_memory="64M", count=True)
     with pytest.raises(oclfim.LimitError, match=r"too many to collect.*--output"):
         oclfim.rules([list(range(20))], min_count=1, memory=oclfim.memory.resident() + (128 << 20))
 

@@ -11,6 +11,7 @@ import numpy as np
 from oclfim.api.sources import open_source
 from oclfim.errors import InputError
 from oclfim.job import Job
+from oclfim.labels import label_order
 from oclfim.options import names
 from oclfim.read import ReadOptions
 from oclfim.results import Itemsets
@@ -26,7 +27,7 @@ def note_origin(source: Any, store: Any, options: Mapping[str, Any], catalog: Ca
     paths, how_to_read = paths_of(source), {name: options[name] for name in names(ReadOptions) if name in options}
     if isinstance(source, Iterator) or "-" in paths or not all(map(os.path.isfile, paths)):
         return None
-    if paths_of(how_to_read.get("weights")):
+    if isinstance(how_to_read.get("weights"), str | os.PathLike):
         how_to_read["weights"] = os.path.abspath(how_to_read["weights"])
     folders = list(map(os.path.abspath, paths_of(store))) or None
     source = list(map(os.path.abspath, paths)) or source
@@ -68,5 +69,6 @@ def _check_files(origin: Origin) -> None:
 
 
 def _digest(catalog: Catalog, min_count: int) -> int:
-    counts = np.append(np.sort(catalog.counts[catalog.counts >= min_count]), catalog.transactions)
+    frequent = np.flatnonzero(catalog.counts >= min_count)
+    counts = np.append(catalog.counts[frequent[label_order(catalog.labels(frequent))]], catalog.transactions)
     return zlib.crc32(counts.astype("<i8").tobytes())

@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any, Literal, overload
 
-import numpy as np
-
-from oclfim.api.collect import collect, holds_subsets, ordered_blocks
+from oclfim.api.collect import collect, holds_subsets
 from oclfim.api.mining import Target, open_miner
 from oclfim.api.origins import changed, reopen
 from oclfim.api.sources import summarise
@@ -67,7 +65,7 @@ def rules(
     if itemsets is None and _names_saved_itemsets(source, options):
         source, itemsets = None, paths_of(source)[0]
     if itemsets is None:
-        opener = _from_transactions(source, store, wanted, options, ordered=not output.count)
+        opener = _from_transactions(source, store, wanted, options)
     else:
         opener = _from_itemsets(itemsets, source, store, wanted, options)
     with output.open(source, itemsets) as file, opener as (chooser, about):
@@ -101,9 +99,7 @@ def _deliver(chooser: Chooser, about: Callable[[], Summary], output: Output, fil
 
 
 @contextlib.contextmanager
-def _from_transactions(
-    source: Any, store: Any, wanted: RuleOptions, options: Mapping[str, Any], ordered: bool
-) -> Iterator[Opened]:
+def _from_transactions(source: Any, store: Any, wanted: RuleOptions, options: Mapping[str, Any]) -> Iterator[Opened]:
     with open_miner(source, store, options) as miner:
         job, opened, query = miner.job, miner.store, miner.query
         longest = min(wanted.max_antecedent + wanted.max_consequent, query.max_length or NO_LIMIT)
@@ -111,15 +107,13 @@ def _from_transactions(
         if holds_subsets(with_subsets):
             if with_subsets != query:
                 miner = Miner(job, opened, with_subsets, miner.min_count)
-            labels, places = miner.labels()
-            plan = Plan(wanted, labels if ordered else labels[places], opened.catalog.transactions, query.min_length)
-            with contextlib.closing(ordered_blocks(miner, places) if ordered else miner.blocks()) as blocks:
+            plan = Plan(wanted, miner.labels, opened.catalog.transactions, query.min_length)
+            with contextlib.closing(miner.blocks()) as blocks:
                 chooser = Chooser(job, SubsetTable(job, blocks, plan), plan)
         else:
             itemsets = collect(miner)
             plan = Plan(wanted, itemsets.labels, itemsets.transactions)
-            items = miner.items[np.argsort(miner.labels()[1])]
-            chooser = Chooser(job, Recount(job, itemsets, plan, counter(job, opened, items)), plan)
+            chooser = Chooser(job, Recount(job, itemsets, plan, opened, miner.items), plan)
         yield chooser, lambda: summarise(job, opened, miner.min_count, 0)
 
 
@@ -147,7 +141,7 @@ def _from_itemsets(
         for table, counts in frequent.tables.values():
             if (items[table] < 0).any() or (count_rows(table) != counts).any():
                 raise changed(opened.catalog.name)
-        yield Chooser(job, Recount(job, frequent, plan, count_rows), plan), about
+        yield Chooser(job, Recount(job, frequent, plan, opened, items), plan), about
 
 
 def _frequent(itemsets: Itemsets, threshold: Threshold) -> Itemsets:

@@ -126,7 +126,7 @@ def sign_of(measure: str) -> int:
 
 
 def rounded(bound: Fraction | float) -> float:
-    return float(bound) if abs(bound) < 1e300 else 1e300 if bound > 0 else -1e300
+    return float(bound) if -1e300 < bound < 1e300 else 1e300 if bound > 0 else -1e300
 
 
 def are_near(values: Vector, value: float) -> Vector:

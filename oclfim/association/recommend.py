@@ -17,7 +17,7 @@ from oclfim.read import ReadOptions
 from oclfim.results.frames import Columns, Tabular
 from oclfim.results.lists import ItemLists
 
-RULES_PER_LAUNCH = 1 << 24  # tried against a basket
+RULES_PER_LAUNCH = 1 << 25  # tried against a basket
 
 
 class Recommendations(Tabular):
@@ -75,6 +75,8 @@ def _suggestions(job: Job, rules: RuleBlock, baskets: ItemLists, items: int, k: 
     queue, filed = job.queue(), _file(rules.antecedents, np.bincount(baskets.items, minlength=items))
     lists = baskets, rules.antecedents, rules.consequents, filed
     arguments = [array for own in lists for array in (queue.put(own.offsets), queue.put(own.items, np.uint32))]
+    bits = np.uint64(1) << (rules.antecedents.items % 64).astype(np.uint64)
+    arguments.append(queue.put(np.bitwise_or.reduceat(bits, rules.antecedents.offsets[:-1])[filed.items]))
     work = run_sums(filed.sizes[baskets.items], baskets.offsets) + 16 * k
     sizes, suggestions = np.empty(len(baskets), np.int64), [np.empty(0, np.int64)]
     for first, end in portions(offsets_of(work), RULES_PER_LAUNCH):

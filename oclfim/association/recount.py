@@ -1,20 +1,26 @@
 """Rules from itemsets that lack their subsets, such as closed ones. The counts come from the transactions."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from oclfim.arrays import Vector, offsets_of, portions
 from oclfim.association.measures import exact_factors
+from oclfim.association.options import RuleOptions
 from oclfim.association.splits import NOT_LEFT, NOT_RIGHT, Plan, Splits
+from oclfim.association.table import SubsetTable, capacity
 from oclfim.count.level import Level
 from oclfim.errors import InputError
 from oclfim.job import Job
 from oclfim.results import Itemsets
 from oclfim.results.lists import distinct_rows
-from oclfim.search import count_itemsets
+from oclfim.search import Miner, Query, count_itemsets
 from oclfim.search.levels import SubsetIndex
 from oclfim.store import Store
+
+LOOKUPS_WORTH_A_TABLE = 20_000
+ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count in the transactions
 
 
 def has_every_subset(itemsets: Itemsets) -> bool:
@@ -39,24 +45,41 @@ def counter(job: Job, store: Store, items: Vector) -> Callable[[Vector], Vector]
     def count_rows(table: Vector) -> Vector:
         if table.shape[1] == 1:
             return store.catalog.counts[items[table[:, 0]]]
-        return count_itemsets(job, store, items[table])
+        rows, which = distinct_rows(table)
+        return count_itemsets(job, store, items[rows])[which]
 
     return count_rows
 
 
 class Recount:
-    """`count_rows` gives the counts of a table of itemsets, a row each."""
+    """Item i of the itemsets is item `items[i]` of the store."""
 
-    def __init__(self, job: Job, itemsets: Itemsets, plan: Plan, count_rows: Callable[[Vector], Vector]) -> None:
-        self._job, self._tables, self._plan, self._count_rows = job, itemsets.tables, plan, count_rows
+    def __init__(self, job: Job, itemsets: Itemsets, plan: Plan, store: Store, items: Vector) -> None:
+        self._job, self._tables, self._plan = job, itemsets.tables, plan
         self.by_length = {length: len(counts) for length, (_, counts) in itemsets.tables.items()}
+        self._count_rows = self._from_table(store, items) or counter(job, store, items)
+
+    def _from_table(self, store: Store, items: Vector) -> Callable[[Vector], Vector] | None:
+        """Where the frequent itemsets are not many more than the lookups, it is quicker to mine them all."""
+        job, plan = self._job, self._plan
+        lookups = sum(length * number for length, number in self.by_length.items())
+        if lookups < LOOKUPS_WORTH_A_TABLE:
+            return None
+        min_count = min(int(counts.min()) for _, counts in self._tables.values())
+        miner = Miner(job, store, Query(max_length=max(self._tables)), min_count)
+        miner.count(enough=min(ITEMSETS_PER_LOOKUP * lookups, capacity(job, plan.transactions) // 2))
+        if miner.stopped_early:
+            return None
+        with contextlib.closing(miner.blocks()) as blocks:
+            table = SubsetTable(job, blocks, Plan(RuleOptions(), miner.labels, plan.transactions))
+        places = np.zeros(len(store.catalog.counts), np.uint32)
+        places[miner.items] = np.arange(len(miner.items))
+        own = places[items]
+        return lambda rows: table.look_up(own[rows])
 
     def look_up(self, table: Vector) -> Vector:
         """The counts of subsets of the itemsets, given as rows."""
-        if not len(table):
-            return np.empty(0, np.int64)
-        rows, which = distinct_rows(table)
-        return self._count_rows(rows)[which]
+        return self._count_rows(table) if len(table) else np.empty(0, np.int64)
 
     def splits(self) -> Iterator[Splits]:
         """The rules that meet the plan's confidence, its sizes and its bans."""

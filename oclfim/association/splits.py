@@ -9,7 +9,7 @@ import numpy as np
 
 from oclfim.arrays import Vector, offsets_of, ranges, run_sums
 from oclfim.association.measures import Evidence
-from oclfim.association.options import RuleOptions
+from oclfim.association.options import NO_LIMIT, RuleOptions
 from oclfim.labels import Labels, find_labels
 from oclfim.results.lists import ItemLists
 
@@ -74,7 +74,7 @@ class Plan:
 
     def __init__(self, options: RuleOptions, labels: Labels, transactions: int, shortest: int = 1) -> None:
         self.options, self.labels, self.transactions = options, labels, transactions
-        self.shortest = max(shortest, options.min_antecedent + options.min_consequent)
+        self.shortest = max(min(shortest, NO_LIMIT), options.min_antecedent + options.min_consequent)
         self.confidence = least_fraction(options.min_confidence or Fraction(0), transactions)
         self.flags = np.zeros(len(labels), np.uint8)
         self.absent: list[object] = []  # labels that the options name, and that no itemset holds

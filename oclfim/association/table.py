@@ -26,6 +26,15 @@ MOST_AT_ONCE = 1 << 21  # items expanded, or splits tried, by one launch
 COUNTED_AT_ONCE = 1 << 24
 
 
+def capacity(job: Job, transactions: int) -> int:
+    """The most itemsets that a table can hold."""
+    return int(PER_BUCKET[1] * (_room(job) // (16 * count_type(transactions).itemsize)))
+
+
+def _room(job: Job) -> int:
+    return min(job.memory // 3, job.device_memory // 2, job.devices[0].max_buffer - 128)
+
+
 @dataclass(frozen=True)
 class _Members:
     """Some families of a block, and the arguments of the kernels that expand them."""
@@ -48,13 +57,15 @@ class SubsetTable:
         self._at_once = min(MOST_AT_ONCE, job.block_bytes // 4 + 256)
         self._spool = Spool(job.scratch, job.memory // 8)
         self._shapes: collections.Counter[tuple[int, int]] = collections.Counter()
+        options = plan.options
+        sizes = options.min_antecedent, options.max_antecedent, options.min_consequent, options.max_consequent
+        self._limits = self._queue.put([plan.shortest, *sizes, *plan.confidence.as_integer_ratio()], np.int64)
         self.itemsets = 0
-        bucket_bytes = 16 * self._type.itemsize
-        room = min(job.memory // 2, job.device_memory // 2, self._queue.device.max_buffer)
         for block in filter(len, blocks):
             with job.monitor.phase("index"):
-                self._add(block, int(PER_BUCKET[1] * room / bucket_bytes), room)
-        buckets = min(int(self.itemsets / PER_BUCKET[0]), room // bucket_bytes) + 1
+                self._add(block)
+        bucket_bytes = 16 * self._type.itemsize
+        buckets = min(int(self.itemsets / PER_BUCKET[0]), _room(job) // bucket_bytes) + 1
         with job.monitor.phase("index"):
             next(seed for seed in itertools.count() if self._fill(buckets, bucket_bytes, seed))
 
@@ -88,16 +99,31 @@ class SubsetTable:
 
     def count(self) -> dict[int, int]:
         """The number of those rules, by the length of their itemset."""
-        queue, totals = self._queue, np.zeros(LENGTHS, np.int64)
+        queue, plan, totals = self._queue, self._plan, np.zeros(LENGTHS, np.int64)
         by_length = queue.zeros(self._parts(COUNTED_AT_ONCE) * LENGTHS, np.uint32)
+        by_family = plan.options.max_consequent == 1 and not plan.flags.any()
         for members in self._members():
-            for _ in self._launches(members, *self._list(members), COUNTED_AT_ONCE, by_length, listing=False):
+            launches: Iterable[object]
+            if by_family:
+                launches = self._count_families(members, by_length)
+            else:
+                launches = self._launches(members, *self._list(members), COUNTED_AT_ONCE, by_length, listing=False)
+            for _ in launches:
                 totals += queue.get(by_length).reshape(-1, LENGTHS).sum(axis=0, dtype=np.int64)
                 queue.clear(by_length)
-        return {length: number for length, number in enumerate(totals.tolist()) if number}
+        return {size: number for size, number in enumerate(totals.tolist()) if number and plan.consequent_sizes(size)}
 
-    def _add(self, block: Block, most: int, room: int) -> None:
-        queue, sizes = self._queue, block.sizes
+    def _count_families(self, members: _Members, by_length: Array) -> Iterator[None]:
+        with self._job.monitor.phase("rules"):
+            kernel, parts = self._rule_kernel("count_families", listing=False), self._parts(members.families)
+            self._queue.run_each(
+                kernel, parts, *members.arguments, members.hashes, *self._table, self._limits, by_length
+            )
+            self._queue.finish()
+        yield
+
+    def _add(self, block: Block) -> None:
+        queue, sizes, most = self._queue, block.sizes, capacity(self._job, self._plan.transactions)
         found = queue.empty(len(block), np.int64)
         self._run("count_optional", len(block), len(block), *self._put(block), found)
         optional = queue.get(found)
@@ -106,11 +132,11 @@ class SubsetTable:
         if self.itemsets > most or sizes.max() >= LENGTHS:
             raise LimitError(
                 f"rules need the counts of all frequent itemsets at hand, and there are more than the {most:,} that "
-                f"fit in {format_size(room)}. Raise the threshold, --memory or --device-memory; or pass --max-length, "
-                "--max-antecedent with --max-consequent, or --target closed or maximal."
+                f"fit in {format_size(_room(self._job))}. Raise the threshold, --memory or --device-memory; or "
+                "pass --max-length, --max-antecedent with --max-consequent, or --target closed or maximal."
             )
         shapes = np.bincount((sizes - optional) * LENGTHS + optional, minlength=LENGTHS * LENGTHS)
-        self._shapes.update(Tally.of_table(shapes.reshape(LENGTHS, LENGTHS)).families)
+        self._shapes.update(Tally.of_table(shapes.reshape(LENGTHS, LENGTHS), 1).families)
         item_starts = offsets_of((2 * sizes - optional << optional) >> 1)
         self._spool.append(block.offsets, block.items, block.counts, member_starts, item_starts)
 
@@ -149,10 +175,8 @@ class SubsetTable:
         self, members: _Members, offsets: Array, items: Array, tries: int, found: Array, listing: bool
     ) -> Iterator[tuple[int, Vector]]:
         """Launch until every itemset is split. Yields each part's quota of tries, and the rules that each found."""
-        queue, plan, options = self._queue, self._plan, self._plan.options
-        sizes = options.min_antecedent, options.max_antecedent, options.min_consequent, options.max_consequent
-        limits = queue.put([plan.shortest, *sizes, *plan.confidence.as_integer_ratio()], np.int64)
-        rules = queue.put(plan.flags), int(plan.flags.any()), limits
+        queue, flags = self._queue, self._plan.flags
+        rules = queue.put(flags), int(flags.any()), self._limits
         itemsets = offsets, items, members.hashes, members.counts
         parts = self._parts(min(members.itemsets, tries))
         cuts = np.arange(parts + 1) * members.itemsets // parts

@@ -114,7 +114,7 @@ def _read_jsonl(path: str) -> SavedItemsets:
         # Left to itself, Arrow would take labels such as 2026-01-01 for times.
         first = json.loads(file.readline())["items"]
         file.seek(0)
-        kind = pa.int64() if first and isinstance(first[0], int) else pa.string()
+        kind = pa.int64() if isinstance(first, list) and first and isinstance(first[0], int) else pa.string()
         options = pyarrow.json.ParseOptions(explicit_schema=pa.schema([("items", pa.list_(kind))]))
         return _from_arrow(pyarrow.json.read_json(file, parse_options=options))
 

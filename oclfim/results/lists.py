@@ -42,7 +42,7 @@ class ItemLists:
 
     def table(self, which: Vector, size: int) -> Vector:
         """Some lists of one size, a row each."""
-        return self.items[self.offsets[which, None] + np.arange(size)]
+        return np.lib.stride_tricks.sliding_window_view(self.items, size)[self.offsets[which]]
 
     def by_size(self) -> Iterator[tuple[Vector, Vector]]:
         """For each size: which lists have it, and their table."""
@@ -61,8 +61,12 @@ class ItemLists:
         """An array with a tuple of labels for each list, or a `kind` such as frozenset. The loops run in C."""
         labels, result = labels.astype(object), np.empty(len(self), object)
         for which, table in self.by_size():
+            places = None
+            if table.shape[1] == 1 and len(table) > len(labels):  # lists of one item can share their objects
+                table, places = np.arange(len(labels))[:, None], table[:, 0]
             rows = zip(*labels[table.T].tolist(), strict=True) if table.size else [()] * len(which)
-            result[which] = as_objects(rows if kind is tuple else map(kind, rows))
+            made = as_objects(rows if kind is tuple else map(kind, rows))
+            result[which] = made if places is None else made[places]
         return result
 
 
