@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -134,7 +135,7 @@ def test_a_quoted_comma_is_part_of_its_label(tmp_path):
     assert mined(once, min_support=0.6) == expected
 
 
-@pytest.mark.parametrize("wrap", [list, iter, np.array, pd.Series, lambda lines: lines[:1]])
+@pytest.mark.parametrize("wrap", [list, iter, np.array, pd.Series, pa.array, lambda lines: lines[:1]])
 def test_strings_passed_as_baskets_are_refused_with_the_advice_to_split(wrap):
     with pytest.raises(oclfim.InputError, match="split"):
         mined(wrap(["tea,jam", "tea"]))

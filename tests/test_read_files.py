@@ -97,6 +97,7 @@ def test_fimi_honours_missing_and_skip_rows():
     ("texts", "message"),
     [
         (["1 -1 2 -1 -2\n"], "sequences"),
+        (["1 2:10:3 7\n"], "utilities"),
         (["@ITEM=1=tea\n1\n", "@ITEM=1=jam\n1\n"], "at odds"),
         (["1 2\n", "tea,jam\n1,0\n"], "one file reads as fimi, and another as onehot"),
     ],

@@ -85,6 +85,12 @@ def test_a_long_frame_is_grouped_by_its_key(convert, kind):
         reading(convert(frame))
 
 
+def test_the_key_of_a_long_frame_may_be_its_index():
+    frame = pd.DataFrame(LONG, columns=["order", "item", "qty"]).set_index("order")
+    for source in (frame, frame["item"]):
+        assert reading(source, id_column="order", item_column="item").baskets == bag(BASKETS)
+
+
 LISTS = {
     "series": pd.Series(WITH_EMPTY),
     "series of arrays": pd.Series(list(map(np.array, WITH_EMPTY))),

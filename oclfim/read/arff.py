@@ -11,7 +11,7 @@ from oclfim.errors import InputError
 from oclfim.job import Job
 from oclfim.read.columns import distinct_texts, strings_of, to_arrow
 from oclfim.read.delimited import Delimited
-from oclfim.read.inputs import Input, after_last_line, checked, count_lines
+from oclfim.read.inputs import Input, after_last_line, checked
 from oclfim.read.table import Rows, Table
 
 QUOTED = rb"""'(?:[^'\\\r\n]|\\.)*'|"(?:[^"\\\r\n]|\\.)*\""""
@@ -54,10 +54,10 @@ class Arff(Table):
             if len(head) < size or size > MOST_HEADER_BYTES:
                 raise InputError(f"{self.name}: this ARFF file has no @data line. Export it again.")
             size *= 4
-        header = checked(head[: data.end()], self.name)
+        header = checked(head[: data.end()], self.name, opened.line)
         self.names = [_unquoted(name).decode() for name in ATTRIBUTE.findall(header.replace(b"\r", b"\n"))]
         opened.skip(len(header))
-        self._data = _Data(opened, ",", job, 1 + count_lines(header))
+        self._data = _Data(opened, ",", job)
         self._data.names = self.names
         self._sparse = any(row[:1] == ["{"] for row in self._data.sample)
         self.sample = [] if self._sparse else self._data.sample

@@ -69,3 +69,5 @@ class Reading:
     labels: Callable[[Vector], Labels]  # the labels of these codes
     batches: Iterable[Batch] = field(default=())
     skipped: int = 0  # blank lines and rows that are not transactions
+    least_count: Callable[[int], int] | None = None  # among so many transactions; a reader may drop rarer labels
+    dropped: int = 0  # at least so many labels were, because there were too many for memory

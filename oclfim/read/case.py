@@ -27,10 +27,10 @@ def watch_case(reading: Reading, first: int, has_text: Callable[[], bool], ignor
 
 
 def _fold(label: Any) -> Any:
-    """An accent may be a character of its own, which no reader of the label can see."""
+    """An accent may be a character of its own, and a space a no-break one, which nobody can see."""
     if not isinstance(label, str):
         return label
-    return label.lower() if label.isascii() else unicodedata.normalize("NFC", label).casefold()
+    return label.lower() if label.isascii() else unicodedata.normalize("NFKC", label).casefold()
 
 
 def _remarking(
@@ -50,7 +50,7 @@ def _remarking(
     for label in labels(np.arange(first, min(limit, first + CHECKED))).tolist():
         if isinstance(label, str) and (other := spellings.setdefault(_fold(label), label)) != label:
             notes.append(
-                f"{min(label, other)!r} and {max(label, other)!r} differ only in letter case or in how an accent is "
+                f"{min(label, other)!r} and {max(label, other)!r} differ only in letter case or in how a character is "
                 "stored, and are counted apart. Pass --ignore-case to make one item of such labels."
             )
             return

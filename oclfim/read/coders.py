@@ -41,7 +41,7 @@ class TextCoder:
                 texts = pc.replace_substring(texts, "\0", "\N{SYMBOL FOR NULL}")
             text, offsets = string_parts(texts)
             codes[items] = self._vocabulary.encode(text, offsets.astype(np.int64))
-        return codes[indices]
+        return codes.take(indices)
 
 
 class ObjectCoder:

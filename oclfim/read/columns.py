@@ -42,7 +42,10 @@ def strings(text: Any, offsets: Vector) -> pa.Array:
 
 
 def strings_of(texts: Iterable[str]) -> pa.Array:
-    return strings(*pack(texts))
+    try:
+        return strings(*pack(texts))
+    except UnicodeEncodeError as error:
+        raise InputError(f"the cell {error.object!a:.80} holds half a Unicode character. Correct it.") from None
 
 
 def string_parts(texts: pa.Array) -> tuple[Vector, Vector]:
@@ -117,6 +120,8 @@ def as_text(column: Column) -> pa.Array:
         if texts.null_count:
             texts = pc.coalesce(texts, strings_of([""])[0])
         return pc.utf8_trim(texts, PADDING) if _may_be_padded(texts) else texts
+    if isinstance(column, np.ndarray) and column.dtype == object and set(map(type, column)) == {str}:
+        return as_text(strings_of(column.tolist()))
     indices, values = distinct_texts(column)
     return strings_of(values).take(to_arrow(indices))
 

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from oclfim.arrays import run_offsets
+from oclfim.arrays import Vector, run_offsets
 from oclfim.errors import InputError
 from oclfim.job import Job
-from oclfim.read.columns import PADDING, blank_cells, one_array, ragged, strings
+from oclfim.read.columns import PADDING, blank_cells, one_array, ragged, strings, to_numpy
 from oclfim.read.inputs import Input, after_last_line, count_lines, line_blocks
 from oclfim.read.separators import csv_reader, sample_lines
 from oclfim.read.table import Grid, Ragged, Rows, too_wide
@@ -25,19 +26,17 @@ NEWLINE, RETURN, QUOTE = b'\n\r"'
 
 
 class Delimited(Grid):
-    def __init__(self, opened: Input, separator: str, job: Job, first_line: int = 1) -> None:
+    def __init__(self, opened: Input, separator: str, job: Job) -> None:
         self.name = opened.name
-        self._input, self._separator, self._job, self._line = opened, separator, job, first_line
-        self._lines = sample_lines(opened)
-        rows, self._starts = self._records(self._cleaned(b"".join(self._lines)), first_line)
+        self._input, self._separator, self._job = opened, separator, job
+        rows, self._starts = self._records(self._cleaned(b"".join(sample_lines(opened))), opened.line)
         self.sample = [[cell.strip(PADDING) for cell in row] for row in rows]
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {self._starts[row]}"
 
     def start_at(self, row: int) -> None:
-        self._input.skip(sum(map(len, self._lines[: self._starts[row] - self._line])))
-        self._line = self._starts[row]
+        self._input.skip_lines(self._starts[row] - self._input.line)
 
     def ragged_blocks(self) -> Iterator[Ragged]:
         return self._parsed(self._ragged)
@@ -58,7 +57,7 @@ class Delimited(Grid):
         """One block is parsed, on a thread, while the one before is coded."""
 
         def blocks() -> Iterator[Block]:
-            for text, line in line_blocks(self._input, self._job, self._line, self._after_last_row):
+            for text, line in line_blocks(self._input, self._job, self._after_last_row):
                 self._job.monitor.advance(len(text))
                 text = self._cleaned(text)
                 # Only the last block can end inside quotes.
@@ -111,22 +110,17 @@ class Delimited(Grid):
 
     def _ragged(self, text: bytes, line: int) -> Ragged:
         place = self._placer(text, line)
-        if QUOTE in text or self._separator == " ":
-            try:
-                return Ragged(*ragged(list(self._reader(text))), place)
-            except csv.Error:
-                return Ragged(*ragged(self._records(text, line)[0]), place)  # which names the line
-        # With no quotes, the text is its cells already. Each keeps a line end as padding, so nothing is moved.
-        plain = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if RETURN in text else text
-        cells = plain.replace(self._separator.encode(), b"\n")
-        ends = np.flatnonzero(np.frombuffer(cells, np.uint8) == NEWLINE)
-        row_ends = np.flatnonzero(np.frombuffer(plain, np.uint8)[ends] == NEWLINE)
-        return Ragged(np.append(0, row_ends + 1), strings(cells, np.append(0, ends + 1)), place)
+        if self._separator != " " and (split := _split(text, ord(self._separator))):
+            return Ragged(*split, place)
+        try:
+            return Ragged(*ragged(list(self._reader(text))), place)
+        except csv.Error:
+            return Ragged(*ragged(self._records(text, line)[0]), place)  # which names the line
 
     def _regular(self, text: bytes, line: int, columns: Sequence[int]) -> Rows | None:
         """The block's columns, or None if its rows differ in length or have spaces before quotes."""
         quoted = QUOTE in text
-        if self._separator == " " or (quoted and f'{self._separator} "'.encode() in text.replace(b"  ", b" ")):
+        if self._separator == " ":
             return None
         width = max(len(self.names), len(self.sample[-1]) if self.sample else 0)
         extra = range(len(self.names), width)
@@ -147,8 +141,37 @@ class Delimited(Grid):
         except pa.ArrowInvalid:
             return None
         arrays = dict(zip(map(int, names), map(one_array, table.columns), strict=True))
+        if (
+            quoted
+            and b' "' in text
+            and any(to_numpy(pc.match_substring_regex(own, '^ +"')).any() for own in arrays.values())
+        ):
+            return None
         place = self._placer(text, line)
         for index in extra:
             for row in np.flatnonzero(~blank_cells(arrays[index]))[:1].tolist():
                 raise too_wide(place(row), len(self.names))
         return Rows(table.num_rows, arrays.__getitem__, place)
+
+
+def _split(text: bytes, separator: int) -> tuple[Vector, pa.Array] | None:
+    """The offsets of the rows and their cells, if quotes only ever enclose whole cells.
+
+    Such text is its cells already, ten times as fast as through the csv module: separators and quotes become
+    padding, which is trimmed from the distinct labels, so nothing is moved.
+    """
+    data = np.frombuffer(text, np.uint8)
+    is_end = data == NEWLINE
+    if RETURN in text:
+        is_end |= (data == RETURN) & ~np.append(is_end[1:], False)
+    ends = np.flatnonzero(is_end | (data == separator))
+    cells = data.copy()
+    if QUOTE in text:
+        quotes, marks = np.flatnonzero(data == QUOTE), (NEWLINE, RETURN, separator)
+        # Before the first byte comes the last, which ends a line.
+        if not (np.isin(data[quotes[::2] - 1], marks).all() and np.isin(data[quotes[1::2] + 1], marks).all()):
+            return None
+        ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
+        cells[quotes] = NEWLINE
+    cells[ends] = NEWLINE
+    return np.append(0, np.flatnonzero(is_end[ends]) + 1), strings(cells, np.append(0, ends + 1))

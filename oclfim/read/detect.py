@@ -22,8 +22,7 @@ def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | No
     """None for a table with nothing in it."""
     top, rows = None, table.sample
     if isinstance(table, Grid):
-        if (top := find_top(table, options, notes)) is None:
-            return None
+        top = find_top(table, options, notes)
         rows = _name_columns(table, top)
     if (names := options.names_for(len(table.names), table.name)) is not None:
         table.names, table.named = names, True
@@ -93,7 +92,8 @@ def _clear_layout(plan: Plan, rows: list[list[str]], top: Top | None, options: R
     cells = _item_cells(plan, rows, found_ids)
     is_regular = len({len(row) for row in rows}) <= 1 or table.named
     missing = list(map(str, plan.missing))
-    if is_regular and sample.flag_share(cells, missing) >= ONEHOT_SHARE and (table.named or len(table.names) > 1):
+    is_lone = top is not None and not table.named and len(table.names) == 1  # lines of one item, 0 or 1
+    if is_regular and not is_lone and sample.flag_share(cells, missing) >= ONEHOT_SHARE:
         if plan.ids and len(plan.items) == 1:
             return "long"
         return "onehot"
@@ -152,8 +152,9 @@ def _are_baskets(plan: Plan, cells: Sequence[Row], found_ids: list[int]) -> bool
 
 def _read_as_baskets(cells: Sequence[Row], expected: bool) -> bool:
     widths = collections.Counter(map(filled, cells))
-    if max(widths) == 1:
-        return True
+    varying = sum(len(set(values)) > 1 for values in itertools.zip_longest(*cells, fillvalue=""))
+    if max(widths) == 1 or varying == 0 or (varying == 1 and max(widths) > 2 and len(cells) >= MANY_ROWS):
+        return True  # no key could group such rows
     is_numbers = all(sample.is_number(text) for row in cells for text in row if text)
     repeats = sum(filled(row) > len(set(row) - {""}) for row in cells) > len(cells) / 2
     first_wanders = not sample.stands_apart(cells, 0)

@@ -1,7 +1,10 @@
 """Reading files: tell what each one is, and pass it to its reader."""
 
+import dataclasses
 import itertools
 import os
+import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +26,12 @@ if TYPE_CHECKING:
     from oclfim.read.table import Table
 
 HEAD_BYTES = 1 << 16  # from which the format is told
+ARROW_BYTES = 48 << 20  # resident memory that pyarrow takes
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 FIMI_SUFFIXES = (".dat", ".fimi", ".spmf")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+JSON_START = rb'\{\s*["}]|\[\s*(?:[\[{"\]]|-?\d[\d.eE+-]*\s*(?:,|\]\s*[\r\n]))'  # and not words such as [tea] [jam]
+LONG_HEADER = rb"(?i)(?:order|trans|tid|invoice|basket)[a-z_]* +(?:item|product)[a-z_]* *[\r\n]"  # with spaces in it
 TABLE_SUFFIXES = (".csv", ".tsv")
 
 
@@ -52,10 +59,12 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
 
     def fimi(inputs: Iterable[Any]) -> Iterator[Batch]:
         reader = FimiReader(job, vocabulary, reading, options.keep_empty)
+        # A word's count says whether it is frequent only if nothing later adds to it or weighs it.
+        reader.may_drop = options.weights is None and not options.ignore_case
         missing = vocabulary.encode(*pack(map(str, options.missing))) if options.missing else None
         for opened in inputs:
             job.monitor.begin("reading", opened.size, "B")
-            for batch in reader.batches(*spmf.transactions(opened, job, options.skip_rows or 0)):
+            for batch in reader.batches(*spmf.transactions(opened, job)):
                 yield batch if missing is None else batch.only(~np.isin(batch.codes, missing))
 
     def tables(layout: str, plans: Iterable[Any]) -> Iterator[Batch]:
@@ -85,9 +94,11 @@ def _recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan |
     """FIMI text as it is, a table with the plan for reading it, or None for an empty file."""
     if options.sheet is not None and not opened.workbook:
         raise UsageError(f"--sheet is for a workbook, and {opened.name} is not one. Leave it out.")
+    had_arrow = "pyarrow.compute" in sys.modules
     table = _binary_table(opened, options, job)
     if table is None:
         opened = as_utf8(opened, options.encoding)
+        opened.skip_lines(options.skip_rows or 0)
         head = opened.peek(HEAD_BYTES)
         if not head:
             return None
@@ -99,6 +110,8 @@ def _recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan |
             return opened
     from oclfim.read.detect import make_plan
 
+    if not had_arrow:  # it has loaded since the budget was drawn up
+        job.memory -= min(ARROW_BYTES, job.memory // 3)
     return make_plan(table, options, job.notes)
 
 
@@ -123,12 +136,15 @@ def _text_table(opened: Input, head: bytes, options: ReadOptions, job: Job) -> "
         from oclfim.read.arff import Arff
 
         return Arff(opened, job)
-    if start[:1] in (b"[", b"{"):
-        from oclfim.read.records import Records, is_json
+    if start.startswith(b"```"):
+        raise InputError(f"{opened.name}: the text is inside a Markdown code fence. Remove the lines of backticks.")
+    if suffix[1] in JSON_SUFFIXES or (start[:1] in b"[{" and re.match(JSON_START, start)):
+        from oclfim.read.records import Records
 
-        if suffix[1] in (".json", ".jsonl", ".ndjson") or is_json(start):
-            return Records(opened, job)
-    if not is_table:
+        return Records(opened, job)
+    if not is_table and start[:1].isalpha() and re.match(LONG_HEADER, start):
+        options = dataclasses.replace(options, separator=" ")
+    elif not is_table:
         marks = b",;|" if suffix[1] in FIMI_SUFFIXES else b',;|\t"'
         if not any(mark in head for mark in marks) or (b"\t" not in head and Spmf.recognises(head)):
             return None

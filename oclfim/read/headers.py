@@ -13,7 +13,7 @@ from oclfim.read.sample import FLAGS, MOSTLY, USUAL_NAME, Row, column, filled, f
 from oclfim.read.table import Grid
 
 MOST_TITLE_ROWS = 40
-COMMENT = re.compile(r"# |sep=.?$|```", re.IGNORECASE)
+COMMENT = re.compile(r"# |sep=.?$", re.IGNORECASE)
 TITLE = re.compile(r"\b(?:report|export|exported|generated|transactions|baskets|sales|data)\b|: |\b20\d\d\b", re.I)
 
 
@@ -25,11 +25,10 @@ class Top:
     is_header: bool | None  # None: it could be either
 
 
-def find_top(grid: Grid, options: ReadOptions, notes: list[str]) -> Top | None:
-    """None if the sample has no filled row."""
-    numbers = [number for number, row in enumerate(grid.sample) if any(row) and number >= (options.skip_rows or 0)]
+def find_top(grid: Grid, options: ReadOptions, notes: list[str]) -> Top:
+    numbers = [number for number, row in enumerate(grid.sample) if any(row)]
     if not numbers:
-        return None
+        raise InputError(f"{grid.name}: there are no transactions in its first rows. Check it, or pass --skip-rows.")
     rows = [grid.sample[number] for number in numbers]
     named = _named_row(rows, options) if options.header is not False else None
     first = named if named is not None else 0 if options.skip_rows is not None else _below_title(grid, numbers, options)
@@ -66,11 +65,20 @@ def _widest(rows: Sequence[Row]) -> int:
     return next(index for index, width in enumerate(widths) if 2 * width > max(widths))
 
 
+def _is_group_row(row: Row, below: Sequence[Row]) -> bool:
+    """Whether this could be names that each span several columns, whose own names are in the next row."""
+    return "" in row[1 : filled(row)] and any(filled(names) >= len(row) for names in below)
+
+
 def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
     """How many of the filled rows are comments and titles."""
     rows = [grid.sample[number] for number in numbers]
     comments = len(list(itertools.takewhile(lambda row: COMMENT.match(row[0]), rows[:-1])))
     first = comments + _widest(rows[comments:])
+    if _is_group_row(rows[first], rows[first + 1 : first + 2]) and _is_header(
+        rows[first + 1], rows[first + 2 :], options
+    ):
+        first += 1
     above, below = rows[comments:first], rows[first + 1 :]
     seen = collections.Counter(itertools.chain.from_iterable(rows))
 
@@ -109,7 +117,7 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
         rows = [row for row in rows if row != top] or rows  # files that were joined repeat their header
     missing = set(map(str, options.missing))
     if options.layout == "onehot" or (options.layout is None and _are_flags(rows, missing)):
-        return _names_flags(top, rows, missing)
+        return _names_flags(top, rows, missing, options.layout is not None)
     by_column = options.layout not in (None, "baskets") or bool(options.id_column)
     columns = [set(column(rows, index)) - {""} - missing for index in range(len(top))]
     everywhere = set(itertools.chain.from_iterable(rows))
@@ -135,16 +143,20 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
 
 
 def _are_flags(rows: Sequence[Row], missing: set[str]) -> bool:
+    if {text.casefold() for row in rows for text in row[1:]} - {"", *missing} == {"yes", "no"}:
+        return True
     return max(flag_share(rows, missing), flag_share([row[1:] for row in rows], missing)) > MOSTLY
 
 
-def _names_flags(top: Row, rows: Sequence[Row], missing: set[str]) -> bool | None:
+def _names_flags(top: Row, rows: Sequence[Row], missing: set[str], quantities: bool) -> bool | None:
     """Whether the first row of a one-hot table names its columns. A first cell may be the row's id."""
     cells = [text for text in top[1:] or top if text and text not in missing]
     if not any(text.casefold() not in FLAGS and text != "?" for text in cells):
         return False
-    if all(map(is_number, cells)) and flag_share([row[1:] for row in rows], missing) < 1:
-        return None if len(set(cells)) == len(cells) > 2 else False  # quantities
+    if quantities and all(map(is_number, cells)):
+        if len(set(cells)) < len(cells) or "" in top[1 : filled(top)] or (top[0] != "0" and "0" in cells):
+            return False
+        return True if len(rows) >= 10 and flag_share([row[1:] for row in rows], missing) == 1 else None
     below = set(itertools.chain.from_iterable(row[1:] or row for row in rows))
     return not below.issuperset(cells) and 2 * len(set(cells)) > len(cells)
 

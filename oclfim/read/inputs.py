@@ -11,6 +11,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+import numpy as np
+
 from oclfim.errors import Error, InputError
 from oclfim.job import Job
 
@@ -30,6 +32,7 @@ class Input(io.RawIOBase):
     def __init__(self, name: str, stream: Any, size: int | None = None) -> None:
         self.name = name
         self.size = size  # None unless the stream is a whole file that can seek
+        self.line = 1  # that the unread text starts on, until a reader takes over
         self.workbook: IO[bytes] | None = None
         self._stream = stream
         self._ahead = bytearray()
@@ -46,7 +49,13 @@ class Input(io.RawIOBase):
 
     def skip(self, size: int) -> None:
         """Drop bytes that have been peeked at."""
+        self.line += count_lines(bytes(self._ahead[:size]))
         del self._ahead[:size]
+
+    def skip_lines(self, number: int) -> None:
+        end = self.line + number
+        while self.line < end and (head := self.peek(PIECE)):
+            self.skip(sum(map(len, head[: after_last_line(head) or None].splitlines(keepends=True)[: end - self.line])))
 
     def take(self, size: int) -> bytes:
         """The next `size` bytes, or fewer at the end."""
@@ -62,7 +71,7 @@ class Input(io.RawIOBase):
             return 0 if self._ended else self._receive(view)
         size = min(len(view), len(self._ahead))
         view[:size] = self._ahead[:size]
-        self.skip(size)
+        del self._ahead[:size]
         return size
 
     def whole(self, job: Job) -> IO[bytes]:
@@ -136,7 +145,8 @@ def as_utf8(opened: Input, encoding: str | None) -> Input:
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+    newlines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # faster than bytes.count
+    return newlines + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def after_last_line(text: bytes) -> int:
@@ -146,10 +156,10 @@ def after_last_line(text: bytes) -> int:
 
 
 def line_blocks(
-    opened: Input, job: Job, line: int = 1, cut: Callable[[bytes], int] = after_last_line, size: int = 0
+    opened: Input, job: Job, cut: Callable[[bytes], int] = after_last_line, size: int = 0
 ) -> Iterator[tuple[bytes, int]]:
     """Blocks of valid UTF-8 that end where `cut` says, each with the number of its first line."""
-    rest, longest = b"", min(1 << 28, job.memory // 16)
+    rest, line, longest = b"", opened.line, min(1 << 28, job.memory // 16)
     # A block of cells takes many times its size once each has an offset and a code.
     while piece := opened.take(max(size or job.block_bytes // 2, len(rest), 1)):
         text = rest + piece

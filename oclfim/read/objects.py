@@ -11,7 +11,7 @@ from oclfim.job import Job
 from oclfim.read import matrices
 from oclfim.read.batch import Batch, Reading
 from oclfim.read.case import watch_case
-from oclfim.read.lists import ObjectCodes, is_blank, read_lists
+from oclfim.read.lists import ObjectCodes, is_blank, not_split, read_lists
 from oclfim.read.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -102,7 +102,8 @@ def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
     if _is(source, "pandas", "DataFrame"):
         from oclfim.read.frames import PandasTable
 
-        return PandasTable(source, job)
+        is_keyed_by_index = any(name in source.index.names and name not in source for name in options.id_column)
+        return PandasTable(source.reset_index() if is_keyed_by_index else source, job)
     if _is(source, "polars", "LazyFrame"):
         source = source.collect()
     if _is(source, "polars", "DataFrame", "Series"):
@@ -111,7 +112,10 @@ def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
     if is_arrow or (hasattr(source, "__arrow_c_stream__") and not _is(source, "pandas", "Series")):
         from oclfim.read.frames import ArrowTable
 
-        return ArrowTable(source, job)
+        table = ArrowTable(source, job)
+        if _is(source, "pyarrow", "Array", "ChunkedArray") and table.sample and not (table.lists or wanted):
+            raise not_split(table.sample[0][0])
+        return table
     is_grid = isinstance(source, np.ndarray) and source.ndim == 2
     if (is_grid and (wanted or (source.dtype.kind in "biuf" and options.layout is None))) or (
         wanted and isinstance(source, Iterable)

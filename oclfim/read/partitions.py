@@ -13,24 +13,24 @@ from oclfim.job import Job
 from oclfim.read.columns import one_array, string_parts, to_arrow, to_numpy
 
 WAYS = 256  # a byte of the hash chooses among them
-DEEPEST = 3  # what is still too large after this many deals is one key
+DEEPEST = 5  # what is still too large after this many deals is one key
 MIXER = 0x9E3779B97F4A7C15
 HASHED_WORDS = 12  # of a long key, besides its last
 MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
 class Partitions:
-    """Holds up to a quarter of the job's memory, and puts the rest in a temporary file."""
+    """Holds up to a sixth of the job's memory, and puts the rest in a temporary file."""
 
-    def __init__(self, job: Job, depth: int = 0) -> None:
+    def __init__(self, job: Job, depth: int = 0, ways: int = WAYS) -> None:
         self._job, self._depth = job, depth
-        self._run_bytes = 2 * job.block_bytes  # dealt at a time
+        self._run_bytes = job.block_bytes  # dealt at a time
         self._most_bytes = job.tuning.block_bytes or job.memory // 32  # grouped at a time, in several times the room
-        self._room = (job.tuning.block_bytes or job.memory // 4) if depth == 0 else 0
+        self._room = (job.tuning.block_bytes or job.memory // 6) if depth == 0 else 0
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
-        self._pieces: list[list[pa.Table | tuple[int, int]]] = [[] for _ in range(WAYS)]
-        self._sizes = np.zeros(WAYS, np.int64)  # in bytes
+        self._pieces: list[list[pa.Table | tuple[int, int]]] = [[] for _ in range(ways)]
+        self._sizes = np.zeros(ways, np.int64)  # in bytes
         self._file: IO[bytes] | None = None
         self._schema: pa.Schema = None
         self.rows = 0
@@ -53,7 +53,7 @@ class Partitions:
         for way in np.flatnonzero(self._sizes):
             pieces, self._pieces[way] = map(self._load, self._pieces[way]), []
             if self._sizes[way] > self._most_bytes and self._depth < DEEPEST:
-                finer = Partitions(self._job, self._depth + 1)
+                finer = Partitions(self._job, self._depth + 1, min(WAYS, 2 + 2 * self._sizes[way] // self._most_bytes))
                 for piece in pieces:
                     finer.add(piece)
                 yield from finer.tables()
@@ -72,6 +72,8 @@ class Partitions:
         table = pa.concat_tables(self._pending).combine_chunks()
         self._pending, self._pending_bytes, self._schema = [], 0, table.schema
         ways = (_hashes(one_array(table[0])) >> np.uint64(56 - 8 * self._depth)).astype(np.uint8)
+        if len(self._pieces) < WAYS:
+            ways %= len(self._pieces)
         table = table.take(to_arrow(np.argsort(ways, kind="stable")))
         self._room -= table.nbytes
         for way, (first, end) in enumerate(itertools.pairwise(offsets_of(np.bincount(ways)).tolist())):
@@ -100,14 +102,15 @@ def _hashes(keys: pa.Array) -> Vector:
         return _mixed(to_numpy(keys).astype(np.uint64))
     text, offsets = string_parts(keys)
     padded = np.concatenate((text, np.zeros(8, np.uint8)))
-    words = np.ndarray(len(text) + 1, np.uint64, padded, strides=(1,))  # the eight bytes from each place
+    # The eight bytes from each place. NumPy gathers them faster as bytes than as numbers that are not aligned.
+    words = np.ndarray(len(text) + 1, "V8", padded, strides=(1,))
     starts, ends, sizes = offsets[:-1], offsets[1:], np.diff(offsets)
-    hashes = _mixed(words[starts] & MASKS[np.minimum(sizes, 8)])
+    hashes = _mixed(words[starts].view(np.uint64) & MASKS.take(sizes, mode="clip"))
     for word in range(1, min(HASHED_WORDS + 1, (int(sizes.max()) + 7) // 8)):
         longer = np.flatnonzero(sizes > 8 * word)
         last = ends[longer] - 8
         places = np.minimum(starts[longer] + 8 * word, last) if word < HASHED_WORDS else last
-        hashes[longer] = _mixed(hashes[longer] ^ words[places])
+        hashes[longer] = _mixed(hashes[longer] ^ words[places].view(np.uint64))
     return hashes
 
 

@@ -24,11 +24,6 @@ OBJECT_BYTES = 16  # of Python objects, for a byte of JSON
 Block = tuple[list[Any], Callable[[int], str]]
 
 
-def is_json(start: bytes) -> bool:
-    """Not so for words such as `[tea] [jam]`."""
-    return bool(re.match(rb'\{\s*["}]|\[\s*(?:[\[{"\]]|-?\d[\d.eE+-]*\s*(?:,|\]\s*[\r\n]))', start))
-
-
 class Records(Table):
     def __init__(self, opened: Input, job: Job) -> None:
         self.name, self._input, self._job = opened.name, opened, job
@@ -95,7 +90,7 @@ class Records(Table):
             blocks.append(text)
             if (size := size + len(text)) > self._job.memory // (2 * OBJECT_BYTES):
                 raise InputError(f"{self.name}: this is too large for one JSON list. Write it as JSON Lines.")
-        yield self._decode(b"".join(blocks), 1), lambda row: f"{self.name}, record {row + 1}"
+        yield self._decode(b"".join(blocks), self._input.line), lambda row: f"{self.name}, record {row + 1}"
 
     def _decode(self, text: bytes, line: int) -> Any:
         try:

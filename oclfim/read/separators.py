@@ -21,7 +21,8 @@ def sample_lines(opened: Input) -> list[bytes]:
     while len(head := opened.peek(size)) == size < MOST_SAMPLE_BYTES and count_lines(head) < LEAST_LINES:
         size *= 4
     whole = head if len(head) < size else head[: after_last_line(head)]
-    return checked(whole, opened.name).splitlines(keepends=True)[:MOST_LINES]
+    blank = count_lines(whole[: len(whole) - len(whole.lstrip())])
+    return checked(whole, opened.name, opened.line).splitlines(keepends=True)[: blank + MOST_LINES]
 
 
 def csv_reader(lines: Any, separator: str, **dialect: Any) -> Any:
@@ -30,7 +31,7 @@ def csv_reader(lines: Any, separator: str, **dialect: Any) -> Any:
 
 def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_table: bool, is_dat: bool) -> str | None:
     """The separator, or None if the text is FIMI. `is_table` and `is_dat` say what the name and the options suggest."""
-    lines = [line.decode() for line in sample_lines(opened)[options.skip_rows or 0 :] if line.strip()]
+    lines = [line.decode() for line in sample_lines(opened) if line.strip()]
     if options.separator is not None:
         return options.separator
     if lines and (stated := re.fullmatch(r'"?sep=([!-~\t])"?\s*', lines[0], re.IGNORECASE)):
@@ -49,6 +50,8 @@ def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_t
         rows = [line.split() for line in lines]
         is_flags = set().union(*rows) == {"0", "1"} and len(rows[0]) > 2
         return best if regular and " " not in text and (len(rows[0]) == 2 or is_flags or is_table) else None
+    if best == "\t" and not is_table and _spaces_separate_too(lines):
+        return None
     if not is_table and not regular and best != "\t" and has_spaces and (is_dat or share < RARE):
         if is_dat and share < REGULAR / 2:
             return None
@@ -62,12 +65,19 @@ def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_t
     return best
 
 
+def _spaces_separate_too(lines: list[str]) -> bool:
+    """Whether the words of most cells with spaces in them are cells elsewhere, as in FIMI text with both."""
+    cells = {cell.strip() for line in lines for cell in line.split("\t")}
+    spaced = [cell.split() for cell in cells if " " in cell]
+    return 2 * sum(all(word in cells or word.isdigit() for word in words) for words in spaced) > len(spaced)
+
+
 def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
     """Whether this separator makes a regular table, and the share of rows that it splits."""
     try:
         widths = list(map(len, csv_reader(lines, separator)))
-    except csv.Error:
-        return False, 0.0
+    except csv.Error:  # which the reader will report
+        widths = [line.count(separator) + 1 for line in lines]
     split = [width for width in widths if width > 1]
     if not split:
         return False, 0.0
@@ -84,7 +94,7 @@ def _for_one_column(
     if not is_table and not quoted:
         return None
     in_columns = options.id_column or options.weight_column is not None or options.layout not in (None, "baskets")
-    if has_spaces and in_columns:
+    if (has_spaces and in_columns) or (quoted and '" "' in text):
         return " "
     if has_spaces and not quoted and not options.layout and not options.has_table_options:
         if is_numbers:

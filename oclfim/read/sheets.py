@@ -12,6 +12,7 @@ from oclfim.errors import InputError
 from oclfim.job import Job
 from oclfim.labels import as_objects
 from oclfim.read.columns import as_text, text_of
+from oclfim.read.headers import MOST_TITLE_ROWS
 from oclfim.read.inputs import Input, damage_errors
 from oclfim.read.options import ReadOptions
 from oclfim.read.table import Grid, Ragged, sample_rows
@@ -22,13 +23,14 @@ CELL_BYTES = 64  # of a cell as a Python object
 class Sheet(Grid):
     def __init__(self, opened: Input, options: ReadOptions, job: Job) -> None:
         self.name, self._job, self._first = opened.name, job, 0
+        self._skipped = options.skip_rows or 0
         with damage_errors(self.name):
             self._sheet = self._choose(CalamineWorkbook.from_filelike(opened.workbook), options.sheet)  # type: ignore[arg-type]
-        rows = itertools.islice(self._rows(), (options.skip_rows or 0) + sample_rows(self._sheet.width))
+        rows = itertools.islice(self._rows(), MOST_TITLE_ROWS + sample_rows(self._sheet.width))
         self.sample = [list(map(text_of, row)) for row in rows]
 
     def place(self, row: int) -> str:
-        return f"{self.name}, row {row + 1}"
+        return f"{self.name}, row {self._skipped + row + 1}"
 
     def start_at(self, row: int) -> None:
         self._first = row
@@ -47,7 +49,7 @@ class Sheet(Grid):
             self._job.monitor.advance(len(some))
 
     def _rows(self) -> Iterator[list[Any]]:
-        return self._sheet.iter_rows() if self._sheet.height else iter(())
+        return itertools.islice(self._sheet.iter_rows(), self._skipped, None) if self._sheet.height else iter(())
 
     def _choose(self, book: Any, wanted: Any) -> Any:
         names, load = book.sheet_names, functools.partial(book.get_sheet_by_index, load_merged_cells=False)

@@ -7,13 +7,14 @@ from typing import IO, Any
 from oclfim.errors import InputError
 from oclfim.job import Job
 from oclfim.labels import Labels, as_objects, label_texts
-from oclfim.read.inputs import Input, Pieces, after_last_line, checked, line_blocks
+from oclfim.read.inputs import Input, Pieces, checked, line_blocks
 
 HEAD_BYTES = 1 << 16
 NUMBERS = b"0123456789 \t\r\n\v\f"
-# Patterns are compiled on first use. In these two, a line starts after either kind of line end.
+# Patterns are compiled on first use.
 COMMENT = rb"(?<![^\r\n])[#%@][^\r\n]*"
 HEADING = rb"\A(?:# [^\r\n]*(?:\r\n?|\n))*"
+OTHER_FORMATS = rb"(?m) -1 -2\s*$|^\d+(?: \d+)+:\d+:\d+(?: \d+)+\s*$"
 
 
 class Spmf:
@@ -34,28 +35,21 @@ class Spmf:
         rest = re.sub(COMMENT, b"", head)
         return bool(rest.strip()) and not rest.translate(None, NUMBERS)
 
-    def transactions(self, opened: Input, job: Job, skip: int) -> tuple[IO[bytes], str, int]:
+    def transactions(self, opened: Input, job: Job) -> tuple[IO[bytes], str, int]:
         """The file's FIMI text, its name, and the number of its first line."""
         stream: Any = opened
-        line = 1 + skip
-        while skip and (head := opened.peek(HEAD_BYTES)):
-            lines = head[: after_last_line(head) or None].splitlines(keepends=True)[:skip]
-            opened.skip(sum(map(len, lines)))
-            skip -= len(lines)
         head = opened.peek(HEAD_BYTES)
-        if b" -1 -2" in head and not head.partition(b" -1 -2")[2][:1].strip():
+        if (b"-2" in head or b":" in head) and re.search(OTHER_FORMATS, head):
             raise InputError(
-                f"{opened.name}: these are sequences, in which -1 ends a set and -2 a line. "
-                "oclfim mines sets: put each on a line of its own, without the markers."
+                f"{opened.name}: this is SPMF's format for sequences or for utilities, and oclfim mines plain sets. "
+                "Put each set on a line of its own, without the -1 and -2, or without what follows the first colon."
             )
         if self.recognises(head):
-            stream = Pieces(self._without_comments(opened, job, line))
+            stream = Pieces(self._without_comments(opened, job))
         elif head.startswith(b"# "):
-            heading = re.findall(HEADING, head)[0]
-            opened.skip(len(checked(heading, opened.name, line)))
-            line += len(heading.splitlines())
+            opened.skip(len(checked(re.findall(HEADING, head)[0], opened.name, opened.line)))
             job.notes.append(f"{opened.name}: the lines at the top that start with '# ' are comments, and are skipped.")
-        return stream, opened.name, line
+        return stream, opened.name, opened.line
 
     def named(self, labels: Labels) -> Labels:
         if not self._names:
@@ -63,10 +57,10 @@ class Spmf:
         texts = label_texts(labels)
         return as_objects(map(self._names.get, texts, texts))
 
-    def _without_comments(self, opened: Input, job: Job, line: int) -> Iterator[bytes]:
+    def _without_comments(self, opened: Input, job: Job) -> Iterator[bytes]:
         # A comment leaves a blank line, so that errors name the right line, unless blank lines count.
         comment = re.compile(COMMENT + (rb"(?:\r\n?|\n)" if self._keep_empty else b""))
-        for block, _ in line_blocks(opened, job, line):
+        for block, _ in line_blocks(opened, job):
             for number, name in re.findall(rb"(?<![^\r\n])@ITEM=(\d+)=([^\r\n]*)", block) if b"@" in block else ():
                 self._learn(opened.name, number.decode(), name.decode().strip())
             yield comment.sub(b"", block) if any(mark in block for mark in b"#%@") else block
