@@ -7,7 +7,7 @@
 #include "tokens.h"
 
 #define LONG_WORD (0xffUL << 56)
-#define AHEAD (LANES == 8 ? 32 : 1)  // words whose slots are fetched before the first is compared
+#define SWEEP (LANES == 8 ? 128 : 1)  // words whose slots are fetched before the first is compared
 
 typedef struct {
     ulong key;
@@ -19,7 +19,7 @@ typedef struct {
 INLINE ulong bits_before_stop(ulong bytes, uint stop)
 {
     const ulong stops = (bytes - EACH_BYTE(stop)) & ~bytes & EACH_BYTE(0x80);
-    return stops ? (stops ^ (stops - 1)) >> 8 : ~0UL;
+    return ((stops & -stops) >> 7) - 1;
 }
 
 INLINE ulong mix(ulong x)
@@ -28,7 +28,7 @@ INLINE ulong mix(ulong x)
     return (x ^ x >> 32) * 0xd6e8feb86659fd93UL;
 }
 
-INLINE uint home_slot(ulong key, uint slot_mask) { return (uint)(mix(key) >> 32) & slot_mask; }
+INLINE uint home_slot(ulong key, uint slot_mask) { return (key * 0x9e3779b97f4a7c15UL >> 32) * (slot_mask + 1UL) >> 32; }
 
 INLINE ulong key_of(const __global uchar *text, uint stop, uint *length)
 {
@@ -52,39 +52,48 @@ INLINE bool same_text(const __global uchar *text, uint length, const __global uc
            (load_bytes(known + at) & (~0UL >> 8 * (7 - (length - at))));
 }
 
-// Replace each pending code whose word is known, and report each part's largest code.
+// The code of a pending word, or the same pending code if the word is not known.
+INLINE uint find(const __global uchar *text, uint stop, uint code, const __global Slot *slots, uint slot_mask,
+                 const __global uchar *heap)
+{
+    const __global uchar *start = text + (code - PENDING);
+    uint length;
+    const ulong key = key_of(start, stop, &length);
+    for (uint at = home_slot(key, slot_mask); slots[at].code; at = (at + 1) & slot_mask)
+        if (slots[at].key == key && (length < 8 || same_text(start, length, heap + slots[at].text_at)))
+            return slots[at].code;
+    return code;
+}
+
+// Replace each pending code whose word is known, and report each part's largest code. Most words are short and
+// in their home slot: a first sweep settles those without a branch, so that many reads of the table are in flight.
 KERNEL look_up(uint parts, const __global uchar *text, uint stop, __global uint *codes, uint size,
                const __global Slot *slots, uint slot_mask, const __global uchar *heap, __global uint *largest)
 {
     TAKE_TASK(part, parts);
     const uint end = part_start(size, part + 1, parts);
     uint top = 0;
-    for (uint next = part_start(size, part, parts); next < end;) {
-        ulong keys[AHEAD];
-        uint tokens[AHEAD], lengths[AHEAD], homes[AHEAD], held = 0;
-        for (; held < AHEAD && next < end; next++) {
-            const uint code = codes[next];
-            if (code < PENDING) {
-                top = max(top, code);
-                continue;
-            }
-            keys[held] = key_of(text + (code - PENDING), stop, lengths + held);
-            homes[held] = home_slot(keys[held], slot_mask);
-            fetch_soon(slots + homes[held]);
-            tokens[held++] = next;
+    for (uint first = part_start(size, part, parts); first < end; first += SWEEP) {
+        const uint count = min((uint)SWEEP, end - first);
+        __global uint *own = codes + first;
+        ulong keys[SWEEP];
+        uint homes[SWEEP], unsettled[SWEEP + 1], left = 0;
+        for (uint i = 0; i < count; i++) {
+            const ulong head = load_bytes(text + (max(own[i], PENDING) - PENDING)), kept = bits_before_stop(head, stop);
+            keys[i] = (head & kept) | kept >> 63 << 63;  // the top bit rules a long word out
+            homes[i] = home_slot(keys[i], slot_mask);
+            fetch_soon(slots + homes[i]);
         }
-        for (uint i = 0; i < held; i++) {
-            uint code = codes[tokens[i]];
-            for (uint at = homes[i]; slots[at].code; at = (at + 1) & slot_mask) {
-                if (slots[at].key == keys[i] &&
-                    (lengths[i] < 8 || same_text(text + (code - PENDING), lengths[i], heap + slots[at].text_at))) {
-                    code = slots[at].code;
-                    break;
-                }
-            }
-            codes[tokens[i]] = code;
-            top = max(top, code);
+        for (uint i = 0; i < count; i++) {
+            const Slot slot = slots[homes[i]];
+            const uint settles = -(uint)((own[i] >= PENDING) & (slot.key == keys[i]) & (keys[i] - 1 < 1UL << 56));
+            const uint code = own[i] = bitselect(own[i], slot.code, settles);
+            top = max(top, code & ((code >> 31) - 1));
+            unsettled[left] = i;
+            left += code >> 31;
         }
+        for (uint i = 0; i < left; i++)
+            top = max(top, own[unsettled[i]] = find(text, stop, own[unsettled[i]], slots, slot_mask, heap));
     }
     largest[part] = top;
 }
@@ -106,6 +115,7 @@ KERNEL insert(uint parts, const __global ulong *keys, const __global uint *text_
     TAKE_TASK(part, parts);
     for (uint i = part_start(words, part, parts); i < part_start(words, part + 1, parts); i++) {
         uint at = home_slot(keys[i], slot_mask);
+        fetch_soon(slots + home_slot(keys[min(i + 16, words - 1)], slot_mask));
         while (atomic_cmpxchg(&slots[at].code, 0, first_code + i)) at = (at + 1) & slot_mask;
         slots[at].key = keys[i];
         slots[at].text_at = text_at[i];

@@ -2,7 +2,7 @@
 
 Each stage takes a share of what is left, `job.memory`. The shares that are in use together add up to one at most:
 
-    reading     batches 1/3, labels 1/2, counters 1/8
+    reading     batches 1/3, labels 3/8, counters of codes 1/8 and of hashes 1/8
     building    batches 1/3, chunks 1/4, one chunk's staging 1/6
     searching   chunks or the ring 1/4, chunks being counted 1/4, a piece of work 1/4, arenas 1/8, two levels 1/8
 """

@@ -14,9 +14,10 @@ import oclfim
 from oclfim import memory
 from oclfim.device import Queue
 from oclfim.device.opencl import cl
+from oclfim.read.vocabulary import Vocabulary
 from oclfim.search.methods import Search
 from oclfim.tuning import Tuning
-from tests.oracle import answer, as_dict, make_baskets
+from tests.oracle import answer, as_dict, fimi_text, make_baskets
 
 MIB = 1 << 20
 # Reports the process's own peak: rusage would also count the compiler, which runs apart.
@@ -150,3 +151,45 @@ def test_the_default_budget_respects_control_groups(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert sorted(memory._cgroup_limits(tmp_path / "cgroup", tmp_path)) == [1000, 2000]
+
+
+@pytest.fixture
+def crowded(monkeypatch):
+    """A vocabulary that has no room for more than its first few words."""
+    monkeypatch.setattr(Vocabulary, "crowded", property(lambda vocabulary: vocabulary._words > 20))
+
+
+@pytest.mark.parametrize("label", ["word{}", "{}000000000", "é{}"])
+@pytest.mark.parametrize("threshold", [{"min_count": 3}, {"min_support": "0.1%"}])
+def test_rare_words_are_dropped_when_the_vocabulary_is_crowded(crowded, tmp_path, label, threshold):
+    rare = [[1000 + number, 2000 + number // 2, 3000 + number // 3] for number in range(1000)]
+    baskets = [[label.format(item + 1) for item in basket] for basket in rare + make_baskets(1, 2000, 30) if basket]
+    (tmp_path / "a.dat").write_text(fimi_text(baskets[:500]) + "\n")
+    (tmp_path / "b.dat").write_text(fimi_text(baskets[500:]).replace(" ", "\xa0" if label[0] == "é" else " "))
+    files, how = [tmp_path / "a.dat", tmp_path / "b.dat"], {"tuning": Tuning(block_bytes=2000), **threshold}
+    found = oclfim.mine(files, **how)
+    kind = int if label[0] == "{" else str
+    assert as_dict(found) == answer([list(map(kind, basket)) for basket in baskets], 3)
+    assert (found.summary.transactions, found.summary.skipped) == (len(baskets), 1)
+    assert oclfim.build(files, store=tmp_path / "store", **how).min_count == 3
+
+
+@pytest.mark.parametrize(("late", "label"), [("tea", "7"), ("007", "7"), (str(1 << 63), "7"), (str((1 << 63) - 1), 7)])
+def test_a_dropped_word_still_decides_whether_labels_are_text(crowded, tmp_path, late, label):
+    (tmp_path / "in.dat").write_text("".join(f"7 {10**9 + number}\n" for number in range(999)) + f"7 {late}\n")
+    assert list(oclfim.mine(tmp_path / "in.dat", min_count=9, tuning=Tuning(block_bytes=2000))) == [((label,), 1000)]
+
+
+def test_a_bad_byte_in_a_dropped_word_is_still_named(crowded, tmp_path):
+    (tmp_path / "in.dat").write_bytes(b"".join(b"w%d\n" % number for number in range(99999)) + b"caf\xe9\n")
+    with pytest.raises(oclfim.InputError, match="line 100000"):
+        oclfim.mine(tmp_path / "in.dat", min_count=9, tuning=Tuning(block_bytes=20000))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_millions_of_distinct_words_fit_a_small_budget(tmp_path):
+    (tmp_path / "in.dat").write_text("".join(map("tea user{0} visit{0} jam{0:.0e}\n".format, range(1_500_000))))
+    options = ["--min-support", "30%", "--format", "fimi", "--sort", "--memory", "240M", "--devices", "0"]
+    peak, output = peak_of("mine", tmp_path / "in.dat", *options)
+    assert output == "jam1e+06 (550000)\ntea (1500000)\njam1e+06 tea (550000)\n"
+    assert peak <= 240 * MIB

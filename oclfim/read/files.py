@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.errors import InputError, UsageError
+from oclfim.errors import InputError, LimitError, UsageError
 from oclfim.job import Job
 from oclfim.labels import pack
 from oclfim.read.batch import Batch, Reading
@@ -62,10 +62,14 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
         # A word's count says whether it is frequent only if nothing later adds to it or weighs it.
         reader.may_drop = options.weights is None and not options.ignore_case
         missing = vocabulary.encode(*pack(map(str, options.missing))) if options.missing else None
-        for opened in inputs:
-            job.monitor.begin("reading", opened.size, "B")
-            for batch in reader.batches(*spmf.transactions(opened, job)):
-                yield batch if missing is None else batch.only(~np.isin(batch.codes, missing))
+
+        def every_batch() -> Iterator[Batch]:
+            for opened in inputs:
+                job.monitor.begin("reading", opened.size, "B")
+                yield from reader.batches(*spmf.transactions(opened, job))
+            yield from reader.rest()
+
+        return (batch if missing is None else batch.only(~np.isin(batch.codes, missing)) for batch in every_batch())
 
     def tables(layout: str, plans: Iterable[Any]) -> Iterator[Batch]:
         from oclfim.read.coders import TextCoder
@@ -80,6 +84,10 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
                 raise InputError(
                     f"{name}: one file reads as {reading.layout}, and another as {layout}. "
                     "Pass --layout, or mine them apart."
+                )
+            if reading.dropped:
+                raise LimitError(
+                    f"{name}: there are too many distinct labels. Name the tables first, or raise --memory."
                 )
             reading.layout = "baskets" if reading.layout and reading.layout != layout else layout
             yield from fimi(run) if layout == "fimi" else tables(layout, run)  # noqa: B031

@@ -12,7 +12,8 @@ from oclfim.errors import InputError, LimitError
 from oclfim.job import Job
 from oclfim.memory import format_size
 from oclfim.read.batch import MAX_TRANSACTION, Batch, Reading
-from oclfim.read.vocabulary import PADDING, PENDING, Vocabulary
+from oclfim.read.overflow import Overflow
+from oclfim.read.vocabulary import PADDING, PENDING, Vocabulary, Wanted
 from oclfim.threads import merged
 
 STEP = 64  # bytes that the kernels classify at a time
@@ -21,7 +22,7 @@ FIRST_PRINTABLE = 0x21
 # The white space of Unicode beyond ASCII, and the byte-order mark, which joined files have inside them.
 WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-BELOW_2_63 = 1 << 63
+LARGEST_NUMBER = str((1 << 63) - 1).encode()
 
 
 class FimiReader:
@@ -31,7 +32,9 @@ class FimiReader:
         self._job, self._vocabulary, self._reading, self._keep_empty = job, vocabulary, reading, keep_empty
         self._queue = vocabulary.queue
         self._has_wide_spaces = False  # rare, and slow to replace, so blocks are only searched once one has shown
-        self._name, self._lines = "", 0
+        self._name, self._lines, self._transactions = "", 0, 0
+        self._overflow: Overflow | None = None
+        self.may_drop = False  # rare words, if there are too many for memory; then `rest` must be read last
 
     def batches(self, stream: IO[bytes], name: str, first_line: int = 1) -> Iterator[Batch]:
         """Read UTF-8 text, from after any byte-order mark, to its end."""
@@ -45,23 +48,52 @@ class FimiReader:
                         f"{name}, line {self._lines + 1}: the line is longer than {format_size(longest)}. "
                         "Put each transaction on its own line" + (", or raise --memory." if longest < MAX_LINE else ".")
                     )
-                yield self._batch(*self._tokens(text, size))
+                if self._overflow or (self.may_drop and self._reading.least_count and self._vocabulary.crowded):
+                    self._set_aside(text, size)
+                else:
+                    yield self._batch(*self._tokens(text, size))
                 self._job.monitor.advance(size)
         self._queue.drop_scratch()
 
-    def _batch(self, line_ends: Vector, codes: Vector, limit: int) -> Batch:
+    def rest(self) -> Iterator[Batch]:
+        """The transactions that were set aside, without the words that cannot be frequent. See overflow.py."""
+        if self._overflow and self._reading.least_count:
+            self._overflow.least_count = self._reading.least_count(self._transactions)
+            for text, size in self._overflow.texts():
+                batch = self._without_blanks(*self._tokens(text, size, self._overflow.may_be_frequent))
+                yield batch.only(batch.codes < PENDING)
+            self._reading.dropped += self._overflow.dropped
+            if self._overflow.dropped:
+                self._job.notes.append("rare labels were too many to keep, so the number of items is a lower bound.")
+
+    def _set_aside(self, text: Vector, size: int) -> None:
+        """Words that are never learnt are checked here, in the text."""
+        self._overflow = self._overflow or Overflow(self._job)
+        block = text[:size].tobytes()
+        if not block.isascii() and WIDE_SPACE.search(decoded := self._decode(block)):
+            self._has_wide_spaces, block = True, WIDE_SPACE.sub(" ", decoded).encode()
+        self._note_words(block)
+        self._batch(*self._tokens(text, size, self._overflow.count))
+        self._overflow.set_aside(text, size)
+
+    def _without_blanks(self, line_ends: Vector, codes: Vector, limit: int) -> Batch:
         offsets = np.concatenate((np.zeros(1, np.uint32), line_ends))
-        sizes = np.diff(offsets)
-        if sizes.max() > MAX_TRANSACTION:
-            line = self._lines + int(sizes.argmax()) + 1
-            raise LimitError(f"{self._name}, line {line}: a transaction may hold at most {MAX_TRANSACTION:,} items.")
-        self._lines += len(sizes)
-        if not self._keep_empty and not sizes.all():
+        if not self._keep_empty and not (sizes := np.diff(offsets)).all():
             offsets = offsets[np.concatenate(([True], sizes > 0))]
-            self._reading.skipped += len(sizes) - len(offsets) + 1
         return Batch(offsets, codes, limit)
 
-    def _tokens(self, text: Vector, size: int) -> tuple[Vector, Vector, int]:
+    def _batch(self, line_ends: Vector, codes: Vector, limit: int) -> Batch:
+        """The batch of some lines that are seen for the first time."""
+        batch = self._without_blanks(line_ends, codes, limit)
+        if len(codes) > MAX_TRANSACTION and (sizes := np.diff(line_ends, prepend=0)).max() > MAX_TRANSACTION:
+            line = self._lines + int(sizes.argmax()) + 1
+            raise LimitError(f"{self._name}, line {line}: a transaction may hold at most {MAX_TRANSACTION:,} items.")
+        self._lines += len(line_ends)
+        self._transactions += len(batch)
+        self._reading.skipped += len(line_ends) - len(batch)
+        return batch
+
+    def _tokens(self, text: Vector, size: int, wanted: Wanted | None = None) -> tuple[Vector, Vector, int]:
         """The number of tokens up to each line's end, their codes, and a number above those."""
         if self._has_wide_spaces:
             plain = np.frombuffer(WIDE_SPACE.sub(" ", self._decode(text[:size].tobytes())).encode(), np.uint8)
@@ -84,7 +116,9 @@ class FimiReader:
         if largest < PENDING:
             return queue.get(line_ends, first_line[-1]), queue.get(codes), largest + 1
 
-        resolved, limit, new_words = self._vocabulary.resolve(text, block[0], FIRST_PRINTABLE, codes, codes.size)
+        resolved, limit, new_words = self._vocabulary.resolve(
+            text, block[0], FIRST_PRINTABLE, codes, codes.size, wanted
+        )
         if not new_words.isascii():
             try:
                 spaced = WIDE_SPACE.search(new_words.decode())
@@ -93,15 +127,14 @@ class FimiReader:
             if spaced:
                 self._has_wide_spaces = True
                 self._note_words(WIDE_SPACE.sub("\0", new_words.decode()).encode())
-                return self._tokens(text, size)
+                return self._tokens(text, size, wanted)
         self._note_words(new_words)
         return queue.get(line_ends, first_line[-1]), resolved, limit
 
     def _note_words(self, words: bytes) -> None:
         """Labels are integers as long as every word is only a number too large to be its own code."""
         if self._vocabulary.integers and words:
-            too_large = (int(long) >= BELOW_2_63 for long in re.findall(rb"\d{19}", words))
-            self._vocabulary.integers = not (re.search(rb"[^\d\0]|\b0\d|\d{20}", words) or any(too_large))
+            self._vocabulary.integers = _only_numbers(words)
 
     def _decode(self, block: bytes) -> str:
         """The block as text, or an error that names the line of its first bad byte."""
@@ -118,6 +151,18 @@ class FimiReader:
             f"{self._name}, line {line}: byte 0x{block[at]:02x} is not part of UTF-8 text. "
             "Save the file as UTF-8, or name its encoding with --encoding."
         )
+
+
+def _only_numbers(words: bytes) -> bool:
+    """Whether every word is a plain number below 2^63."""
+    if words.translate(None, b"0123456789" + bytes(range(FIRST_PRINTABLE))):
+        return False
+    text = np.frombuffer(words, np.uint8)
+    starts, ends = np.flatnonzero(np.diff(text >= FIRST_PRINTABLE, prepend=False, append=False)).reshape(-1, 2).T
+    lengths, digits = ends - starts, len(LARGEST_NUMBER)
+    longest = text[starts[lengths == digits, None] + np.arange(digits)].view(f"S{digits}")
+    padded = (text[starts] == ord("0")) & (lengths > 1)
+    return not (padded.any() or (lengths > digits).any() or (longest > LARGEST_NUMBER).any())
 
 
 def _blocks(stream: IO[bytes], block_bytes: int, longest: int) -> Iterator[tuple[Vector, int]]:

@@ -1,8 +1,10 @@
 """Codes for labels that arrive as text. See cl/tokens.h and cl/vocabulary.cl."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, ranges, round_up
+from oclfim.arrays import Vector, offsets_of, ranges, round_up, run_offsets
 from oclfim.device import Array
 from oclfim.errors import LimitError
 from oclfim.job import Job
@@ -13,8 +15,11 @@ DIRECT = 1 << 23  # a plain number below this is its own code; other labels are 
 PENDING = 1 << 31
 PADDING = 128  # bytes after a text that kernels may read
 SLOT_BYTES = 16
+FIRST_SLOTS = 1 << 16
 MAX_HEAP = (1 << 31) - PADDING
 FIRST_ROUND = 1 << 15  # misses learnt at first; most of the others then turn out to be repeats of those
+
+Wanted = Callable[[Vector], Vector]  # which of the words with these keys to learn
 
 
 class Vocabulary:
@@ -23,12 +28,12 @@ class Vocabulary:
     def __init__(self, job: Job) -> None:
         self.queue = job.queue()
         self.integers = True  # readers clear this once a label is not a plain number
-        self._budget = job.memory // 2
+        self._budget = min(job.memory, job.device_memory) * 3 // 8
         self._words = 0
         self._keys = np.empty(1024, np.uint64)
         self._starts = np.zeros(1025, np.uint32)  # of each word in the heap
         self._heap = self.queue.zeros(4096, np.uint8)
-        self._slots = self.queue.zeros(4096 * SLOT_BYTES, np.uint8)
+        self._slots = self.queue.zeros(FIRST_SLOTS * SLOT_BYTES, np.uint8)
 
     def encode(self, text: Vector, offsets: Vector) -> Vector:
         """The codes of labels that lie end to end in UTF-8 `text`, under 1 GiB. No label may hold a zero byte."""
@@ -43,16 +48,25 @@ class Vocabulary:
         self._run("classify", len(positions) // lanes, on_device, 1, codes)
         return self.resolve(padded, on_device, 1, codes, size)[0]
 
-    def resolve(self, text: Vector, on_device: Array, stop: int, codes: Array, size: int) -> tuple[Vector, int, bytes]:
-        """Replace the pending codes, whose words end before a byte below `stop`.
+    @property
+    def crowded(self) -> bool:
+        """Whether it is time to learn only the words that matter, while there is still room for those."""
+        return self._nbytes(self._slot_mask + 1, int(self._starts[self._words])) > self._budget // 4
 
-        Returns the codes, a number above them all, and the new words, each followed by a zero byte.
+    def resolve(
+        self, text: Vector, on_device: Array, stop: int, codes: Array, size: int, wanted: Wanted | None = None
+    ) -> tuple[Vector, int, bytes]:
+        """Replace the pending codes, whose words end before a byte below `stop`. Unwanted new words stay pending.
+
+        Returns the codes, a number above all that are not pending, and the new words, each followed by a zero byte.
         """
         resolved, largest = self._look_up(on_device, stop, codes, size)
         if largest < PENDING:
             return resolved, largest + 1, b""
         new_words, some = [], FIRST_ROUND
         missed = np.flatnonzero(resolved >= PENDING)
+        if wanted:
+            missed = missed[wanted(self._describe(on_device, stop, resolved[missed])[0])]
         while len(missed):
             pending = resolved[missed]
             new_words.append(self._learn(text, on_device, stop, pending[:some]))
@@ -88,12 +102,19 @@ class Vocabulary:
         self._run("look_up", parts, text, stop, codes, size, self._slots, self._slot_mask, self._heap, largest)
         return self.queue.get(codes, size), int(self.queue.get(largest, parts).max())
 
+    def _describe(self, text: Array, stop: int, pending: Vector) -> tuple[Vector, Vector]:
+        """The keys and the lengths of pending words."""
+        keys, lengths = self.queue.empty(len(pending), np.uint64), self.queue.empty(len(pending), np.uint32)
+        self._run("describe", len(pending), text, stop, self.queue.put(pending), keys, lengths)
+        return self.queue.get(keys), self.queue.get(lengths)
+
     def _learn(self, text: Vector, on_device: Array, stop: int, pending: Vector) -> bytes:
         """Add one word for each key among the pending ones. Two that share a key take two rounds."""
-        keys, lengths = self.queue.empty(len(pending), np.uint64), self.queue.empty(len(pending), np.uint32)
-        self._run("describe", len(pending), on_device, stop, self.queue.put(pending), keys, lengths)
-        new_keys, first = np.unique(self.queue.get(keys), return_index=True)
-        sizes = self.queue.get(lengths)[first].astype(np.int64) + 1
+        all_keys, lengths = self._describe(on_device, stop, pending)
+        order = np.argsort(all_keys)
+        first = np.sort(order[run_offsets(all_keys[order])[:-1]])
+        new_keys = all_keys[first]
+        sizes = lengths[first].astype(np.int64) + 1
         offsets = offsets_of(sizes)
         new_text = text[ranges((pending[first] - PENDING).astype(np.int64), sizes)]
         new_text[offsets[1:] - 1] = 0
@@ -109,15 +130,21 @@ class Vocabulary:
         self._run("insert", self._parts(words), *entries, words, DIRECT + inserted, self._slots, self._slot_mask)
         return new_text.tobytes()
 
+    def _nbytes(self, slots: int, text: int) -> int:
+        """With the counters that the census keeps for each word."""
+        return slots * SLOT_BYTES + 2 * text + 32 * self._words
+
     def _make_room(self, used: int, needed: int) -> bool:
         """Grow whatever is too small, and say whether the table is now a new, empty one."""
         slots = 1 << (2 * self._words).bit_length()
+        if slots > self._slot_mask + 1 and 8 * slots * SLOT_BYTES < self._budget:
+            slots *= 2  # with room to spare, a table is moved less often, and more words are in their home slot
         if needed > MAX_HEAP or slots * SLOT_BYTES > self.queue.device.max_buffer:
             raise LimitError("the input has more distinct labels than oclfim can hold. See the limits in its manual.")
-        if slots * SLOT_BYTES + 2 * needed + 32 * self._words > self._budget:
+        if self._nbytes(slots, needed) > self._budget:
             raise LimitError(
                 f"the input has over {self._words:,} distinct labels, which need more than the "
-                f"{format_size(self._budget)} that --memory leaves for them. Pass a larger --memory."
+                f"{format_size(self._budget)} that --memory leaves for them. Raise --memory or the threshold."
             )
         if self._words > len(self._keys):
             self._keys = np.resize(self._keys, 2 * self._words)

@@ -32,6 +32,7 @@ class Builder:
 
     def __init__(self, reading: Reading, threshold: Threshold, job: Job) -> None:
         self._reading, self._job, self._queue = reading, job, job.queue()
+        reading.least_count = threshold.count_for if threshold.given else None
         with job.monitor.phase("read"):
             self.census = census = Census(reading.batches, job)
         if not census.transactions:
@@ -39,7 +40,7 @@ class Builder:
         with job.monitor.phase("build"):
             floor = threshold.count_for(census.transactions)
             codes = np.flatnonzero(census.occurrences >= floor)
-            self._distinct = int(np.count_nonzero(census.occurrences))
+            self._distinct = int(np.count_nonzero(census.occurrences)) + reading.dropped
             self._floor = floor if len(codes) < self._distinct else 1
             self.codes = codes[np.argsort(-census.occurrences[codes].astype(np.int64))]  # those that are kept
             self.number_items(np.arange(len(codes)))
