@@ -12,7 +12,8 @@ from oclfim.stream import Feed, Turn
 
 TILE = 4
 CELLS = TILE * TILE
-CACHED_ROWS = 64  # rows of a chunk that stay in a CPU's second-level cache while others stream past
+CACHED_ROWS = 128  # rows of a chunk that stay in a CPU's second-level cache while others stream past
+CACHED_LANES = 512  # of each row at a time, so that one side of a tile stays in the first-level cache
 
 
 def supports(feed: Feed, candidates: Candidates) -> Vector:
@@ -79,7 +80,7 @@ def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
     rows, table = used_rows(itemsets, len(feed))
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
     room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.queues * len(feed.job.devices))
-    most_lanes = max(8, (min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING) // 8 * 8)
+    most_lanes = max(8, min(CACHED_LANES, min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING) // 8 * 8)
 
     def driver(constants: Queue) -> Callable[[Turn], None]:
         device = constants.device
