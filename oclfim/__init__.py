@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from oclfim.api.lookups import support
     from oclfim.api.mining import mine
     from oclfim.api.previews import Preview, preview
+    from oclfim.api.reports import report
     from oclfim.api.rules import rules
     from oclfim.api.saving import load
     from oclfim.api.stores import build, info
     from oclfim.association import Rules
     from oclfim.device import list_devices
+    from oclfim.reporting import Report
     from oclfim.results import Counts, Itemsets, Summary
 
 __version__ = "0.1.0"
@@ -22,6 +24,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "mine": "api.mining",
     "rules": "api.rules",
+    "report": "api.reports",
     "preview": "api.previews",
     "support": "api.lookups",
     "load": "api.saving",
@@ -31,6 +34,7 @@ _HOMES = {
     "Counts": "results",
     "Itemsets": "results",
     "Preview": "api.previews",
+    "Report": "reporting",
     "Rules": "association",
     "Summary": "results",
 }
@@ -44,6 +48,7 @@ __all__ = [
     "Itemsets",
     "LimitError",
     "Preview",
+    "Report",
     "Rules",
     "StoreError",
     "Summary",
@@ -54,6 +59,7 @@ __all__ = [
     "load",
     "mine",
     "preview",
+    "report",
     "rules",
     "support",
 ]

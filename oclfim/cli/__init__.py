@@ -18,6 +18,7 @@ import oclfim
 COMMANDS = {
     "mine": ("mining", "find the frequent itemsets of files or of a store"),
     "rules": ("rules", "find association rules, in files, a store or saved itemsets"),
+    "report": ("reports", "write one HTML page with plots and a table of the itemsets and rules"),
     "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
     "support": ("lookups", "count a given list of itemsets in files or a store"),
     "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),

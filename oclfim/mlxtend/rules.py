@@ -1,0 +1,159 @@
+"""mlxtend's `association_rules`, on oclfim's rules."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oclfim.arrays import Vector, offsets_of
+from oclfim.association import Rules
+from oclfim.association.options import RANGES
+from oclfim.association.recount import has_every_subset
+from oclfim.association.splits import Splits
+from oclfim.errors import InputError, UsageError
+from oclfim.labels import as_objects
+from oclfim.mlxtend.objects import making
+from oclfim.mlxtend.supports import as_counts
+from oclfim.results.itemsets import Itemsets, number_labels
+from oclfim.results.lists import ItemLists
+
+METRICS = (
+    "antecedent support", "consequent support", "support", "confidence", "lift", "representativity",
+    "leverage", "conviction", "zhangs_metric", "jaccard", "certainty", "kulczynski",
+)  # fmt: skip
+RENAMED = {"zhangs_metric": "zhang"}
+
+
+class MissingSubsetError(InputError, KeyError):
+    """The itemsets lack some of their subsets. It is a KeyError, as mlxtend's is."""
+
+    __str__ = InputError.__str__
+
+
+def refuse_null_values(null_values: bool) -> None:
+    if null_values:
+        raise UsageError(
+            "null_values=True is not supported, as oclfim has no unknown cells. Fill them first: df.fillna(False)."
+        )
+
+
+def association_rules(
+    df: Any,
+    num_itemsets: int | None = 1,
+    df_orig: Any = None,
+    null_values: bool = False,
+    metric: str = "confidence",
+    min_threshold: float = 0.8,
+    support_only: bool = False,
+    return_metrics: Sequence[str] = list(METRICS),
+) -> Any:
+    """The rules of a frame of itemsets whose `metric` is at least `min_threshold`, as a frame.
+
+    With `support_only`, the threshold is on support, the other metrics are NaN, and no subset is needed.
+    """
+    refuse_null_values(null_values)
+    if not {"support", "itemsets"} <= set(getattr(df, "columns", ())):
+        raise InputError("df must be a frame with the columns 'support' and 'itemsets', such as apriori returns.")
+    for name in [*return_metrics, *([] if support_only else [metric])]:
+        if name not in METRICS:
+            raise UsageError(f"there is no metric {name!r}. The metrics are: {', '.join(METRICS)}.")
+    given = _Given(df)
+    if support_only:
+        columns = _splits(given, min_threshold, return_metrics)
+    else:
+        columns = _rules(given, num_itemsets, metric, min_threshold, return_metrics)
+    return pd.DataFrame(
+        {name: pd.Series(own, dtype=own.dtype, copy=False) for name, own in columns.items()}, copy=False
+    )
+
+
+class _Given:
+    """A frame of itemsets, as arrays."""
+
+    def __init__(self, df: Any) -> None:
+        self.sets, self.supports = df["itemsets"].to_numpy(object), df["support"].to_numpy(np.float64)
+        if len(wrong := np.flatnonzero(~((self.supports >= 0) & (self.supports <= 1)))):
+            raise InputError(f"row {wrong[0]}: the support is {self.supports[wrong[0]]}. Pass shares, from 0 to 1.")
+        if (kinds := set(map(type, self.sets))) - {frozenset}:
+            if str in kinds:
+                raise InputError("the column 'itemsets' holds text, as after read_csv. Turn it into sets of labels.")
+            with making(len(df)):
+                self.sets = as_objects(map(frozenset, self.sets))
+        items, self.labels = number_labels(itertools.chain.from_iterable(self.sets))
+        self.lists = ItemLists(offsets_of(np.fromiter(map(len, self.sets), np.int64, len(df))), items)
+
+
+def _rules(given: _Given, hint: Any, metric: str, threshold: float, metrics: Sequence[str]) -> dict[str, Vector]:
+    itemsets = Itemsets.from_arrays(given.lists, np.arange(len(given.labels)), *as_counts(given.supports, hint))
+    if not has_every_subset(itemsets):
+        raise MissingSubsetError(
+            "df lacks subsets of its itemsets, as after fpmax or a filter, so confidence is unknown. Pass all the "
+            "frequent itemsets and filter the rules, or pass support_only=True."
+        )
+    itemsets.complete = True
+    measure = RENAMED.get(metric, metric)
+    low, high = RANGES.get(measure, (math.inf, 0))
+    if math.isfinite(threshold) and low <= threshold <= high:
+        rules = itemsets.rules(**{f"min_{measure}": threshold})
+    else:  # a share of the transactions, which floats compare exactly, or a threshold that all or none can meet
+        rules = itemsets.rules(min_support=float(threshold) if metric == "support" and 0 < threshold <= 1 else None)
+        rules = rules[_metric(rules, metric) >= threshold]
+    left, right, both = _rows(given, len(itemsets), rules)
+    # mlxtend's order: that of the itemsets, and then larger antecedents first.
+    sizes = rules.consequents.sizes
+    order = np.argsort(both * sizes.max(initial=0) + sizes, kind="stable")
+    sides = {"antecedents": given.sets[left[order]], "consequents": given.sets[right[order]]}
+    return sides | {name: _metric(rules, name)[order] for name in metrics}
+
+
+def _metric(rules: Rules, name: str) -> Vector:
+    if name == "representativity":
+        return np.ones(len(rules))
+    counts = {"antecedent support": rules.antecedent_counts, "consequent support": rules.consequent_counts}
+    return counts[name] / rules.transactions if name in counts else rules.measure(RENAMED.get(name, name))
+
+
+def _rows(given: _Given, distinct: int, rules: Rules) -> tuple[Vector, Vector, Vector]:
+    """The rows of the frame that hold each rule's antecedent, its consequent, and both. Rules share its frozensets.
+
+    A set is known by the sum of its items' random keys. That is exact: every set sought is in the frame, and
+    keys are drawn until the frame's distinct sets have distinct sums.
+    """
+
+    def sums(lists: ItemLists) -> Vector:
+        return np.add.reduceat(keys[lists.items], lists.offsets[:-1])
+
+    for seed in itertools.count():
+        keys = np.random.default_rng(seed).integers(1 << 64, size=len(given.labels), dtype=np.uint64)
+        index = pd.Index(sums(given.lists))
+        rows = np.arange(len(index)) if index.is_unique else np.flatnonzero(~index.duplicated())
+        if len(rows) == distinct:
+            break
+    index = index if index.is_unique else index[rows]
+    left, right = sums(rules.antecedents), sums(rules.consequents)
+    return rows[index.get_indexer(left)], rows[index.get_indexer(right)], rows[index.get_indexer(left + right)]
+
+
+def _splits(given: _Given, threshold: float, metrics: Sequence[str]) -> dict[str, Vector]:
+    """Every split of the itemsets that are frequent enough. No count is looked up, so this needs no device."""
+    frequent = np.flatnonzero((given.supports >= threshold) & (given.lists.sizes > 1))
+    rows, lefts, rights = [frequent[:0]], [], []
+    for which, table in given.lists[frequent].by_size():
+        length = table.shape[1]
+        masks = np.arange(1, (1 << length) - 1)
+        moved = masks[np.argsort(np.bitwise_count(masks), kind="stable"), None] >> np.arange(length) & 1 == 1
+        owners = np.repeat(np.arange(len(table)), len(masks))
+        no_counts = np.empty(0, np.int64)
+        splits = Splits.of_table(table, no_counts, owners, np.tile(moved, (len(table), 1)), no_counts, no_counts)
+        left, right = splits.sides()
+        rows, lefts, rights = [*rows, frequent[which][owners]], [*lefts, left], [*rights, right]
+    owners = np.concatenate(rows)
+    order = np.argsort(owners, kind="stable")
+    with making(2 * len(order)):
+        sides = [ItemLists.joined(parts)[order].objects(given.labels, frozenset) for parts in (lefts, rights)]
+    supports = given.supports[owners[order]]
+    numbers = {name: supports if name == "support" else np.full(len(order), np.nan) for name in metrics}
+    return {"antecedents": sides[0], "consequents": sides[1], **numbers}
