@@ -50,7 +50,7 @@ def pack(texts: Iterable[str]) -> tuple[Vector, Vector]:
 
 def unpack(text: Vector, starts: Vector, ends: Vector) -> Labels:
     """The strings that lie at these places in UTF-8 bytes."""
-    pieces = map(memoryview(text).__getitem__, map(slice, starts.tolist(), ends.tolist()))
+    pieces = map(text.data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
     return as_objects(map(bytes.decode, map(bytes, pieces)))
 
 

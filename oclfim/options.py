@@ -1,7 +1,6 @@
 """Options are dataclass fields, declared once. The Python keywords and the command line both come from them."""
 
 import dataclasses
-import difflib
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
@@ -38,6 +37,8 @@ def refuse_unknown(options: Mapping[str, Any], *groups: type) -> None:
     known = [name for group in groups for name in names(group)]
     for name in options:
         if name not in known:
+            import difflib
+
             close = difflib.get_close_matches(name, known, 1)
             remedy = f"Did you mean {close[0]}?" if close else f"The options are: {', '.join(known)}."
             raise UsageError(f"there is no option {name}. {remedy}")

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import oclfim
+from oclfim.cli.startup import drivers_loading
 
 # Each command is a function in a module of this package, imported only when it runs.
 COMMANDS = {
@@ -36,7 +37,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # kernels state their group size: compile them once
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a path may not be text in this locale
     sys.unraisablehook = _unraisable
@@ -82,7 +83,9 @@ def say(text: object) -> None:
 def _dispatch(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
     if name in COMMANDS:
-        getattr(importlib.import_module(f"oclfim.cli.{COMMANDS[name][0]}"), name)(arguments[1:])
+        with drivers_loading():
+            module = importlib.import_module(f"oclfim.cli.{COMMANDS[name][0]}")
+        getattr(module, name)(arguments[1:])
     elif name == "--version":
         print("oclfim", oclfim.__version__)
     elif name in ("-h", "--help"):

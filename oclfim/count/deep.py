@@ -26,7 +26,7 @@ REQUEST = np.dtype([("wide", "u8", 3), ("narrow", "u4", 10)])
 WORDS_PER_WORK = 128  # the kernel counts its work in tiles of one 512-bit word
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Goal:
     min_count: int
     target: str
@@ -63,6 +63,8 @@ class _Worker:
         work_per_second = device.rates.words / device.teams / (WORDS_PER_WORK // 8 * device.shape.lanes)
         self._quota = feed.job.tuning.launch_work or max(1, int(LAUNCH_SECONDS * work_per_second / 8))
         self._frames = 16  # the depth that arenas are sized for
+        self._teams = device.teams
+        self._batch: tuple[Array, ...] = ()
 
     def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Block | Tally]:
         try:
@@ -92,7 +94,7 @@ class _Worker:
         counts = np.concatenate((neighbours.counts, np.zeros(16, np.int64))).astype(self._count_type)
         items = neighbours.rows if self._goal.numbers is None else self._goal.numbers[neighbours.rows]
         tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
-        self._batch: tuple[Array, ...] = tuple(map(queue.put, tables))
+        self._batch = tuple(map(queue.put, tables))
         self._columns, self._lanes = int(sizes.max()), int(batch.widths.max())
         self._largest = int((sizes * batch.widths).max()) * 8
         self._size_up()

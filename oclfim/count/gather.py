@@ -15,7 +15,7 @@ SQUEEZED = 4
 TOUCHES_PER_SQUEEZED_LANE = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Neighbours:
     """For some prefixes, the rows of their projections: the guards, the prefix itself, and the members."""
 
@@ -42,7 +42,7 @@ class Neighbours:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Projections:
     neighbours: Neighbours
     headers: Vector  # uint32 [projections, 6]: the Projection of cl/projection.h

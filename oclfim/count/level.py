@@ -14,7 +14,7 @@ from oclfim.stream import Feed
 BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """Itemsets of one length, or some whole prefix classes of them. Those of a class lie together."""
 
@@ -71,7 +71,7 @@ def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
             ).sorted_pairs()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidates:
     """Candidate i is itemset `left[i]` plus the last item of `right[i]`, an earlier one of its class."""
 

@@ -13,7 +13,7 @@ ROW_PADDING = 8  # lanes between bitmap rows; without them, all rows would compe
 LAUNCH_SECONDS = 0.03  # a GPU that drives a display kills long kernels, and Ctrl-C waits for one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lists:
     """Every row as a TID list."""
 

@@ -12,7 +12,7 @@ MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
 BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Some transactions. Transaction t holds `codes[offsets[t]:offsets[t + 1]]`, in any order, with repeats.
 

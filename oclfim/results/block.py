@@ -7,7 +7,7 @@ import numpy as np
 from oclfim.arrays import Vector, offsets_of, ranges, run_sums
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     """Families of itemsets. A family is its required items with any subset of its optional ones, all of one count.
 

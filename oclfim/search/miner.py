@@ -55,9 +55,9 @@ class Miner:
         frequent = np.flatnonzero(catalog.counts >= min_count)
         named = catalog.labels(frequent) if query.require or query.exclude else frequent
         required, excluded = find_labels(named, query.require), find_labels(named, query.exclude)
-        if np.intersect1d(required[required >= 0], excluded).size:
+        if set(required[required >= 0].tolist()) & set(excluded.tolist()):
             raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
-        self._required = frequent[np.unique(required[required >= 0])]
+        self._required = frequent[sorted(set(required[required >= 0].tolist()))]
         others = np.delete(frequent, np.concatenate((required[required >= 0], excluded[excluded >= 0])))
 
         # Itemsets that hold the required items are the itemsets of the transactions that hold them.

@@ -36,7 +36,7 @@ def row_starts(counts: Vector, width: int) -> Vector:
     return starts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chunk:
     transactions: int
     shift: int  # each transaction has the weight 2**shift

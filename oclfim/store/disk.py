@@ -81,7 +81,7 @@ class ChunkFile:
             return self.file.readinto(into.data)  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DiskChunk:
     file: ChunkFile
     number: int

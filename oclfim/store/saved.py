@@ -18,7 +18,7 @@ from oclfim.store.store import Catalog, Store
 from oclfim.threads import merged
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SavedStore(Store):
     chunks: Sequence[DiskChunk]
     layers: Sequence[Layer]

@@ -10,7 +10,7 @@ from oclfim.store.chunk import Chunk
 from oclfim.store.disk import ChunkFile, Directory, DiskChunk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Catalog:
     """What is known of the transactions without reading a chunk. Arrays are indexed by item."""
 
@@ -27,7 +27,7 @@ class Catalog:
     labels: Callable[[Vector], Labels]  # of these items
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Store:
     catalog: Catalog
     chunks: Sequence[Chunk | DiskChunk]

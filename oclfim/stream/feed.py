@@ -22,7 +22,7 @@ from oclfim.threads import Stream, together
 VIEW_BYTES = 6  # per entry of a chunk: as a TID, and again in its transaction
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Turn:
     """One chunk on one compute queue. Its rows are those of the pass, numbered from 0."""
 
@@ -137,7 +137,7 @@ class Feed:
         return self._slots
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Pass:
     feed: Feed
     ring: Ring

@@ -9,7 +9,7 @@ from oclfim.arrays import Vector
 from oclfim.store import Chunk, DiskChunk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Filled:
     number: int  # of the chunk in the store
     chunk: Chunk

@@ -1,0 +1,21 @@
+"""Load the OpenCL drivers on another thread while Python imports the rest, as start-up is most of a small job."""
+
+import contextlib
+import ctypes
+import threading
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def drivers_loading() -> Iterator[None]:
+    from oclfim.device.opencl import cl
+
+    def load() -> None:
+        # Through ctypes, which unlike pyopencl lets go of the GIL. The job finds the drivers loaded, or loads them.
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL(cl._cl.__file__).clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+
+    loader = threading.Thread(target=load, daemon=True)
+    loader.start()
+    yield
+    loader.join()
