@@ -28,6 +28,16 @@ settings.register_profile("thorough", settings.get_profile("seeded"), derandomiz
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the slow tests, and more random cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+
+
 @pytest.fixture(params=["auto", "levelwise", "tid", "deep"])
 def method(request):
     return request.param
