@@ -99,7 +99,7 @@ INLINE void add_item(__global uint *target, const __global uint *source, uint si
     uint before = 0;
     for (uint i = 0; i <= size; i += 16) {
         const uint16 old = LANE_NUMBERS + i < size ? sixteen_uints(source + i) : NONE;
-        sixteen_uints(target + i) = min(old, max((uint16)(before, old.s012, old.s3456, old.s789abcde), item));
+        sixteen_uints(target + i) = min(old, max((uint16)(before, old.s012, old.s3456, old.s789abcde), (uint16)item));
         before = old.sf;
     }
 }

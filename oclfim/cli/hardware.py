@@ -1,16 +1,22 @@
 """`oclfim devices`."""
 
+import platform
 from collections.abc import Sequence
 
+import oclfim
 from oclfim.cli.parser import Parser
-from oclfim.device import list_devices
+from oclfim.device import DeviceReport, list_devices, open_devices, programs
 from oclfim.device.discover import install_advice
+from oclfim.device.opencl import cl
 from oclfim.errors import DeviceError
 from oclfim.memory import format_size
+from oclfim.tuning import Tuning
 
 
 def devices(arguments: Sequence[str]) -> None:
-    Parser("devices", "[options]").options(arguments)
+    parser = Parser("devices", "[options]")
+    parser.add_argument("--check", action="store_true", help="run every kernel against known answers, on each device")
+    check = parser.options(arguments)["check"]
     reports = list_devices()
     for report in reports:
         verdict = f"FAILED: {report.problem}" if report.problem else f"ok, {report.terabits_per_second:.2f} Tbit/s"
@@ -19,3 +25,29 @@ def devices(arguments: Sequence[str]) -> None:
         print(f"{about}  self-test {verdict}", flush=True)  # a failing command's buffered output is dropped
     if all(report.problem for report in reports):
         raise DeviceError(f"no working OpenCL device was found.\n{install_advice()}")
+    if check:
+        _check(reports)
+
+
+def _check(reports: Sequence[DeviceReport]) -> None:
+    from oclfim.api.check import checks  # imports the whole miner
+
+    print(f"\noclfim {oclfim.__version__}, pyopencl {cl.VERSION_TEXT}, Python {platform.python_version()}")
+    print(platform.platform(), flush=True)
+    failed = [report.index for report in reports if report.problem]
+    for index in [report.index for report in reports if not report.problem]:
+        [device] = open_devices(index)
+        print(f"\ndevice {index}: {device.description}", flush=True)
+        for check in checks():
+            problem = check.problem(index, Tuning())
+            print(f"  {check.name:<40}{f'FAILED: {problem}' if problem else 'ok'}", flush=True)
+            failed += [index] if problem else []
+        kernels = {name for name in programs.kernel_names() if not name.startswith("probe.")}  # the self-test's
+        print(f"  {len(kernels & device.kernels_built)} of {len(kernels)} kernels ran", flush=True)
+        for program in sorted(device.fell_back):
+            print(f"  {program} did not build with the CPU's own instructions, and ran without them", flush=True)
+    if failed:
+        raise DeviceError(
+            f"device {', '.join(map(str, sorted(set(failed))))} failed. "
+            "Choose another with --devices, and paste the report above into a bug."
+        )

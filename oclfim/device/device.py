@@ -1,6 +1,7 @@
 """One opened device: its context, its shape and its kernels."""
 
 import contextlib
+import dataclasses
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class Device:
         self.teams: int = handle.max_compute_units * shape.teams_per_unit
         self.max_buffer: int = min(handle.max_mem_alloc_size, (1 << 32) - 1)  # kernels index buffers in 32 bits
         self.rates = Rates()
+        self.fell_back: set[str] = set()  # programs that had to be built without the shape's instructions
         self.launch_lock = threading.Lock()  # a kernel's arguments are shared between threads
         self._memory: int = handle.global_mem_size
         self._build_lock = threading.Lock()
@@ -47,6 +49,22 @@ class Device:
     def workers(self) -> int:
         """Work-items that keep the device busy."""
         return self.teams * self.shape.group
+
+    @property
+    def description(self) -> str:
+        """What a bug report needs to know."""
+        [handle] = self.context.devices
+        shape = " ".join(f"{name}={value}" for name, value in self.shape.defines.items())
+        return (
+            f"{self.name}\n  {handle.platform.version}; {handle.version}; driver {handle.driver_version}\n"
+            f"  groups of up to {handle.max_work_group_size}, {format_size(handle.local_mem_size)} of local memory, "
+            f"buffers of up to {format_size(self.max_buffer)}\n  {self.shape.name} profile: {shape}"
+        )
+
+    @property
+    def kernels_built(self) -> set[str]:
+        """Names in the form of `programs.kernel_names`."""
+        return {f"{program}.{name}" for (program, *_), name in self._kernels}
 
     def usable_memory(self, limit: int | None) -> int:
         if limit is not None and limit < LEAST_DEVICE_MEMORY:
@@ -68,7 +86,15 @@ class Device:
         if key not in self._programs:
             path = program if isinstance(program, Path) else programs.KERNELS / f"{program}.cl"
             numbers = {name: int(value) for name, value in defines.items()}
-            self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers)
+            try:
+                self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers)
+            except cl.Error:
+                # The self-test's program uses only some of the instructions, and a compiler may lack another.
+                if not self.shape.instructions or program == "probe":
+                    raise
+                portable = dataclasses.replace(self.shape, instructions=())
+                self._programs[key] = programs.build(self.context, path, portable.defines | numbers)
+                self.fell_back.add(path.name)
         return self._programs[key]
 
 

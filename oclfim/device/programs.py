@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import re
 import sys
 import threading
@@ -9,11 +10,10 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
-import oclfim.cl
 from oclfim.device import cache
 from oclfim.device.opencl import cl
 
-KERNELS = Path(oclfim.cl.__file__).parent
+KERNELS = Path(importlib.import_module("oclfim.cl").__path__[0])  # by name, as cl/ lies outside the package
 apart = threading.Event()  # once set, programs are built in another process; see compiler.py
 
 
@@ -32,6 +32,12 @@ def source_of(path: Path) -> str:
         return paste((KERNELS / line[1]).read_text("utf-8"))
 
     return paste(path.read_text("utf-8"))
+
+
+def kernel_names() -> set[str]:
+    """Every kernel in cl/, as `program.kernel`."""
+    kernel = re.compile(r"^KERNEL (\w+)", re.MULTILINE)
+    return {f"{path.stem}.{name}" for path in KERNELS.glob("*.cl") for name in kernel.findall(source_of(path))}
 
 
 def identity(device: cl.Device) -> str:

@@ -31,7 +31,7 @@ class Queue:
     def __init__(self, device: Device, monitor: Monitor | None = None) -> None:
         self.device = device
         self._monitor = monitor if monitor and monitor.profiling else None
-        properties = cl.command_queue_properties.PROFILING_ENABLE if self._monitor else 0
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if self._monitor else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
         self._in_flight: list[Any] = []  # memory that commands still use, and events whose loss would block
         self._timed: list[tuple[Phase, bool, cl.Event]] = []
@@ -85,16 +85,7 @@ class Queue:
         size = array.size if size is None else int(size)
         if array.host is not None and size:
             # Mapping is what makes the host's memory current. It copies nothing.
-            mapped, _ = cl.enqueue_map_buffer(
-                self._queue,
-                array.buffer,
-                cl.map_flags.READ,
-                0,
-                size * array.dtype.itemsize,
-                np.uint8,
-                is_blocking=False,
-            )
-            mapped.base.release(self._queue)
+            self._map(array.buffer, cl.map_flags.READ, size * array.dtype.itemsize, False).base.release(self._queue)
             values = array.host[:size]
         else:
             values = np.empty(size, array.dtype)
@@ -106,9 +97,7 @@ class Queue:
     def pinned(self, nbytes: int) -> Vector:
         """A mapped buffer: host memory that the device can copy from at full speed."""
         buffer = cl.Buffer(self.device.context, FLAGS.READ_ONLY | FLAGS.ALLOC_HOST_PTR, max(nbytes, SMALLEST_BUFFER))
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped: Vector = cl.enqueue_map_buffer(self._queue, buffer, flags, 0, buffer.size, np.uint8)[0]
-        return mapped
+        return self._map(buffer, cl.map_flags.READ | cl.map_flags.WRITE, buffer.size, True)
 
     def run(self, kernel: cl.Kernel, teams: int, *arguments: Any) -> None:
         """Launch work-groups. A Python int is passed as `uint`, and a NumPy scalar as itself."""
@@ -145,6 +134,9 @@ class Queue:
                 phase.kernel_seconds += seconds
             else:
                 phase.copy_seconds += seconds
+
+    def _map(self, buffer: cl.Buffer, flags: Any, nbytes: int, wait: bool) -> Any:
+        return cl.enqueue_map_buffer(self._queue, buffer, flags, 0, (nbytes,), np.dtype(np.uint8), is_blocking=wait)[0]
 
     def _wrap(self, values: Vector, access: int) -> Array:
         buffer = cl.Buffer(self.device.context, access | FLAGS.USE_HOST_PTR, hostbuf=values)

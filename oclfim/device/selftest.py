@@ -13,33 +13,18 @@ TILE = 4
 WIDTH = 488  # 64-bit words in a row; not a power of two, so that rows do not share cache sets
 TABLE = 1 << 16  # counters that the scattered writes fall on
 TRIAL_SECONDS = 0.002
+Work = Callable[[int], None]  # queues so many repeats
 
 
 def self_test(device: Device) -> Rates:
     """Return the device's rates, or raise an error that says what went wrong."""
-    queue = Queue(device)
-    rows = np.random.default_rng(0).integers(0, 1 << 64, (2 * TILE, WIDTH), np.uint64)
-    rows_on_device = queue.put(rows)
-    counts = queue.empty(device.teams * TILE * TILE, np.uint32)
-    table = queue.zeros(TABLE * device.teams, np.uint32)
-
-    def count(repeats: int) -> None:
-        queue.run(device.kernel("probe", "count_rows"), device.teams, rows_on_device, WIDTH, repeats, counts)
-
-    def scatter(repeats: int) -> None:
-        queue.run(device.kernel("probe", "scatter"), device.teams, table, TABLE, repeats)
+    queue, count, scatter = check_answers(device, TABLE)
+    payload = np.zeros(1 << 22, np.uint8)
 
     def copy(repeats: int) -> None:
         for _ in range(repeats):
             queue.put(payload)
 
-    count(1)
-    if (queue.get(counts).reshape(-1, TILE, TILE) != np.bitwise_count(rows[:TILE, None] & rows[TILE:]).sum(2)).any():
-        raise DeviceError("it miscounted bits")
-    scatter(100)
-    if queue.get(table).sum() != 100 * device.workers:
-        raise DeviceError("it lost updates to memory")
-    payload = np.zeros(1 << 22, np.uint8)
     return Rates(
         words=_per_second(queue, count) * device.teams * TILE * TILE * WIDTH,
         touches=_per_second(queue, scatter) * device.workers,
@@ -47,7 +32,30 @@ def self_test(device: Device) -> Rates:
     )
 
 
-def _per_second(queue: Queue, work: Callable[[int], None]) -> float:
+def check_answers(device: Device, table_size: int) -> tuple[Queue, Work, Work]:
+    """Run the kernels of cl/probe.cl once, and return them for timing."""
+    queue = Queue(device)
+    rows = np.random.default_rng(0).integers(0, 1 << 64, (2 * TILE, WIDTH), np.uint64)
+    rows_on_device = queue.put(rows)
+    counts = queue.empty(device.teams * TILE * TILE, np.uint32)
+    table = queue.zeros(table_size * device.teams, np.uint32)
+
+    def count(repeats: int) -> None:
+        queue.run(device.kernel("probe", "count_rows"), device.teams, rows_on_device, WIDTH, repeats, counts)
+
+    def scatter(repeats: int) -> None:
+        queue.run(device.kernel("probe", "scatter"), device.teams, table, table_size, repeats)
+
+    count(1)
+    if (queue.get(counts).reshape(-1, TILE, TILE) != np.bitwise_count(rows[:TILE, None] & rows[TILE:]).sum(2)).any():
+        raise DeviceError("it miscounted bits")
+    scatter(100)
+    if queue.get(table).sum() != 100 * device.workers:
+        raise DeviceError("it lost updates to memory")
+    return queue, count, scatter
+
+
+def _per_second(queue: Queue, work: Work) -> float:
     """Repeats per second: the best of a few trials that are long enough to hide the launch."""
     repeats, rates = 1, list[float]()
     while len(rates) < 4:
