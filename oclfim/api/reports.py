@@ -77,8 +77,8 @@ def _report(miner: Miner, wanted: RuleOptions, page: Page, title: str, condition
     shown, total = gather(chooser, by, max(page.rows, BEST_POINTS), miner.min_count)
 
     notes = *itemsets.summary.notes, *(f"no itemset holds {label!r}. Check its spelling." for label in plan.absent)
-    about = vars(itemsets.summary) | {"notes": notes, "seconds": time.perf_counter() - job.monitor.started}
-    summary = RuleSummary(**about, rules=total, tests=chooser.tests)
+    about = dataclasses.replace(itemsets.summary, notes=notes, seconds=time.perf_counter() - job.monitor.started)
+    summary = RuleSummary(**vars(about), rules=total, tests=chooser.tests)
     others = wanted.measures if wanted.measures != RuleOptions().measures else ALSO_SHOWN
     measures = list(dict.fromkeys((*ALWAYS_SHOWN, *others, *wanted.bounds, by)))
     singles = np.arange(len(miner.items), dtype=np.uint32)[:, None], miner.store.catalog.counts[miner.items]

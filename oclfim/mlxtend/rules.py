@@ -140,7 +140,9 @@ def _rows(given: _Given, distinct: int, rules: Rules) -> tuple[Vector, Vector, V
 def _splits(given: _Given, threshold: float, metrics: Sequence[str]) -> dict[str, Vector]:
     """Every split of the itemsets that are frequent enough. No count is looked up, so this needs no device."""
     frequent = np.flatnonzero((given.supports >= threshold) & (given.lists.sizes > 1))
-    rows, lefts, rights = [frequent[:0]], [], []
+    rows = [frequent[:0]]
+    lefts: list[ItemLists] = []
+    rights: list[ItemLists] = []
     for which, table in given.lists[frequent].by_size():
         length = table.shape[1]
         masks = np.arange(1, (1 << length) - 1)

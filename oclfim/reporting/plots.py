@@ -14,7 +14,7 @@ from oclfim.results import Itemsets
 from oclfim.results.summary import plural
 
 BEST_POINTS = 2000
-LOG_SCALE_FROM = 30  # the ratio of the greatest value to the least
+LOG_SCALE_FROM = 10  # the ratio of the greatest value to the least
 
 
 def item_frequencies(itemsets: Itemsets, items: int = 20) -> Any:
@@ -44,7 +44,8 @@ def itemsets_by_length(found: Itemsets | Mapping[int, int]) -> Any:
     """Bars for the number of itemsets of each length, from itemsets or from what `mine(count=True)` returns."""
     numbers = {size: len(own) for size, (_, own) in found.tables.items()} if isinstance(found, Itemsets) else found
     heights = list(map(float, numbers.values()))
-    bars = {"type": "bar", "x": list(numbers), "y": heights, "text": [f"{number:,}" for number in numbers.values()]}
+    texts = [f"{number:,}" for number in numbers.values()]
+    bars = {"type": "bar", "x": list(numbers), "y": heights, "text": texts, "hovertext": texts}
     return figure(
         "Itemsets by length",
         plural(sum(numbers.values()), "itemset"),
