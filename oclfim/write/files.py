@@ -101,6 +101,8 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise UsageError(f"{name}: this file is read-only. Remove it, or name another.")
     folder, file_name = os.path.split(path)
+    if _belongs_to_store(file_name):
+        raise UsageError(f"{name}: a file of this name is part of a store. Name another output file.")
     if len(os.fsencode(file_name)) > LONGEST_NAME:
         raise UsageError(f"{name}: the file's name is too long. Choose a shorter one.")
     partial = os.path.join(folder, f".{file_name[:50]}.{os.urandom(4).hex()}.part")
@@ -121,6 +123,14 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
                     _give_name(nameless, partial)
         with _naming(name):
             os.replace(partial, path)
+
+
+def _belongs_to_store(file_name: str) -> bool:
+    if not file_name.startswith("oclfim-"):
+        return False
+    from oclfim.store.folders import FILE_NAME  # which brings h5py, and that is slow to import
+
+    return bool(FILE_NAME.fullmatch(file_name))
 
 
 def _nameless(folder: str) -> int | None:
