@@ -26,7 +26,7 @@ def watch_case(reading: Reading, first: int, has_text: Callable[[], bool], ignor
         reading.batches = _remarking(reading.batches, reading.labels, first, has_text, job.notes)
 
 
-def _fold(label: Any) -> Any:
+def fold_case(label: Any) -> Any:
     """An accent may be a character of its own, and a space a no-break one, which nobody can see."""
     if not isinstance(label, str):
         return label
@@ -48,7 +48,7 @@ def _remarking(
         return
     spellings: dict[str, str] = {}
     for label in labels(np.arange(first, min(limit, first + CHECKED))).tolist():
-        if isinstance(label, str) and (other := spellings.setdefault(_fold(label), label)) != label:
+        if isinstance(label, str) and (other := spellings.setdefault(fold_case(label), label)) != label:
             notes.append(
                 f"{min(label, other)!r} and {max(label, other)!r} differ only in letter case or in how a character is "
                 "stored, and are counted apart. Pass --ignore-case to make one item of such labels."
@@ -71,7 +71,7 @@ class _Merger:
         if len(new := np.arange(self._first + len(self._merged), batch.limit)):
             if (batch.limit - self._first) * FOLDED_BYTES > self._job.memory // 4:
                 raise LimitError("there are too many distinct labels for --ignore-case. Pass a larger --memory.")
-            merged = map(self._codes.setdefault, map(_fold, self._labels(new).tolist()), new.tolist())
+            merged = map(self._codes.setdefault, map(fold_case, self._labels(new).tolist()), new.tolist())
             self._merged = np.concatenate((self._merged, np.fromiter(merged, np.uint32)))
             self._uses = np.concatenate((self._uses, np.zeros(len(new), np.int64)))
         codes, is_word = batch.codes.copy(), batch.codes >= self._first

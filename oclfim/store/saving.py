@@ -18,7 +18,7 @@ from oclfim.job import Job
 from oclfim.labels import Labels, label_texts, pack
 from oclfim.memory import format_size
 from oclfim.read import Reading
-from oclfim.read.case import _fold
+from oclfim.read.case import fold_case
 from oclfim.store.builder import Builder
 from oclfim.store.census import MAX_WEIGHT, longest_of
 from oclfim.store.folders import RECEIPT, build_named, receipt_name, shard_name, store_files
@@ -102,7 +102,7 @@ def _items_called(labels: Labels, old: SavedStore, ignore_case: bool) -> Vector:
     """The store's item for each label. New labels get the next numbers, in order."""
     known = old.catalog.labels(np.arange(len(old.catalog.counts)))
     if labels.dtype == object or known.dtype == object:
-        key = _fold if ignore_case else str
+        key = fold_case if ignore_case else str
         numbers = dict(zip(map(key, label_texts(known)), range(len(known)), strict=True))
         items = np.fromiter(map(numbers.get, map(key, label_texts(labels)), [-1] * len(labels)), np.int64)
     else:
