@@ -120,6 +120,7 @@ PACKERS = {
     "bz2": bz2.compress,
     "xz": lzma.compress,
     "zstd": lambda content: pa.compress(content, "zstd", asbytes=True),
+    "lz4": lambda content: pa.compress(content, "lz4", asbytes=True),
     "zip": zipped,
 }
 TEXTS = [b"tea jam\ntea\n" * 9000, b"tea,jam\ntea\n" * 9000]

@@ -7,6 +7,7 @@ import json
 import random
 import re
 import zipfile
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -158,6 +159,12 @@ def test_a_sample_reads_the_same_as_parquet_and_as_json(name):
         assert reading(stream(content), Tuning(block_bytes=800), **options)[:2] == (bag(baskets), layout)
 
 
+@pytest.mark.parametrize("name", ["sales.xls", "sales.ods"])
+def test_older_and_open_workbooks_are_read(name):
+    found = reading(Path(__file__).parent / "workbooks" / name, layout="long")
+    assert found.baskets == bag([["tea", "crème"], ["tea"]])
+
+
 def test_a_cell_may_hold_a_whole_basket():
     baskets = [*BASKETS, []]
     ids = list(range(len(baskets)))
@@ -201,6 +208,9 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
         ("erste,zweite,dritte\ntea,jam\ntea\njam,oat,tea\noat\n", {}, "line 1: .* --header or --no-header"),
         ("Kunde,Ware\nann,tea\nbob,jam\n", {"layout": "long"}, "--header or --no-header"),
         ("Corner shop\n\n" + "tea,jam\ntea\n" * 3, {}, "line 1: 'Corner shop' could be a title.*--skip-rows 2"),
+        ("Groceries\n" + "tea,jam\ntea\n" * 5, {}, "line 1: 'Groceries' could be a title.*--skip-rows 1"),
+        ("Sales in 2024\nBy: me\n" + "1 2\n3\n" * 3, {}, "line 1: 'Sales in 2024' could be a title.*--skip-rows 2"),
+        ("Groceries\r\n\r\n" + "tea jam\r\n" * 5, {}, "line 1: 'Groceries' could be a title.*--skip-rows 2"),
         ("order item\n1 tea\n1 jam\n", {}, "one item per row.*order, item"),
         ("tea,jam\nyes,no\nno,yes\n", {}, "--layout onehot"),
         ("2,3\n1,0\n0,1\n", {"layout": "onehot"}, "--header or --no-header"),
@@ -249,6 +259,11 @@ def test_doubt_and_damage_get_a_message_that_names_the_cause(text, options, mess
         ("tea,jam,-\n-\ntea\n", {"missing": "-"}, ["tea jam", "", "tea"]),
         ("tea,jam\nTRUE,false\nFalse,FALSE\n,\n", {}, ["tea", ""]),
         ("tea,jam\nyes,no\nx,\n", {"layout": "onehot"}, ["tea", "tea"]),
+        ("oat\n" + "tea,jam\ntea\n" * 5, {"skip_rows": 0}, ["oat"] + ["tea jam", "tea"] * 5),
+        ("oat\n" + "x 2\n3\n" * 3, {}, ["oat"] + ["x 2", "3"] * 3),
+        ("hue,fit\n" + "red,S\nblue,M\n" * 3, {"layout": "categorical"}, ["hue=red fit=S", "hue=blue fit=M"] * 3),
+        ("hue,n\nred,1\nTotal,1\n", {"layout": "categorical", "keep_totals": True}, ["hue=red n=1", "hue=Total n=1"]),
+        ("sex,n\n" + "Total,1\nm,1\nTotal,1\n", {"layout": "categorical"}, ["sex=m n=1"] + ["sex=Total n=1"] * 2),
         ("tea,jam,oat\n", {}, ["tea jam oat"]),
         ("\n" * 2000 + "tea,jam\ntea\n", {}, ["tea jam", "tea"]),
         ('"tea" "jam"\n"tea"\n', {}, ["tea jam", "tea"]),
@@ -274,6 +289,18 @@ def test_doubt_and_damage_get_a_message_that_names_the_cause(text, options, mess
 )
 def test_options_and_clear_cases_settle_the_reading(text, options, baskets):
     assert reading(stream(text), **options).baskets == bag(map(str.split, baskets))
+
+
+@pytest.mark.parametrize(
+    "saved", ["plain", "windows", "no final newline", "all quoted", "blank rows", "xlsx with title"]
+)
+@pytest.mark.parametrize("name", ["long", "onehot with ids", "categorical"])
+def test_a_last_row_of_totals_is_skipped_with_a_note(name, saved):
+    rows, options, _, baskets = SAMPLES[name]
+    content = SAVED[saved]([*rows, ["Total", *[""] * (len(rows[0]) - 2), "1,204"]])
+    for tuning in (None, Tuning(block_bytes=200)):
+        found = reading(stream(content), tuning, **options)
+        assert (found.baskets, found.notes.count("--keep-totals")) == (bag(baskets), 1)
 
 
 def test_what_is_left_out_is_reported():

@@ -60,17 +60,29 @@ class Delimited(Grid):
             for text, line in line_blocks(self._input, self._job, self._after_last_row):
                 self._job.monitor.advance(len(text))
                 text = self._cleaned(text)
+                is_last = not self._input.peek(1)
                 # Only the last block can end inside quotes.
-                if not self._input.peek(1) and (end := self._after_last_row(text + b"\n")) < len(text):
+                if is_last and (end := self._after_last_row(text + b"\n")) < len(text):
                     raise InputError(
                         f"{self.name}, line {line + count_lines(text[:end])}: a quote opens a cell and nothing closes "
                         'it. Close it, or write the cell as "one ""quoted"" word".'
                     )
-                yield parse(text, line)
+                if text := self._without_footer(text, line) if is_last else text:
+                    yield parse(text, line)
 
         self._job.monitor.begin("reading", self._input.size, "B")
         with contextlib.closing(merged([blocks()], wait=False)) as parsed:
             yield from parsed
+
+    def _without_footer(self, text: bytes, line: int) -> bytes:
+        if self.is_footer is None:
+            return text
+        start = self._after_last_row(text.rstrip(b" \t\r\n" + self._separator.encode()))
+        line += count_lines(text[:start])
+        for row in self._records(text[start:], line)[0][:1]:
+            if self.is_footer([cell.strip(PADDING) for cell in row], f"{self.name}, line {line}"):
+                return text[:start]
+        return text
 
     def _after_last_row(self, text: bytes) -> int:
         """The length of the whole rows, as a line end between quotes ends no row."""

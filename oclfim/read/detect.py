@@ -1,6 +1,7 @@
 """Settle how a table holds its transactions: from the options, or from its first rows where they leave no doubt."""
 
 import collections
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -37,6 +38,9 @@ def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | No
         plan.header = table.sample[top.row] if top.is_header else []
         has_title = top.is_header or any(map(any, table.sample[: top.row]))
         table.start_at(top.row + top.is_header if has_title else 0)
+        # Where totals come again and again, they are a value like any other.
+        if (top.is_header or plan.layout != "baskets") and not options.keep_totals:
+            table.is_footer = None if any(map(sample.is_totals, rows[:-2])) else functools.partial(_is_footer, notes)
     if plan.layout == "long":
         _complete_long(plan, rows)
     elif not plan.chosen:
@@ -44,6 +48,12 @@ def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | No
     if not plan.items:
         raise InputError(f"{table.name}: no column is left to hold the items. {columns_text(table.names)}")
     return plan
+
+
+def _is_footer(notes: list[str], row: Row, place: str) -> bool:
+    if found := sample.is_totals(row):
+        notes.append(f"{place}: the last row is taken for totals, and skipped. If it is data, pass --keep-totals.")
+    return found
 
 
 def _name_columns(grid: Grid, top: Top) -> list[list[str]]:

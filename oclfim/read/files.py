@@ -13,12 +13,14 @@ import numpy as np
 from oclfim.errors import InputError, LimitError, UsageError
 from oclfim.job import Job
 from oclfim.labels import pack
+from oclfim.ranks import ALONE, Ranks
 from oclfim.read.batch import Batch, Reading
 from oclfim.read.case import watch_case
 from oclfim.read.fimi import FimiReader
 from oclfim.read.inputs import Input, as_utf8, name_of, open_input
 from oclfim.read.options import ReadOptions
 from oclfim.read.spmf import Spmf
+from oclfim.read.titles import refuse_fimi_title
 from oclfim.read.vocabulary import DIRECT, Vocabulary
 
 if TYPE_CHECKING:
@@ -52,7 +54,8 @@ def check_present(files: Sequence[Any]) -> None:
             raise InputError(f"{file[:200]}: there is no such file. Check the path.{'' if is_path else split}")
 
 
-def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
+def read_files(files: Sequence[Any], options: ReadOptions, job: Job, ranks: Ranks = ALONE) -> Reading:
+    """With `ranks`, read only this rank's lines. The files must then be FIMI text without SPMF's comments."""
     vocabulary, spmf = Vocabulary(job), Spmf(options.keep_empty)
     name = ", ".join(map(name_of, files[:3])) + (", ..." if len(files) > 3 else "")
     reading = Reading(name, "", lambda codes: spmf.named(vocabulary.labels(codes)))
@@ -64,9 +67,14 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
         missing = vocabulary.encode(*pack(map(str, options.missing))) if options.missing else None
 
         def every_batch() -> Iterator[Batch]:
-            for opened in inputs:
+            for number, opened in enumerate(inputs):
+                text = spmf.transactions(opened, job)
+                if opened.size is not None and ranks.size > 1:
+                    opened.keep_part(ranks.own, ranks.size)
+                elif number % ranks.size != ranks.own:
+                    continue
                 job.monitor.begin("reading", opened.size, "B")
-                yield from reader.batches(*spmf.transactions(opened, job))
+                yield from reader.batches(*text)
             yield from reader.rest()
 
         return (batch if missing is None else batch.only(~np.isin(batch.codes, missing)) for batch in every_batch())
@@ -78,7 +86,7 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
         return read_tables(layout, plans, TextCoder(vocabulary, options), reading, options, job)
 
     def batches() -> Iterator[Batch]:
-        inputs = filter(None, (_recognise(open_input(file, job), options, job) for file in files))
+        inputs = filter(None, (recognise(open_input(file, job), options, job) for file in files))
         for layout, run in itertools.groupby(inputs, lambda found: getattr(found, "layout", "fimi")):
             if reading.layout and {reading.layout, layout} != {"fimi", "baskets"} and reading.layout != layout:
                 raise InputError(
@@ -98,7 +106,7 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job) -> Reading:
     return reading
 
 
-def _recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | None":
+def recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | None":
     """FIMI text as it is, a table with the plan for reading it, or None for an empty file."""
     if options.sheet is not None and not opened.workbook:
         raise UsageError(f"--sheet is for a workbook, and {opened.name} is not one. Leave it out.")
@@ -115,6 +123,8 @@ def _recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan |
             return opened
         table = _text_table(opened, head, options, job)
         if table is None:
+            if options.skip_rows is None and options.header is not False:
+                refuse_fimi_title(opened.name, head)
             return opened
     from oclfim.read.detect import make_plan
 

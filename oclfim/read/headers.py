@@ -11,8 +11,10 @@ from oclfim.read.options import ReadOptions
 from oclfim.read.plan import find_column
 from oclfim.read.sample import FLAGS, MOSTLY, USUAL_NAME, Row, column, filled, flag_share, is_number, shape
 from oclfim.read.table import Grid
+from oclfim.read.titles import LEAST_ROWS, ask_title
 
 MOST_TITLE_ROWS = 40
+RARELY = 0.02  # a share of rows
 COMMENT = re.compile(r"# |sep=.?$", re.IGNORECASE)
 TITLE = re.compile(r"\b(?:report|export|exported|generated|transactions|baskets|sales|data)\b|: |\b20\d\d\b", re.I)
 
@@ -91,7 +93,8 @@ def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
         has_gap = numbers[first] - numbers[first - 1] > 1
         if is_table or (is_regular and has_gap) or _is_header(rows[first], below, options):
             return first
-    # Among baskets, a title differs from a basket of one rare item only by its words and the gap below it.
+    # Among baskets, a title differs from a basket of one rare item only by its words, the gap below it, or
+    # because such baskets hardly occur.
     lone = len(list(itertools.takewhile(lambda row: filled(row) == 1 and is_strange(row), rows[comments:-1])))
     for end in range(comments + min(lone, MOST_TITLE_ROWS), comments, -1):
         texts = ["".join(row) for row in rows[comments:end]]
@@ -99,12 +102,11 @@ def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
         has_gap = numbers[end] - numbers[end - 1] > 1
         if has_gap and is_worded:
             return end
-        is_only_gap = has_gap and len(rows) - end >= 5 and numbers[-1] - numbers[end] == len(rows) - end - 1
-        if (is_worded or is_only_gap) and options.header is None and not _is_header(rows[comments], below, options):
-            raise InputError(
-                f"{grid.place(numbers[comments])}: {texts[0]!r:.80} could be a title or a transaction. "
-                f"Pass --skip-rows {numbers[end]} if it is a title, or --skip-rows {numbers[comments]}."
-            )
+        is_only_gap = has_gap and len(rows) - end >= LEAST_ROWS and numbers[-1] - numbers[end] == len(rows) - end - 1
+        is_alone = len(rows) - end >= 2 * LEAST_ROWS and sum(map(is_strange, rows[end:])) <= RARELY * len(rows)
+        stands_out = is_worded or is_only_gap or (is_alone and max(map(filled, rows)) > 1)
+        if stands_out and options.header is None and not _is_header(rows[comments], below, options):
+            raise ask_title(grid.place(numbers[comments]), texts[0], numbers[comments], numbers[end])
     return comments
 
 
@@ -136,10 +138,18 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
         return True if 2 * usual >= len(cells) or by_column else None
     if any("0" in shape(text) and {shape(text)} == set(map(shape, own)) for text, own in pairs):
         return False
+    if options.layout == "categorical" and not recurring and _have_few_values(rows, len(top)):
+        return True
     if by_column:
         alike = all(shape(text) in set(map(shape, own)) for text, own in zip(top[:1], columns, strict=False))
         return False if recurring or alike else None
     return False if recurring or not _is_unusual(top, rows) else None
+
+
+def _have_few_values(rows: Sequence[Row], width: int) -> bool:
+    """Whether there are two columns in which every value recurs, so that a row of new values is not data."""
+    rarest = (min(collections.Counter(column(rows, index)).values(), default=0) for index in range(width))
+    return sum(count > 2 for count in rarest) >= 2
 
 
 def _are_flags(rows: Sequence[Row], missing: set[str]) -> bool:

@@ -39,6 +39,7 @@ class ReadOptions:
         None, "cut numeric columns into ranges: 4 for all, or age=4, or age=18,65", action="append", metavar="BINS"
     )
     keep_empty: bool = option(False, "count blank lines as transactions with no items")
+    keep_totals: bool = option(False, "read a last row such as Total,12,5 as data")
     skip_missing_keys: bool = option(False, "skip the rows of a long table whose id is blank")
     weights: Any = option(None, "a file with a whole number per transaction: how often it counts", metavar="FILE")
     weight_column: Any = option(None, "the column that says how often a transaction counts", metavar="COLUMN")

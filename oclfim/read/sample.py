@@ -20,6 +20,8 @@ ID_NAME = re.compile(
     rf"(?i:(?:{KEY_WORDS}|row)[\W_]*(?:id|no|nr|num|number)?\W*|(?:.*[\W_])?id|index|unnamed: 0|__index_level_0__|#|)"
     r"|.*[a-z]I[Dd]"
 )
+TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt):?", re.IGNORECASE)
+AMOUNT = re.compile(r"[-+($€£ ]*\d[\d.,' ]*[%)€]?")
 MOSTLY = 0.9
 
 
@@ -33,6 +35,12 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 def is_number(text: str) -> bool:
     return bool(NUMBER.fullmatch(text))
+
+
+def is_totals(row: Row) -> bool:
+    """A word such as `Total`, and then only amounts."""
+    word, *others = [text for text in row if text] or [""]
+    return bool(others and TOTAL.fullmatch(word) and all(map(AMOUNT.fullmatch, others)))
 
 
 def flag_share(rows: Sequence[Row], missing: Collection[str] = ()) -> float:

@@ -1,4 +1,4 @@
-"""A sheet of a workbook: xlsx, xlsb, xls or ods."""
+"""A sheet of a workbook: xlsx, xls, ods or any other that calamine reads."""
 
 import functools
 import itertools
@@ -40,6 +40,11 @@ class Sheet(Grid):
         step = 1 + self._job.block_bytes // (CELL_BYTES * max(1, self._sheet.width))
         self._job.monitor.begin("reading", self._sheet.height, " rows")
         while some := list(itertools.islice(rows, step)):
+            last = first + len(some) - 1
+            if self.is_footer and self._skipped + last == self._sheet.end[0]:
+                del some[len(some) - self.is_footer(list(map(text_of, some[-1])), self.place(last)) :]
+            if not some:
+                return
             cells = as_objects(itertools.chain.from_iterable(some))
             is_flag = np.fromiter(map(isinstance, cells, itertools.repeat(bool)), bool, len(cells))
             cells[is_flag] = np.where(cells[is_flag], "True", "False")  # which would pass for 1 and 0

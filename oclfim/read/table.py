@@ -95,6 +95,8 @@ class Table(ABC):
 class Grid(Table):
     """Rows of cells as people type them: a title or a header may come first, and rows may be ragged."""
 
+    is_footer: Callable[[list[str], str], bool] | None = None  # whether to skip the last row, given it and its place
+
     @abstractmethod
     def place(self, row: int) -> str:
         """Name a row of the sample."""
