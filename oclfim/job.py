@@ -11,6 +11,7 @@ from oclfim.device import OUT_OF_MEMORY, Device, Queue, device_errors, open_devi
 from oclfim.memory import MIB, parse_size, return_freed_memory, work_memory
 from oclfim.monitor import Monitor
 from oclfim.options import option, settle
+from oclfim.ranks import ALONE, Ranks
 from oclfim.scratch import Scratch
 from oclfim.tuning import Tuning
 
@@ -52,9 +53,15 @@ class Job:
     tuning: Tuning
     scratch: Scratch
     monitor: Monitor
+    ranks: Ranks = ALONE
     notes: list[str] = field(default_factory=list)  # remarks for the user that do not stop the job
+    _agreed_bytes: int = 0
     _halvings: int = 0
     _queues: list[Queue] = field(default_factory=list)
+
+    @property
+    def fastest(self) -> Device:
+        return max(self.devices, key=lambda device: device.rates.words)
 
     @property
     def work_bytes(self) -> int:
@@ -64,11 +71,16 @@ class Job:
         """
         largest = min(device.max_buffer for device in self.devices)
         share = min(self.memory // (4 * len(self.devices)), self.device_memory // 4, largest)
-        return (self.tuning.work_bytes or share) >> self._halvings
+        return (self._agreed_bytes or self.tuning.work_bytes or share) >> self._halvings
+
+    def agree(self) -> None:
+        """Take the least of every rank's budgets, so that all cut their work alike."""
+        budgets = self.ranks.all((self.memory, self.device_memory, self.work_bytes))
+        self.memory, self.device_memory, self._agreed_bytes = map(min, zip(*budgets, strict=True))
 
     def shrink(self, error: BaseException) -> None:
         """After a failed allocation, make pieces of work half as large, or raise the error if they are small."""
-        if self.work_bytes < 2 * LEAST_PIECE:
+        if self.work_bytes < 2 * LEAST_PIECE or self.ranks.size > 1:  # the others have not failed, and go on
             raise error
         self._halvings += 1
 
@@ -86,8 +98,8 @@ class Job:
         return self.tuning.block_bytes or min(8 * MIB, self.memory // 64, self.device_memory // 32)
 
     def queue(self, device: Device | None = None) -> Queue:
-        """A new command queue for one thread, by default on the first device."""
-        self._queues.append(Queue(device or self.devices[0], self.monitor))
+        """A new command queue for one thread, by default on the fastest device."""
+        self._queues.append(Queue(device or self.fastest, self.monitor))
         return self._queues[-1]
 
     def close(self) -> None:
@@ -98,9 +110,9 @@ class Job:
 
 
 @contextlib.contextmanager
-def open_job(resources: Resources) -> Iterator[Job]:
+def open_job(resources: Resources, ranks: Ranks = ALONE) -> Iterator[Job]:
     progress = bool(sys.stderr and sys.stderr.isatty()) if resources.progress is None else resources.progress
-    monitor = Monitor(progress, resources.profile)
+    monitor = Monitor(progress and ranks.leads, resources.profile)
     scratch = Scratch(resources.temp_dir)
     if resources.memory is not None:
         programs.apart.set()
@@ -108,7 +120,10 @@ def open_job(resources: Resources) -> Iterator[Job]:
     with device_errors():
         with monitor.phase("start"):
             devices = open_devices(resources.devices, resources.tuning)
-        memory = work_memory(resources.memory)
+        # Ranks on one node share its default budgets.
+        memory = work_memory(resources.memory) // (1 if resources.memory else ranks.on_this_node)
         device_memory = min(device.usable_memory(resources.device_memory) for device in devices)
-        with contextlib.closing(Job(devices, memory, device_memory, resources.tuning, scratch, monitor)) as job:
+        device_memory //= 1 if resources.device_memory else ranks.on_this_node
+        job = Job(devices, memory, device_memory, resources.tuning, scratch, monitor, ranks)
+        with contextlib.closing(job):
             yield job

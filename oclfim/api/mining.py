@@ -1,6 +1,8 @@
 """`oclfim.mine`."""
 
+import collections
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Literal, overload
@@ -11,6 +13,7 @@ from oclfim.api.sources import open_source, summarise
 from oclfim.errors import UsageError
 from oclfim.job import Resources
 from oclfim.options import pick, refuse_unknown
+from oclfim.ranks import ALONE, Cluster, Ranks, open_ranks
 from oclfim.read import ReadOptions
 from oclfim.results import Counts, Itemsets, Summary
 from oclfim.results.origin import Origin
@@ -18,7 +21,7 @@ from oclfim.search import Miner, Query, miner_for
 from oclfim.thresholds import Threshold
 from oclfim.write.output import ResumableOutput, write_counts, write_itemsets
 
-MINE_OPTIONS = (Threshold, Query, ResumableOutput, ReadOptions, Resources)
+MINE_OPTIONS = (Threshold, Query, ResumableOutput, ReadOptions, Resources, Cluster)
 Target = str | os.PathLike[str] | IO[bytes]
 
 
@@ -44,42 +47,56 @@ def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets |
     output = pick(ResumableOutput, options)
     if output.checkpoint is not None:
         return _with_checkpoints(source, store, output, options)
-    with output.open(source) as file, open_miner(source, store, options) as miner:
-        if output.count:
-            by_length = miner.count()
-            counts = Counts(by_length, summarise(miner.job, miner.store, miner.min_count, sum(by_length.values())))
-            if file is not None:
-                write_counts(file, counts)
-            return counts
-        origin = None
-        if not holds_subsets(miner.query) and (file is None or output.named_format == "parquet"):
-            origin = note_origin(source, store, options, miner.store.catalog, miner.min_count)
-        return collect(miner, origin) if file is None else _write(miner, origin, file, output)
+    with open_ranks(pick(Cluster, options)) as ranks:
+        destination = output if ranks.leads else dataclasses.replace(output, output=None)
+        with destination.open(source) as file, open_miner(source, store, options, ranks) as miner:
+            origin = None
+            to_keep = not output.count and (output.output is None or output.named_format == "parquet")
+            if to_keep and not holds_subsets(miner.query):
+                origin = note_origin(source, store, options, miner.store.catalog, miner.min_count)
+            return _deliver(miner, origin, file, output)
 
 
 @contextlib.contextmanager
-def open_miner(source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[Miner]:
+def open_miner(source: Any, store: Any, options: Mapping[str, Any], ranks: Ranks = ALONE) -> Iterator[Miner]:
     threshold, query = pick(Threshold, options), pick(Query, options)
     if not threshold.given and (query.top_k is None or query.target == "maximal"):
         raise UsageError("say how frequent an itemset must be: pass --min-support, such as 1%, or --min-count.")
-    with open_source(source, store, threshold, options) as (job, opened):
+    with open_source(source, store, threshold, options, ranks) as (job, opened):
         yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
 
 
 def _with_checkpoints(source: Any, store: Any, output: ResumableOutput, options: Mapping[str, Any]) -> Summary:
     from oclfim.api.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 
+    if pick(Cluster, options).mpi:
+        raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
     check_resumable(output, source)
     with open_miner(source, store, options) as miner:
         return summarise(miner.job, miner.store, miner.min_count, write_resumably(miner, source, output))
 
 
-def _write(miner: Miner, origin: Origin | None, file: IO[bytes], output: ResumableOutput) -> Summary:
+def _deliver(
+    miner: Miner, origin: Origin | None, file: IO[bytes] | None, output: ResumableOutput
+) -> Itemsets | Counts | Summary:
+    """Only the first rank has a file. The others take part in the same search."""
+    if output.count:
+        by_length = miner.count()
+        counts = Counts(by_length, summarise(miner.job, miner.store, miner.min_count, sum(by_length.values())))
+        if file is not None:
+            write_counts(file, counts)
+        return counts
+    if output.output is None:
+        return collect(miner, origin)
     if output.sort:
         itemsets = collect(miner, origin)
         blocks = (block for block in itemsets.blocks())
     else:
         itemsets, blocks = as_itemsets(miner, {}, miner.labels, origin), miner.blocks()
+    found = 0
     with contextlib.closing(blocks):
-        found = write_itemsets(file, blocks, itemsets, output.format_for(itemsets.summary.layout), miner.job)
-    return summarise(miner.job, miner.store, miner.min_count, found)
+        if file is None:
+            collections.deque(blocks, maxlen=0)
+        else:
+            found = write_itemsets(file, blocks, itemsets, output.format_for(itemsets.summary.layout), miner.job)
+    return summarise(miner.job, miner.store, miner.min_count, miner.job.ranks.of(0, found))

@@ -1,6 +1,7 @@
 """From what a user passes, files or objects or a saved store, to a store to search."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,15 +9,18 @@ from typing import Any
 from oclfim.errors import UsageError
 from oclfim.job import Job, Resources, open_job
 from oclfim.options import flag, names, pick
+from oclfim.ranks import ALONE, Ranks
 from oclfim.read import ReadOptions, read
+from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
 from oclfim.store import Store, build_in_memory
+from oclfim.store.shared import from_one_store, from_own_stores
 from oclfim.thresholds import Threshold
 
 
 @contextlib.contextmanager
 def open_source(
-    source: Any, store: Any, threshold: Threshold, options: Mapping[str, Any]
+    source: Any, store: Any, threshold: Threshold, options: Mapping[str, Any], ranks: Ranks = ALONE
 ) -> Iterator[tuple[Job, Store]]:
     """Start a job on `source` or on the saved `store`. Items of a source that are below the threshold are dropped."""
     if (source is None) == (store is None):
@@ -28,15 +32,27 @@ def open_source(
                 raise UsageError(
                     f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
                 )
-    with open_job(pick(Resources, options)) as job:
+    with open_job(pick(Resources, options), ranks) as job, contextlib.ExitStack() as closer:
         if store is None:
-            yield job, build_in_memory(read(source, how_to_read, job), threshold, job)
-            return
-        from oclfim.store.folders import as_folders  # h5py is slow to import, and only saved stores need it
-        from oclfim.store.saved import open_store
+            opened = build_in_memory((read_part if ranks.comm else read)(source, how_to_read, job), threshold, job)
+        else:
+            opened = _open_saved(store, threshold, ranks, closer)
+        if ranks.size > 1:
+            job.agree()
+            job.notes[:] = dict.fromkeys(itertools.chain(*ranks.all(job.notes)))
+        yield job, opened
 
-        with open_store(as_folders(store)) as saved:
-            yield job, saved
+
+def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextlib.ExitStack) -> Store:
+    from oclfim.store.folders import as_folders  # h5py is slow to import, and only saved stores need it
+    from oclfim.store.saved import open_store
+
+    folders = as_folders(store)
+    own = own_paths(folders, ranks) if ranks.comm else []
+    saved = closer.enter_context(open_store(as_folders(own) if own else folders))
+    if ranks.size == 1:
+        return saved
+    return from_own_stores(saved, threshold, ranks) if own else from_one_store(saved, saved.layers[-1][0].build, ranks)
 
 
 def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:

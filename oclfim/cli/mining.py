@@ -5,6 +5,8 @@ from typing import Any
 
 from oclfim.api import mining
 from oclfim.cli.parser import Parser, tell
+from oclfim.options import pick
+from oclfim.ranks import Cluster, open_ranks
 
 
 def mine(arguments: Sequence[str]) -> None:
@@ -13,4 +15,6 @@ def mine(arguments: Sequence[str]) -> None:
     options = {"output": "-"} | parser.options(arguments)
     result: Any = mining.mine(**options)
     summary = result.summary if options.get("count") else result
-    tell(summary, summary, "profile" in options)
+    with open_ranks(pick(Cluster, options)) as ranks:
+        if ranks.leads:
+            tell(summary, summary, "profile" in options)

@@ -1,5 +1,6 @@
 """Drive the depth-first search of a batch of projections, on every device. See cl/deep.cl."""
 
+import contextlib
 import time
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ MOST_FAMILIES = 64  # that one step of a team can report
 LEAST_ROOM = 16 * MIB  # that one team may always have
 NO_LIMIT = (1 << 31) - 1
 REQUEST = np.dtype([("wide", "u8", 3), ("narrow", "u4", 10)])
+TASKS_PER_RANK = 64
+ROUND_SECONDS = 0.1  # a round that lists is one launch, so that what it finds stays small
 WORDS_PER_WORK = 128  # the kernel counts its work in tiles of one 512-bit word
 
 
@@ -43,14 +46,27 @@ class Searcher:
     """Keeps each device's arenas and output buffers from one batch to the next."""
 
     def __init__(self, feed: Feed, goal: Goal) -> None:
+        self._ranks, self._listing = feed.job.ranks, goal.listing
+        self._speeds = [device.rates.words for device in feed.job.devices]
         self._workers = [_Worker(feed, goal, feed.job.queue(device)) for device in feed.job.devices]
+
+    def unload(self) -> None:
+        """Let go of a batch, which stays on the devices from one search to the next until then."""
+        for worker in self._workers:
+            worker.unload()
 
     def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Block | Tally, None, Vector]:
         """Work on the tasks for about so long, and return those that are left."""
+        ranks = self._ranks
         weights = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
-        pool = task_table.Pool(tasks[np.argsort(-weights, kind="stable")], len(self._workers), seconds)
-        yield from together([worker.work(batch, pool) for worker in self._workers])
-        return pool.tasks
+        tasks = tasks[np.argsort(-weights, kind="stable")]
+        if ranks.size > 1:  # they work in rounds, and share out again what is left after each
+            tasks = task_table.split(tasks, TASKS_PER_RANK * ranks.size)[ranks.own :: ranks.size]
+            seconds = 0 if self._listing else ROUND_SECONDS
+        pool = task_table.Pool(tasks, self._speeds, seconds)
+        with contextlib.closing(together([worker.work(batch, pool) for worker in self._workers])) as found:
+            yield from ranks.pooled([*found]) if ranks.size > 1 else found
+        return task_table.joined(*ranks.all(pool.tasks))
 
 
 class _Worker:
@@ -60,6 +76,7 @@ class _Worker:
             "deep", "search", WIDE=feed.wide, TARGET=TARGETS[goal.target], LISTING=goal.listing
         )
         device = queue.device
+        self._number = feed.job.devices.index(device)
         work_per_second = device.rates.words / device.teams / (WORDS_PER_WORK // 8 * device.shape.lanes)
         self._quota = feed.job.tuning.launch_work or max(1, int(LAUNCH_SECONDS * work_per_second / 8))
         self._frames = 16  # the depth that arenas are sized for
@@ -68,8 +85,9 @@ class _Worker:
 
     def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Block | Tally]:
         try:
-            self._load(batch)
-            while (tasks := pool.take(self._teams)) is not None:
+            if not self._batch:
+                self._load(batch)
+            while (tasks := pool.take(self._number, self._teams)) is not None:
                 with self._job.monitor.phase("search"):
                     try:
                         found, unfinished = self._launch(tasks)
@@ -77,7 +95,7 @@ class _Worker:
                         self._job.shrink(error)
                         self._size_up()
                         found, unfinished = [], [tasks]
-                pool.give_back(*unfinished)
+                pool.give_back(self._number, *unfinished)
                 self._job.monitor.advance()
                 yield from found
         except BaseException:
@@ -85,7 +103,9 @@ class _Worker:
             raise
         finally:
             self._queue.finish()
-            self._batch = ()
+
+    def unload(self) -> None:
+        self._batch = ()
 
     def _load(self, batch: Projections) -> None:
         queue, neighbours = self._queue, batch.neighbours

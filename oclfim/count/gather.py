@@ -56,10 +56,12 @@ class Projections:
 
 def widths(feed: Feed, prefixes: Vector) -> Vector:
     """The lanes in each row of these prefixes' projections."""
-    bits = feed.entries[prefixes]
-    if feed.wide:  # a lane has one weight, so each chunk starts a new one
-        bits = bits + 63 * np.minimum(bits, len(feed.chunks))
-    return round_up(bits // 64 + 1, max(device.shape.lanes for device in feed.job.devices))
+    return round_up(_columns(feed, feed.entries[prefixes], feed.chunk_count) // 64 + 1, feed.lanes)
+
+
+def _columns(feed: Feed, entries: Vector, chunks: int) -> Vector:
+    """The most that so many transactions take. A lane has one weight, so in a wide feed each chunk starts a new one."""
+    return (entries + 63 * np.minimum(entries, chunks)) // 64 * 64 if feed.wide else entries
 
 
 def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
@@ -71,7 +73,8 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
     shifts = np.zeros(shifts_at[-1] if feed.wide else 0, np.uint64)
     rows, table = views.used_rows(neighbours.rows, len(feed))
     own_rows = table[neighbours.offsets[:-1] + neighbours.guards]
-    next_columns, lock = np.zeros(len(neighbours), np.uint32), threading.Lock()
+    own_columns = _columns(feed, feed.own_entries[neighbours.prefixes], len(feed.chunks))
+    next_columns, lock = feed.job.ranks.sum_before(own_columns).astype(np.uint32), threading.Lock()
 
     def claim_columns(turn: Turn) -> Array:
         nonlocal next_columns
@@ -87,7 +90,8 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
         add = (_squeezing if kernel == "squeeze" else _walking)(feed, constants, neighbours, *layout)
         return lambda turn: add(turn, claim_columns(turn))
 
-    return Projections(neighbours, headers, feed.sum("gathering", rows, lanes_at[-1], np.uint64, driver), shifts)
+    lanes = feed.sum("gathering", rows, lanes_at[-1], np.uint64, driver)
+    return Projections(neighbours, headers, lanes, feed.job.ranks.sum(shifts))
 
 
 def _squeezing(
@@ -116,7 +120,7 @@ def _walking(
     teams = views.teams_with_tables(device, 4 * row_count, feed.job.work_bytes // 4)
     tables = constants.zeros(teams * row_count, np.int32)
     mean_size = 8 + int(feed.entries[:row_count].sum()) // feed.columns
-    work = offsets_of(feed.entries[neighbours.prefixes] * mean_size // len(feed.chunks) + neighbours.sizes)
+    work = offsets_of(feed.entries[neighbours.prefixes] * mean_size // feed.chunk_count + neighbours.sizes)
     launches = list(portions(work, int(views.LAUNCH_SECONDS * device.rates.touches)))
 
     def add(turn: Turn, columns: Array) -> None:

@@ -30,7 +30,7 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
     rows, table = used_rows(level.rows, len(feed))
     pairs = np.column_stack((candidates.left, candidates.right)).astype(np.uint32)
     # The first row of an itemset is its rarest. One that fills more than a list's worth of a chunk is a bitmap.
-    walked = np.minimum(feed.entries[level.rows[candidates.left, 0]], feed.columns // 16) // len(feed.chunks)
+    walked = np.minimum(feed.entries[level.rows[candidates.left, 0]], feed.columns // 16) // feed.chunk_count
     work = offsets_of((walked + 1) * TOUCHES_PER_TID)
     shortest = int(feed.job.tuning.sort_items)
 

@@ -1,7 +1,9 @@
 """Level 2 on sparse data, at a cost that follows the pairs that occur. See cl/walk.cl."""
 
+import contextlib
+import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -25,7 +27,7 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     all_blocks = blocks(feed)
     for number, prefixes in enumerate(all_blocks):
         parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_count))
-        in_order = number == 0 and len(feed.job.devices) == 1
+        in_order = number == 0 and len(feed.job.devices) == 1 and feed.job.ranks.size == 1
         yield from parts if in_order else by_prefix(parts, feed)
 
 
@@ -38,7 +40,9 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
 
     mean_size = 1 + feed.entries[partners.start : partners.stop].sum() / feed.columns
     at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices) / (mean_size + 8))
-    launches = portions(offsets, min(at_once, 1 + offsets[-1] // len(feed.job.devices)))
+    ranks = feed.job.ranks
+    at_once = ranks.of(0, min(at_once, 1 + offsets[-1] // (len(feed.job.devices) * ranks.size)))
+    launches = itertools.islice(portions(offsets, at_once), ranks.own, None, ranks.size)
     take = locked(lambda: next(launches, None))
 
     def search(queue: Queue) -> Stream[Level]:
@@ -63,15 +67,18 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
             found_rows, counts = (queue.get(result, size)[order] for result in results)
             yield Level.of_pairs(own, found_rows + partners.start, counts)
 
-    return together([search(feed.job.queue(device)) for device in feed.job.devices])
+    with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as found:
+        yield from ranks.pooled(found)
 
 
 def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
     """The table of cl/walk.cl, for the last rows as prefixes and the first as partners: occurrences, then entries."""
     prefixes = len(offsets) - 1
     first_prefix = len(rows) - prefixes
-    next_occurrence, next_entry = offsets[:-1].astype(np.uint32), 2 * int(offsets[-1])
-    size = next_entry + int(feed.entries[rows[:partners]].sum())
+    own, ranks = feed.own_entries[rows], feed.job.ranks
+    next_occurrence = (offsets[:-1] + ranks.sum_before(own[first_prefix:])).astype(np.uint32)
+    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[:partners].sum(keepdims=True))[0])
+    size = 2 * int(offsets[-1]) + int(feed.entries[rows[:partners]].sum())
     lock = threading.Lock()
 
     def add(turn: Turn) -> None:
@@ -86,5 +93,4 @@ def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
         source = lists.values, lists.spans, first_prefix, prefixes, bounds, turn.shift
         queue.run(kernel, queue.device.teams, *source, queue.put(places), table)
 
-    driver: Callable[[Queue], Callable[[Turn], None]] = lambda _: add  # noqa: E731
-    return feed.sum("level 2", rows, size, np.uint32, driver)
+    return feed.sum("level 2", rows, size, np.uint32, lambda _: add)

@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import io
 import os
+import re
 import stat
 import sys
 import weakref
@@ -37,6 +38,8 @@ class Input(io.RawIOBase):
         self._stream = stream
         self._ahead = bytearray()
         self._ended = False  # a terminal gives its end only once
+        self._left: int | None = None  # bytes, where only a part is read
+        self._stamp = None if size is None else _stamp(stream)
 
     def readable(self) -> bool:
         return True
@@ -85,11 +88,38 @@ class Input(io.RawIOBase):
         file.seek(0)
         return file
 
+    def keep_part(self, part: int, parts: int) -> None:
+        """Leave only one of some nearly equal parts of the unread lines, which must be of a file that can seek."""
+        assert self.size is not None
+        start, size = self._stream.tell() - len(self._ahead), self.size
+        first, end = (self._line_start(start + (size - start) * n // parts) if n else start for n in (part, part + 1))
+        self._stream.seek(first)
+        self._ahead.clear()
+        self._ended, self._left, self.size = False, end - first, end - first
+
+    def _line_start(self, after: int) -> int:
+        self._stream.seek(after)
+        while piece := self._stream.read(PIECE):
+            if found := re.search(rb"[\r\n]", piece):
+                self._stream.seek(after + found.start())
+                return after + found.end() + (self._stream.read(2) == b"\r\n")
+            after += len(piece)
+        return after
+
     def _receive(self, buffer: Any) -> int:
         with damage_errors(self.name):
-            size = self._stream.readinto(buffer)
+            size = self._stream.readinto(buffer if self._left is None else memoryview(buffer)[: self._left])
+        if self._left is not None:
+            self._left -= size
         self._ended = not size
+        if self._stamp is not None and _stamp(self._stream) != self._stamp:
+            raise InputError(f"{self.name}: changed while it was read. Wait until it is whole, or mine a copy.")
         return size
+
+
+def _stamp(file: Any) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns
 
 
 class Pieces(io.RawIOBase):

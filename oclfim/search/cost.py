@@ -4,6 +4,7 @@ It has the three terms of SGMiner's model (section V of the paper), each summed 
 from disk, copying to a device, and the kernels. The ring overlaps them, so a pass takes the longest of
 the three, plus the host's own work. Kernel work is counted in the two units that the self-test measures:
 64-bit words ANDed and counted, and scattered touches of memory. The constants were fitted on PoCL.
+Every rank of a job works out the same costs, and so makes the same choices.
 """
 
 import numpy as np
@@ -22,30 +23,31 @@ HOST_CANDIDATE = 4e-8  # seconds to make, prune and place one candidate
 
 class CostModel:
     def __init__(self, feed: Feed) -> None:
-        self._feed, devices = feed, feed.job.devices
-        self._words = sum(device.rates.words for device in devices)
-        self._touches = sum(device.rates.touches for device in devices)
+        self._feed, devices, ranks = feed, feed.job.devices, feed.job.ranks
+        self._words = sum(ranks.all(sum(device.rates.words for device in devices)))
+        self._touches = sum(ranks.all(sum(device.rates.touches for device in devices)))
         self._entries = feed.entries.astype(np.float64)
-        self._lanes = feed.columns / 64 + 8 * len(feed.chunks)  # in one row, over all chunks
+        self._lanes = feed.columns / 64 + 8 * feed.chunk_count  # in one row, over all chunks
         # The items before each row that one of its transactions holds, were items independent.
         self._partners = (np.cumsum(self._entries) - self._entries) / feed.columns
         files = {chunk.file.folder for chunk in feed.chunks if isinstance(chunk, DiskChunk)}
         disk = 0.0 if feed.resident or not files else feed.nbytes / (DISK_RATE * len(files))
         copy_rate = sum(device.rates.copy for device in devices if not device.shares_memory)
         copy = feed.nbytes / copy_rate if copy_rate and not feed.resident else 0.0
-        self._transfer = max(disk, copy)
+        self._transfer = max(ranks.all(max(disk, copy)))
+        self._queues = max(ranks.all(feed.queues))
 
     def _passes(self, nbytes: float, words: float = 0, touches: float = 0, launches: float = 4) -> float:
         """The time of as many passes as it takes to fill `nbytes` of results, which do this work in all."""
         feed = self._feed
         passes = 1 + nbytes // feed.job.work_bytes
-        host = passes * len(feed.chunks) * (TURN + launches * LAUNCH + len(feed) * 5e-9)
+        host = passes * feed.chunk_count / feed.job.ranks.size * (TURN + launches * LAUNCH + len(feed) * 5e-9)
         return float(max(passes * self._transfer, words / self._words + touches / self._touches) + host)
 
     def pairs(self) -> dict[str, float]:
         """Level 2, by each kernel."""
         feed, entries, rows = self._feed, self._entries, len(self._feed)
-        counters, total, chunks = rows * rows / 2, entries.sum(), len(feed.chunks)
+        counters, total, chunks = rows * rows / 2, entries.sum(), feed.chunk_count
         blocks = ceil_div(np.arange(rows), tally.BLOCK_ROWS)
         listed = entries[entries < feed.columns / 16].sum()
         tally_touches = (
@@ -66,7 +68,7 @@ class CostModel:
         strips = ceil_div(class_sizes, 4) * (class_sizes > 1)
         total, rows = candidates.sum(), min(len(self._feed), class_sizes.sum())
         words = (8 * (strips * (strips + 1.0)).sum() + 8 * length * np.count_nonzero(strips) + 16 * rows) * self._lanes
-        walked = np.minimum(self._entries[prefixes], self._lanes * length / 40) + 4 * len(self._feed.chunks)
+        walked = np.minimum(self._entries[prefixes], self._lanes * length / 40) + 4 * self._feed.chunk_count
         host = HOST_CANDIDATE * length * total
         return {
             "levelwise": self._passes(64 * total, 1.5 * words, self._entries.sum() * rows / len(self._feed)) + host,
@@ -83,8 +85,8 @@ class CostModel:
         partners = entries.sum() / feed.columns if guarded else self._partners[prefixes]
         walked = entries[prefixes] @ (8 + 1.5 * share * partners * np.ones(len(prefixes)))
         squeezed = gather.TOUCHES_PER_SQUEEZED_LANE * 4 * ceil_div(sizes, 4).sum() * self._lanes
-        costs = {"walk": self._passes(nbytes, 0, walked + passes * 8 * in_use + 2 * sizes.sum() * len(feed.chunks))}
-        if reach * share * 8 * 1032 <= feed.job.work_bytes // (2 * feed.queues):  # its bitmaps must fit
+        costs = {"walk": self._passes(nbytes, 0, walked + passes * 8 * in_use + 2 * sizes.sum() * feed.chunk_count)}
+        if reach * share * 8 * 1032 <= feed.job.work_bytes // (2 * self._queues):  # its bitmaps must fit
             costs["squeeze"] = self._passes(
                 nbytes, passes * 16 * reach * share * self._lanes, squeezed + passes * in_use
             )

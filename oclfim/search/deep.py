@@ -68,6 +68,7 @@ def search(
         while len(tasks := position.take_tasks(own)):
             position.put_back(own, (yield from searcher.search(batch, tasks, position.pause_seconds)))
             yield position
+        searcher.unload()
         del batch
 
 

@@ -76,8 +76,10 @@ class Search:
             kernel, seconds = cheapest(costs)
             phase.note(kernel, seconds)
             pairs = SpooledLevel(feed.job, 2)
+            # Tasks name a prefix's pairs by their places, so tasks that outlive this process need a fixed order.
+            any_order = self._position.pause_seconds == math.inf and feed.job.ranks.size == 1
             for part in PAIR_KERNELS[kernel](feed, self._goal.min_count):
-                pairs.append(part if self._position.pause_seconds == math.inf else part.sorted_pairs())
+                pairs.append(part if any_order else part.sorted_pairs())
         return pairs
 
     def _plan(self, pairs: SpooledLevel) -> deep.Plan:

@@ -10,6 +10,7 @@ from oclfim.job import Job
 from oclfim.read import Batch, Reading
 from oclfim.store.census import Census
 from oclfim.store.chunk import WORD_BITS, Chunk, is_bitmap, row_starts, row_width
+from oclfim.store.shared import joined, may_be_frequent
 from oclfim.store.store import Catalog, Store, hold
 from oclfim.thresholds import Threshold
 from oclfim.tuning import MAX_CHUNK_WIDTH
@@ -24,7 +25,8 @@ def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
     builder = Builder(reading, threshold, job)
     with job.monitor.phase("build"):
         chunks = hold(builder.chunks(), job)
-        return Store(builder.catalog(), chunks)
+        store = Store(builder.catalog(), chunks)
+        return joined(store, np.arange(len(builder.codes)), job.ranks) if job.ranks.size > 1 else store
 
 
 class Builder:
@@ -32,16 +34,19 @@ class Builder:
 
     def __init__(self, reading: Reading, threshold: Threshold, job: Job) -> None:
         self._reading, self._job, self._queue = reading, job, job.queue()
-        reading.least_count = threshold.count_for if threshold.given else None
+        reading.least_count = threshold.count_for if threshold.given and job.ranks.size == 1 else None
         with job.monitor.phase("read"):
             self.census = census = Census(reading.batches, job)
-        if not census.transactions:
+        if not (transactions := sum(job.ranks.all(census.transactions))):
             raise InputError(f"{reading.name}: there are no transactions to mine. Check that this is the right input.")
         with job.monitor.phase("build"):
-            floor = threshold.count_for(census.transactions)
-            codes = np.flatnonzero(census.occurrences >= floor)
-            self._distinct = int(np.count_nonzero(census.occurrences)) + reading.dropped
-            self._floor = floor if len(codes) < self._distinct else 1
+            floor = threshold.count_for(transactions)
+            if job.ranks.size > 1:
+                codes, self._distinct = may_be_frequent(census.occurrences, reading.labels, floor, job.ranks)
+            else:
+                codes = np.flatnonzero(census.occurrences >= floor)
+                self._distinct = int(np.count_nonzero(census.occurrences)) + reading.dropped
+            self._floor = floor if min(job.ranks.all(len(codes))) < self._distinct else 1
             self.codes = codes[np.argsort(-census.occurrences[codes].astype(np.int64))]  # those that are kept
             self.number_items(np.arange(len(codes)))
 
@@ -83,7 +88,8 @@ class Builder:
     def _width(self) -> int:
         job = self._job
         shared = round_up(ceil_div(self.census.rows, CHUNKS_PER_DEVICE * len(job.devices)), WORD_BITS)
-        return min(MAX_CHUNK_WIDTH, job.tuning.chunk_width or (shared if len(job.devices) > 1 else MAX_CHUNK_WIDTH))
+        best = job.fastest.shape.chunk_width
+        return min(MAX_CHUNK_WIDTH, job.tuning.chunk_width or (min(shared, best) if len(job.devices) > 1 else best))
 
     def _staged(self, batches: Iterable[Batch]) -> Iterator[tuple[int, int]]:
         """Translate transactions into the staging arrays. Yields their number and entries whenever a chunk is full."""

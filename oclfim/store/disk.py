@@ -109,6 +109,9 @@ class DiskChunk:
         tid_values = self._load_rows(2, 2 * counts[~dense], needed[~dense], data[1])
         return Chunk(self.transactions, self.shift, index, bitmaps.view(np.uint64), tid_values.view(np.uint16))
 
+    def index(self) -> Vector:
+        return self._load_index(None, np.empty(self.sizes[0], np.uint8))
+
     def _load_index(self, wanted: Wanted | None, into: Vector) -> Vector:
         index = into.view(np.uint32).reshape(-1, 2)
         for page in range(ceil_div(len(into), HASH_PAGE)):

@@ -21,7 +21,7 @@ class Catalog:
     distinct: int  # items in the input, dropped ones included
     floor: int  # items with a lower count may have been dropped; 1 if none was
     top_count: int  # of the most frequent item; if every item was dropped, at least that
-    longest: Sequence[tuple[int, int]]  # the size and the number, from 1, of a few longest transactions
+    longest: Sequence[tuple[int, int]]  # the size and the number, from 1 (0 if unknown), of a few longest transactions
     counts: Vector  # int64, with weights
     entries: Vector  # int64: the bits or TIDs of each item in all chunks
     labels: Callable[[Vector], Labels]  # of these items
@@ -31,6 +31,15 @@ class Catalog:
 class Store:
     catalog: Catalog
     chunks: Sequence[Chunk | DiskChunk]
+
+    def own_items(self, items: Vector) -> Vector:
+        """What the chunks call these items of the catalog. The two differ only when ranks share a store."""
+        return items
+
+    @property
+    def own_entries(self) -> Vector:
+        """The entries in these chunks, per item as they number them."""
+        return self.catalog.entries
 
 
 def hold(chunks: Iterable[Chunk], job: Job) -> list[Chunk | DiskChunk]:

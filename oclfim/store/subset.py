@@ -16,7 +16,7 @@ from oclfim.thresholds import Threshold
 
 def holding(store: Store, required: Vector, others: Vector, min_count: int, job: Job) -> Store:
     """Of the `others` items only. Its labels are the item numbers in `store`. At least one transaction must qualify."""
-    wanted = Wanted(np.concatenate((required, others)))
+    wanted = Wanted(store.own_items(np.concatenate((required, others))))
 
     def batches() -> Iterator[Batch]:
         for chunk in store.chunks:

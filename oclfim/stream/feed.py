@@ -19,6 +19,7 @@ from oclfim.store.builder import MAX_ENTRIES
 from oclfim.stream.ring import Filled, Ring
 from oclfim.threads import Stream, together
 
+LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
 VIEW_BYTES = 6  # per entry of a chunk: as a TID, and again in its transaction
 
 
@@ -58,31 +59,35 @@ class Feed:
     """The rows that a search works on, and the passes over them. Row r is item `items[r]` of the store."""
 
     def __init__(self, job: Job, store: Store, items: Vector) -> None:
-        self.job, self.items = job, items
+        self.job, self._items = job, store.own_items(items)
         self.counts: Vector = store.catalog.counts[items]
         self.entries: Vector = store.catalog.entries[items]
-        self.chunks = list(store.chunks)
-        self.columns = sum(chunk.transactions for chunk in self.chunks)
-        self.wide = self.columns >= 1 << 32 or any(chunk.shift for chunk in self.chunks)  # see cl/team.h
+        self.own_entries: Vector = store.own_entries[self._items]
+        self.chunks = list(store.chunks)  # like `own_entries`, this rank's; all else is of every rank together
+        own_columns = sum(chunk.transactions for chunk in self.chunks)
+        weighted, lanes = any(chunk.shift for chunk in self.chunks), max(device.shape.lanes for device in job.devices)
+        everyones = np.array(job.ranks.all((len(self.chunks), own_columns, weighted, lanes)))
+        self.chunk_count, self.columns = everyones[:, :2].sum(axis=0).tolist()
+        self.wide = bool(self.columns >= 1 << 32 or everyones[:, 2].any())  # see cl/team.h
+        self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
         self.queues = self._affordable_queues(store.catalog.name)
         self._stations = [_Station(job, device, self.queues) for device in job.devices]
         self._slots: list[Vector] = []
         # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
-        rows = np.minimum(
-            2 * store.catalog.entries[: items.max(initial=0) + 1], self.columns // 8 + 64 * len(self.chunks)
-        )
+        needed = store.own_entries[: self._items.max(initial=0) + 1]
+        rows = np.minimum(2 * needed, own_columns // 8 + 64 * len(self.chunks))
         self.nbytes = min(int(rows.sum()) + 8 * len(rows) * len(self.chunks), sum(c.nbytes for c in self.chunks))
-        self.resident = job.tuning.resident and self.nbytes <= job.memory // 4
+        self.resident = all(job.ranks.all(job.tuning.resident and self.nbytes <= job.memory // 4))
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self._items)
 
     def sum(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
-        """Make one pass over these rows, and return the sum of every device's totals, which start as zeros."""
-        job, wanted = self.job, Wanted(self.items[rows])
+        """Make one pass over these rows, and sum the totals of every device and rank, which start as zeros."""
+        job, wanted = self.job, Wanted(self._items[rows])
         job.monitor.begin(task, len(self.chunks), " chunks")
-        to_read = Wanted(self.items) if self.resident else wanted
+        to_read = Wanted(self._items) if self.resident else wanted
 
         def load(chunk: DiskChunk, slot: Vector) -> Chunk:
             with job.monitor.disk():
@@ -95,7 +100,7 @@ class Feed:
                 for result in results:
                     if result is not None:
                         total = result if total is None else np.add(total, result, out=total)
-        return np.zeros(size, dtype) if total is None else total
+        return job.ranks.sum(np.zeros(size, dtype) if total is None else total)
 
     def keep(self, filled: Filled) -> Chunk:
         """Take a chunk out of its slot for good if all of them fit in memory, so that later passes read nothing."""
@@ -105,17 +110,20 @@ class Feed:
         return chunk
 
     def worth_taking(self, device: Device, in_flight: int, remaining: int) -> bool:
-        """Whether a device would finish one more chunk before the others finish them all."""
-        speeds = [other.rates.words for other in self.job.devices]
-        own = device.rates.words
-        others_need = (remaining + self.queues) * own
-        return own == max(speeds) or (in_flight + 1) * (sum(speeds) - own) <= others_need
+        """Whether the faster devices would still be at work, or nearly, when this one had done one more chunk.
+
+        Of the two measured rates, the one that shows this device as slower counts. The fastest never declines.
+        """
+        own = device.rates
+        faster = [other.rates for other in self.job.devices if other.rates.words > own.words]
+        leads = [max(other.words / own.words, other.touches / own.touches) for other in faster]
+        return not faster or sum(int((in_flight + 1) * lead / LATENESS) for lead in leads) < remaining
 
     def _affordable_queues(self, name: str) -> int:
         """Each compute queue holds a chunk and its other forms. A store may have been built with more memory."""
         job = self.job
-        entries = min(MAX_ENTRIES, 5 * int(self.entries.sum()) // (4 * len(self.chunks)))
-        turn = VIEW_BYTES * entries + max(chunk.nbytes for chunk in self.chunks)
+        entries = min(MAX_ENTRIES, 5 * int(self.entries.sum()) // (4 * self.chunk_count))
+        turn = VIEW_BYTES * entries + max((chunk.nbytes for chunk in self.chunks), default=0)
         for option, room in (("--memory", job.memory // len(job.devices)), ("--device-memory", job.device_memory)):
             if turn > room // 2:
                 raise LimitError(

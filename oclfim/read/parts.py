@@ -1,0 +1,126 @@
+"""Divide an input among the ranks of a job."""
+
+import dataclasses
+import itertools
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oclfim.arrays import Vector
+from oclfim.errors import Error, InputError, LimitError, UsageError
+from oclfim.job import Job
+from oclfim.labels import Labels
+from oclfim.ranks import Ranks
+from oclfim.read import read
+from oclfim.read.batch import Batch, Reading
+from oclfim.read.files import HEAD_BYTES, as_files, read_files, recognise
+from oclfim.read.inputs import Input, open_input
+from oclfim.read.options import ReadOptions
+from oclfim.read.spmf import Spmf
+
+RANK = "{rank}"
+
+
+def read_part(source: Any, options: ReadOptions, job: Job) -> Reading:
+    """This rank's transactions. Its codes are its own."""
+    files = as_files(source)
+    if not files or not all(isinstance(file, str | os.PathLike) for file in files):
+        raise UsageError("--mpi mines files or stores. Save the transactions in a file, and pass its path.")
+    if own := own_paths(files, job.ranks):
+        return _read_own(own, options, job)
+    if job.ranks.size == 1:
+        return read(files, options, job)
+    looks = job.ranks.all(_look(files, options, job))
+    if looks[0] is None or looks.count(looks[0]) < len(looks):
+        return _dealt(read(files, options, job) if job.ranks.leads else None, job.ranks)
+    reading = read_files(files, options, job, job.ranks)
+    reading.batches = _with_true_line_numbers(reading.batches, files, options, job)
+    return reading
+
+
+def own_paths(paths: Iterable[Any], ranks: Ranks) -> list[str]:
+    """The paths with this rank's number in place of {rank}, or none if they have no such place."""
+    names = list(map(os.fspath, paths))
+    marked = [name for name in names if RANK in name]
+    if marked and len(marked) < len(names):
+        raise UsageError(f"{marked[0]} has {RANK}, and another path does not. Put it in all of them, or in none.")
+    for name in marked:
+        if os.path.exists(further := name.replace(RANK, str(ranks.size))):
+            raise UsageError(
+                f"{further}: no rank would read this part, as the ranks are 0 to {ranks.size - 1}. "
+                "Start a rank for each part, and number the parts from 0."
+            )
+    return [name.replace(RANK, str(ranks.own)) for name in marked]
+
+
+def _read_own(paths: list[str], options: ReadOptions, job: Job) -> Reading:
+    if options.ignore_case or any(isinstance(cuts, int) for cuts in (options.bins or {}).values()):
+        raise UsageError(
+            f"with {RANK}, each rank would choose its own spellings for --ignore-case, and its own edges for --bins. "
+            f"Give --bins its edges and leave --ignore-case out, or name the files without {RANK}."
+        )
+    if options.weights is not None:
+        weights = own_paths([options.weights] if isinstance(options.weights, str | os.PathLike) else [], job.ranks)
+        if not weights:
+            raise UsageError(f"each part needs its own weights. Pass --weights a path with {RANK} in it.")
+        options = dataclasses.replace(options, weights=weights[0])
+    return read(paths, options, job)
+
+
+def _look(files: Iterable[Any], options: ReadOptions, job: Job) -> list[tuple[int, int]] | None:
+    """The size and a hash of the start of each file, if they are FIMI text whose lines can be read in any order."""
+    if options.weights is not None or options.ignore_case:
+        return None
+    looks, can_seek = [], True
+    for file in files:
+        if file == "-" or not os.path.isfile(file):
+            return None
+        try:
+            opened = recognise(open_input(file, job), options, dataclasses.replace(job, notes=[]))
+            head = opened.peek(HEAD_BYTES) if isinstance(opened, Input) else b""
+        except Error:  # the first rank meets it again, and reports it
+            return None
+        if opened is not None and (not isinstance(opened, Input) or Spmf.recognises(head)):
+            return None
+        can_seek &= opened is None or opened.size is not None
+        looks.append((os.path.getsize(file), zlib.crc32(head)))
+    return looks if can_seek or len(looks) >= job.ranks.size else None
+
+
+def _with_true_line_numbers(batches: Iterable[Batch], files: Any, options: ReadOptions, job: Job) -> Iterator[Batch]:
+    """A part does not know its first line's number, so a fault is found again by reading from the start."""
+    try:
+        yield from batches
+    except (InputError, LimitError):
+        for _ in read(files, options, job).batches:
+            pass
+        raise
+
+
+def _dealt(whole: Reading | None, ranks: Ranks) -> Reading:
+    """The first rank reads everything, and sends each rank a share of every batch."""
+    codes: Vector = np.zeros(0, np.int64)
+    labels: Labels = codes
+    reading = Reading(ranks.of(0, whole.name if whole else ""), "", lambda some: labels[np.searchsorted(codes, some)])
+
+    def batches() -> Iterator[Batch]:
+        nonlocal codes, labels
+        seen = np.zeros(0, bool)
+        if whole is None:
+            yield from iter(lambda: ranks.deal(None), None)
+        else:
+            for batch in whole.batches:
+                seen = np.pad(seen, (0, batch.limit)) if batch.limit > len(seen) else seen
+                seen[batch.codes] = True
+                cuts = [len(batch) * rank // ranks.size for rank in range(ranks.size + 1)]
+                yield ranks.deal([batch.between(*ends) for ends in itertools.pairwise(cuts)])
+            ranks.deal([None] * ranks.size)
+            codes = np.flatnonzero(seen)
+            labels, reading.layout, reading.skipped = whole.labels(codes), whole.layout, whole.skipped
+        codes, labels, reading.layout = ranks.of(0, (codes, labels, reading.layout))
+
+    reading.batches = batches()
+    return reading

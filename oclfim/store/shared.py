@@ -1,0 +1,109 @@
+"""A store whose chunks are spread over the ranks of a job. Every rank has the same catalog, which covers them all."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from oclfim.arrays import Vector, ceil_div
+from oclfim.errors import InputError, StoreError
+from oclfim.labels import Labels, as_objects, label_texts
+from oclfim.ranks import Ranks
+from oclfim.store.disk import DiskChunk
+from oclfim.store.store import Store
+from oclfim.thresholds import Threshold
+
+
+@dataclass(frozen=True, eq=False)
+class SharedStore(Store):
+    items: Vector  # per item of the catalog: its number in this rank's chunks, or one that they do not use
+    entries: Vector  # per such number
+
+    def own_items(self, items: Vector) -> Vector:
+        return self.items[items]
+
+    @property
+    def own_entries(self) -> Vector:
+        return self.entries
+
+
+def may_be_frequent(counts: Vector, labels: Callable[[Vector], Labels], floor: int, ranks: Ranks) -> tuple[Vector, int]:
+    """The own items that may reach `floor` over all ranks, or have the top count; and how many items all ranks have.
+
+    Such an item has at least an equal share of that count on some rank.
+    """
+    present = np.flatnonzero(counts)
+    keys = _comparable(labels(present), ranks)
+    if keys.dtype == object:  # equal hashes would only keep a rare item
+        keys = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, keys)), np.uint64, len(keys))
+    least = ceil_div(min(floor, max(ranks.all(int(counts.max(initial=0))))), ranks.size)
+    wanted = np.concatenate(ranks.all(keys[counts[present] >= least]))
+    homes = keys % ranks.size
+    distinct = len(np.unique(np.concatenate(ranks.swap([keys[homes == rank] for rank in range(ranks.size)]))))
+    return present[np.isin(keys, wanted)], sum(ranks.all(distinct))
+
+
+def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
+    """Match these items of each rank's store by their labels. Its catalog's `distinct` and `floor` are of all ranks."""
+    catalog = store.catalog
+    own_labels = _comparable(catalog.labels(own), ranks)
+    labels = own_labels[:0]
+    for rank in range(ranks.size):  # one at a time, as most labels come from every rank
+        labels = np.union1d(labels, ranks.of(rank, own_labels))
+    places = np.searchsorted(labels, own_labels)
+    totals, items = np.zeros((2, len(labels)), np.int64), np.full(len(labels), len(catalog.counts))
+    totals[:, places], items[places] = (catalog.counts[own], catalog.entries[own]), own
+    counts, entries = ranks.sum(totals.reshape(-1)).reshape(2, -1)
+
+    layouts = set(ranks.all(catalog.layout if catalog.transactions else "")) - {""}
+    if len(layouts) > 1 and layouts != {"fimi", "baskets"}:
+        raise InputError(f"{catalog.name}: the parts read as {' and as '.join(sorted(layouts))}. Pass --layout.")
+    whole = dataclasses.replace(
+        catalog,
+        layout=min(layouts),
+        transactions=sum(ranks.all(catalog.transactions)),
+        skipped=sum(ranks.all(catalog.skipped)),
+        top_count=int(counts.max(initial=0)),
+        longest=[(max(ranks.all(max(catalog.longest, default=[0])[0])), 0)],
+        counts=counts,
+        entries=entries,
+        labels=labels.__getitem__,
+    )
+    return SharedStore(whole, store.chunks, items, np.append(catalog.entries, 0))
+
+
+def from_own_stores(store: Store, threshold: Threshold, ranks: Ranks) -> SharedStore:
+    """Each rank has opened a store of its own."""
+    catalog = store.catalog
+    if catalog.floor > 1:
+        raise StoreError(
+            f"{catalog.name}: this store dropped its rare items, which other ranks may need counted. "
+            "Build each rank's store with no threshold."
+        )
+    floor = threshold.count_for(sum(ranks.all(catalog.transactions)))
+    own, distinct = may_be_frequent(catalog.counts, catalog.labels, floor, ranks)
+    return joined(Store(dataclasses.replace(catalog, distinct=distinct, floor=floor), store.chunks), own, ranks)
+
+
+def from_one_store(store: Store, build: str, ranks: Ranks) -> SharedStore:
+    """Every rank has opened the same store, and takes some of its chunks."""
+    catalog = store.catalog
+    if len(set(ranks.all(build))) > 1:
+        raise StoreError(
+            f"{catalog.name}: the ranks see different stores here. If each node has its own part, "
+            "put {rank} in the path."
+        )
+    chunks, entries = store.chunks[ranks.own :: ranks.size], np.zeros_like(catalog.entries)
+    for chunk in chunks:
+        index = chunk.index() if isinstance(chunk, DiskChunk) else chunk.index
+        entries[index[:, 0]] += index[:, 1]
+    return SharedStore(catalog, chunks, np.arange(len(entries)), entries)
+
+
+def _comparable(labels: Labels, ranks: Ranks) -> Labels:
+    """Labels are numbers only if those of every rank are."""
+    if any(ranks.all(labels.dtype == object and len(labels) > 0)):
+        return as_objects(label_texts(labels))
+    return labels.astype(np.int64)
