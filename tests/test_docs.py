@@ -1,0 +1,74 @@
+"""The examples in the manual run, and print what it says.
+
+A page's blocks run in order, in one empty folder that has `data/`, and share their Python names.
+
+python, pycon   Run as a script, or as a doctest.
+sh              Each `oclfim` command must succeed. Other commands are not run.
+console         The same after `$ `, and what follows is the standard output, in which `...` stands for any text.
+
+A block that follows the line `<!-- not run -->` is left out.
+"""
+
+import doctest
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from oclfim import cli
+from tests.harness import ROOT
+
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "migrating", "report", "rules"))]
+BLOCK = re.compile(r"(?ms)^(<!-- not run -->\n+)?```(\w*)\n(.*?)^```$")
+COMMAND = re.compile(r"(?:\.venv/bin/)?oclfim (.*)")
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def commands(kind, block):
+    """The arguments of each `oclfim` command, with the output that the page shows for it."""
+    block = block.replace("\\\n", "")
+    if kind == "console":
+        pairs = [part.split("\n", 1) for part in re.split(r"(?m)^\$ ", block)[1:]]
+    else:
+        pairs = [(line, "...") for line in block.splitlines()]
+    return [(found[1], shown or "...") for line, shown in pairs if (found := COMMAND.match(line))]
+
+
+def output_of(arguments, capsys):
+    if re.search(r" [|<>] |[*$]", arguments):  # needs a shell
+        line = f"set -o pipefail; {shlex.quote(sys.executable)} -m oclfim {arguments}"
+        return subprocess.run(["bash", "-c", line], check=True, stdout=subprocess.PIPE, text=True).stdout
+    capsys.readouterr()
+    status, shown = cli.run(shlex.split(arguments, comments=True)), capsys.readouterr()
+    assert status == 0, f"oclfim {arguments}\n{shown.err}"
+    return shown.out
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    os.symlink(ROOT / "data", "data")
+    names = {}
+    for left_out, kind, block in BLOCK.findall((ROOT / page).read_text("utf-8")):
+        if left_out:
+            continue
+        if kind == "python":
+            exec(compile(block, page, "exec"), names)
+        elif kind == "pycon":
+            test, faults = doctest.DocTestParser().get_doctest(block, names, page, page, 0), []
+            doctest.DocTestRunner(optionflags=LOOSELY).run(test, out=faults.append, clear_globs=False)
+            assert not faults, "".join(faults)
+            names = test.globs
+        elif kind in ("sh", "console"):
+            for arguments, shown in commands(kind, block):
+                printed = output_of(arguments, capsys)
+                assert doctest.OutputChecker().check_output(shown, printed, LOOSELY), f"oclfim {arguments}\n{printed}"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+    assert [link for link in links if not (page.parent / link).exists()] == []
