@@ -1,9 +1,10 @@
 // For each basket, the items that the best rules suggest.
 //
-// Rules are numbered from the best. Each is filed under the rarest item of its antecedent, so a basket meets
-// only the rules that are filed under its own items:
+// Rules are numbered from the best. Each is filed under the two rarest items of its antecedent, so a basket meets
+// only the rules that are filed under a pair of its own items:
 //
-//   filed:   rules of item 0, best first | rules of item 1 | ...
+//   partner:  second items of the pairs of item 0 | those of item 1 | ...
+//   filed:    rules of the first pair, best first | rules of the next | ...
 //
 // Beside each lies a signature, with bit (item mod 64) set for each item of its antecedent. It rules most out.
 
@@ -30,8 +31,8 @@ INLINE void suggest(__global ulong *best, uint k, uint rule, uint item)
     best[place] = suggestion;
 }
 
-KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS(consequent), LISTS(filed),
-                 const __global ulong *signatures, uint k, __global ulong *suggestions)
+KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS(consequent), LISTS(partner),
+                 LISTS(filed), const __global ulong *signatures, uint k, __global ulong *suggestions)
 {
     TAKE_TASK(task, tasks);
     const __global uint *basket = basket_items + basket_offsets[first + task];
@@ -41,15 +42,18 @@ KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS
     ulong lacking = ULONG_MAX;
     for (uint i = 0; i < size; i++) lacking &= ~(1UL << basket[i] % 64);
     for (uint i = 0; i < size; i++) {
-        for (long at = filed_offsets[basket[i]], end = filed_offsets[basket[i] + 1]; at < end; at++) {
-            if (signatures[at] & lacking) continue;
-            const uint rule = filed_items[at];
-            if (rule > best[k - 1] >> 32) break;
-            long met = antecedent_offsets[rule];
-            while (met < antecedent_offsets[rule + 1] && holds(basket, size, antecedent_items[met])) met++;
-            if (met < antecedent_offsets[rule + 1]) continue;
-            for (long j = consequent_offsets[rule]; j < consequent_offsets[rule + 1]; j++)
-                if (!holds(basket, size, consequent_items[j])) suggest(best, k, rule, consequent_items[j]);
+        for (long pair = partner_offsets[basket[i]]; pair < partner_offsets[basket[i] + 1]; pair++) {
+            if (lacking >> partner_items[pair] % 64 & 1 || !holds(basket, size, partner_items[pair])) continue;
+            for (long at = filed_offsets[pair], end = filed_offsets[pair + 1]; at < end; at++) {
+                const uint rule = filed_items[at];
+                if (rule > best[k - 1] >> 32) break;
+                if (signatures[at] & lacking) continue;
+                long met = antecedent_offsets[rule];
+                while (met < antecedent_offsets[rule + 1] && holds(basket, size, antecedent_items[met])) met++;
+                if (met < antecedent_offsets[rule + 1]) continue;
+                for (long j = consequent_offsets[rule]; j < consequent_offsets[rule + 1]; j++)
+                    if (!holds(basket, size, consequent_items[j])) suggest(best, k, rule, consequent_items[j]);
+            }
         }
     }
 }

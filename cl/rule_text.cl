@@ -6,6 +6,7 @@
 // text, so a CPU spells an itemset once and then copies runs of it.
 
 #include "instructions.h"
+#include "decimal.h"
 
 #define FIXED_BYTES 14  // "-> ", "(", ", 0.5138)" and the line's end
 #define SLACK 64        // bytes past its end that a fast copy may read and write
@@ -18,13 +19,6 @@ typedef uchar bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
 #define RULES uint rules, const __global uint *offsets, const __global uint *items, const __global count_t *counts, \
               const __global uint *owners, uint words, const __global uint *masks,                                  \
               const __global count_t *antecedent_counts, const __global uchar *heap, const __global uint *starts
-
-INLINE uint digits_of(count_t number)
-{
-    uint digits = 1;
-    for (; number >= 10; number /= 10) digits++;
-    return digits;
-}
 
 INLINE long line_size(const __global uint *own, uint size, count_t count, const __global uint *starts)
 {
@@ -158,17 +152,19 @@ KERNEL write_rules(uint parts, uint first_part, uint part_size, RULES, const __g
 {
     TAKE_TASK(task, parts);
     const uint part = first_part + task, end = min(rules, (part + 1) * part_size);
-    __global uchar *const stop = text + (part_starts[part + 1] - part_starts[first_part]);
     text += part_starts[part] - part_starts[first_part];
 #if GROUP == 1
+    __global uchar *const stop = text + (part_starts[part + 1] - part_starts[part]);
     Spelled spelled;
     bool is_spelled = false;
+    uint last = NONE;
 #endif
-    for (uint r = part * part_size, last = NONE; r < end; last = owners[r++]) {
+    for (uint r = part * part_size; r < end; r++) {
         const uint owner = owners[r], size = offsets[owner + 1] - offsets[owner];
         const __global uint *own = items + offsets[owner];
 #if GROUP == 1
         if (owner != last) is_spelled = size <= 32 && spell(&spelled, own, size, counts[owner], heap, starts);
+        last = owner;
         if (is_spelled && spelled.size + spelled.count_size + FIXED_BYTES + SLACK <= stop - text) {
             text = copy_rule(text, &spelled, masks[r * words], confidence_text(counts[owner], antecedent_counts[r]));
             continue;

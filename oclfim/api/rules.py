@@ -89,7 +89,9 @@ def _deliver(chooser: Chooser, about: Callable[[], Summary], output: Output, fil
             write_counts(file, counts)
         return counts
     if file is not None and not (output.sort or wanted.by):
-        stream = RuleStream(chooser.splits, chooser.blocks, plan.labels, wanted.measures, plan.transactions)
+        stream = RuleStream(
+            chooser.splits, chooser.blocks, plan.labels, wanted.measures, plan.transactions, chooser.tests
+        )
         return summary(write_rules(file, stream, format, job))
     collected = Rules(chooser.collect(), plan.labels, wanted.measures, summary(0))
     if file is None:

@@ -48,15 +48,7 @@ class RuleBlock:
         return self.antecedents.items.nbytes + self.consequents.items.nbytes + 40 * len(self)
 
     def columns(self, measures: Iterable[str]) -> Columns:
-        evidence = self.evidence
-        return {
-            "antecedent": self.antecedents,
-            "consequent": self.consequents,
-            "count": evidence.counts,
-            **{name: evidence.values(name) for name in measures},
-            "antecedent_count": evidence.antecedent_counts,
-            "consequent_count": evidence.consequent_counts,
-        }
+        return {"antecedent": self.antecedents, "consequent": self.consequents, **self.evidence.columns(measures)}
 
     def sorted(self, by: str | None) -> "RuleBlock":
         """Best first by a measure, if there is one; then shortest first, with the smaller consequent, and by label."""

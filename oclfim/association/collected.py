@@ -1,6 +1,7 @@
 """Collected rules."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,7 @@ from oclfim.labels import Labels
 from oclfim.options import one_of, pick, refuse_unknown
 from oclfim.results import Summary
 from oclfim.results.frames import Columns, Tabular
+from oclfim.results.garbage import making
 from oclfim.results.lists import ItemLists
 from oclfim.results.summary import plural
 from oclfim.write.files import open_output
@@ -79,10 +81,16 @@ class Rules(Tabular):
         return Rules(self._block[which], self.labels, self.measures, self.summary)
 
     def __iter__(self) -> Iterator[Rule]:
-        for block in self._blocks():
-            sides = (side.objects(self.labels) for side in (block.antecedents, block.consequents))
-            numbers = block.evidence.counts, *map(block.evidence.values, Rule._fields[3:])
-            yield from map(Rule, *sides, *(column.tolist() for column in numbers))
+        labels = self.labels.astype(object)
+
+        def listed(block: RuleBlock) -> list[Rule]:
+            with making(3 * len(block)):
+                sides = (side.objects(labels) for side in (block.antecedents, block.consequents))
+                numbers = block.evidence.counts, *map(block.evidence.values, Rule._fields[3:])
+                rows = zip(*(column.tolist() for column in (*sides, *numbers)), strict=True)
+                return list(map(tuple.__new__, itertools.repeat(Rule), rows))  # Rule(...) would run Python
+
+        return itertools.chain.from_iterable(map(listed, self._blocks()))
 
     def sorted(self, by: str | None = None) -> "Rules":
         """The same rules, best first by a measure; with none, shortest first and then by label."""
@@ -112,7 +120,8 @@ class Rules(Tabular):
 
     def write(self, file: IO[bytes], format: str, job: Job) -> None:
         forms = (lambda: map(RuleBlock.as_splits, self._blocks())), self._blocks
-        write_rules(file, RuleStream(*forms, self.labels, self.measures, self.transactions), format, job)
+        stream = RuleStream(*forms, self.labels, self.measures, self.transactions, self._block.evidence.tests)
+        write_rules(file, stream, format, job)
 
     def _blocks(self) -> Iterator[RuleBlock]:
         return (self._block[first : first + ROWS_AT_ONCE] for first in range(0, len(self), ROWS_AT_ONCE))

@@ -1,7 +1,7 @@
 """The measures of a rule, each a quotient of whole numbers, and exact comparisons with them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -42,6 +42,14 @@ class Evidence:
             return np.minimum(1.0, self._p_values * float(min(self._factor(measure), 1 << 1000)))
         numerator, denominator = QUOTIENTS[measure](_Terms(self, np.float64))
         return np.divide(numerator, denominator, out=np.full(len(self), _undefined(measure)), where=denominator != 0)
+
+    def columns(self, measures: Iterable[str]) -> dict[str, Vector]:
+        return {
+            "count": self.counts,
+            **{name: self.values(name) for name in measures},
+            "antecedent_count": self.antecedent_counts,
+            "consequent_count": self.consequent_counts,
+        }
 
     def exact(self, measure: str) -> tuple[Vector, Vector]:
         """The distinct values of a measure as Fractions, or infinity, and which of them each rule has."""

@@ -1,17 +1,16 @@
 """Write rules in any format."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, TypeVar
+from typing import IO
 
 from oclfim.association.block import RuleBlock
+from oclfim.association.lines import line_texts
 from oclfim.association.splits import Splits
 from oclfim.association.text import fimi_texts
 from oclfim.job import Job
 from oclfim.labels import Labels
 from oclfim.write.output import write_texts
-
-Part = TypeVar("Part", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -23,30 +22,29 @@ class RuleStream:
     labels: Labels
     measures: Sequence[str]
     transactions: int
+    tests: int
 
 
 def write_rules(file: IO[bytes], rules: RuleStream, format: str, job: Job) -> int:
     """Return the number of rules."""
     written = 0
 
-    def counted(parts: Iterable[Part]) -> Iterator[Part]:
+    def counted() -> Iterator[Splits]:
         nonlocal written
-        for part in parts:
+        for part in rules.splits():
             written += len(part)
             yield part
 
-    if format == "fimi":
-        write_texts(file, fimi_texts(job, counted(rules.splits()), rules.labels, rules.transactions), job)
-        return written
-    measures = ("confidence", "lift") if format == "spmf" else rules.measures
-    empty = RuleBlock.empty(rules.transactions, 1).columns(measures)
-    parts = (block.columns(measures) for block in counted(rules.blocks()))
+    none = RuleBlock.empty(rules.transactions, rules.tests)
     if format == "parquet":
         from oclfim.write.parquet import write_parquet
 
-        note = {"transactions": rules.transactions}
+        parts = (block.columns(rules.measures) for block in rules.blocks())
+        empty, note = none.columns(rules.measures), {"transactions": rules.transactions}
         return write_parquet(file, empty, parts, rules.labels, 4 * job.block_bytes, lambda rows: note | {"rules": rows})
-    from oclfim.association.lines import SPMF_COLUMNS, line_texts
-
-    write_texts(file, line_texts(format, SPMF_COLUMNS if format == "spmf" else list(empty), parts, rules.labels), job)
+    if format == "fimi":
+        texts = fimi_texts(job, counted(), rules.labels, rules.transactions)
+    else:
+        texts = line_texts(job, format, counted(), rules.labels, rules.measures, none.evidence)
+    write_texts(file, texts, job)
     return written

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions, ranges, run_sums
+from oclfim.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
 from oclfim.association.baskets import read_whole
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import MEASURES, sign_of
@@ -15,9 +15,9 @@ from oclfim.labels import Labels, find_labels
 from oclfim.options import one_of, pick, refuse_unknown, whole_number
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Columns, Tabular
-from oclfim.results.lists import ItemLists
+from oclfim.results.lists import ItemLists, row_order
 
-RULES_PER_LAUNCH = 1 << 25  # tried against a basket
+RULES_PER_LAUNCH = 1 << 27  # that a basket may have to try
 
 
 class Recommendations(Tabular):
@@ -72,12 +72,12 @@ def recommend(
 
 def _suggestions(job: Job, rules: RuleBlock, baskets: ItemLists, items: int, k: int) -> tuple[Vector, Vector]:
     """How many there are for each basket, and all of them end to end."""
-    queue, filed = job.queue(), _file(rules.antecedents, np.bincount(baskets.items, minlength=items))
-    lists = baskets, rules.antecedents, rules.consequents, filed
+    queue, (partners, filed) = job.queue(), _file(rules.antecedents, np.bincount(baskets.items, minlength=items))
+    lists = baskets, rules.antecedents, rules.consequents, partners, filed
     arguments = [array for own in lists for array in (queue.put(own.offsets), queue.put(own.items, np.uint32))]
     bits = np.uint64(1) << (rules.antecedents.items % 64).astype(np.uint64)
     arguments.append(queue.put(np.bitwise_or.reduceat(bits, rules.antecedents.offsets[:-1])[filed.items]))
-    work = run_sums(filed.sizes[baskets.items], baskets.offsets) + 16 * k
+    work = run_sums(np.diff(filed.offsets[partners.offsets])[baskets.items], baskets.offsets) + 16 * k
     sizes, suggestions = np.empty(len(baskets), np.int64), [np.empty(0, np.int64)]
     for first, end in portions(offsets_of(work), RULES_PER_LAUNCH):
         best = queue.scratch("best", (end - first) * k, np.int64)
@@ -88,8 +88,18 @@ def _suggestions(job: Job, rules: RuleBlock, baskets: ItemLists, items: int, k: 
     return sizes, np.concatenate(suggestions)
 
 
-def _file(antecedents: ItemLists, counts: Vector) -> ItemLists:
-    """For each item, the rules in whose antecedent it has the lowest count."""
-    keys = counts[antecedents.items] << 32 | antecedents.items
-    rarest = np.minimum.reduceat(keys, antecedents.offsets[:-1]).astype(np.uint32)
-    return ItemLists(offsets_of(np.bincount(rarest, minlength=len(counts))), np.argsort(rarest, kind="stable"))
+def _file(antecedents: ItemLists, counts: Vector) -> tuple[ItemLists, ItemLists]:
+    """File each rule under the two items of its antecedent that have the lowest counts, or twice under its only one.
+
+    Returns each rarest item's partners, and the rules of each such pair.
+    """
+    by_count = np.argsort(counts).astype(np.uint32)
+    ranks, starts = np.argsort(by_count).astype(np.int32)[antecedents.items], antecedents.offsets[:-1]
+    rarest = np.minimum.reduceat(ranks, starts)
+    ranks[ranks == np.repeat(rarest, antecedents.sizes)] = len(counts)
+    second = np.minimum.reduceat(ranks, starts)
+    pairs = by_count[np.column_stack((rarest, np.where(second < len(counts), second, rarest)))]
+    order = row_order(pairs)
+    offsets = run_offsets(pairs.view(np.int64)[order, 0])
+    items, partners = pairs[order[offsets[:-1]]].T
+    return ItemLists(offsets_of(np.bincount(items, minlength=len(counts))), partners), ItemLists(offsets, order)

@@ -12,7 +12,6 @@ import pandas as pd
 from oclfim.api.mining import mine
 from oclfim.errors import InputError, UsageError
 from oclfim.labels import as_objects
-from oclfim.mlxtend.objects import making
 from oclfim.mlxtend.rules import association_rules, refuse_null_values
 from oclfim.results.lists import ItemLists
 
@@ -87,8 +86,7 @@ def _itemsets(df: Any, min_support: float, use_colnames: bool, max_len: int | No
     labels = as_objects(df.columns[found.labels]) if use_colnames else found.labels
     columns = found.columns()
     assert isinstance(columns["items"], ItemLists)
-    with making(len(found)):
-        itemsets = columns["items"].objects(labels, frozenset)
+    itemsets = columns["items"].objects(labels, frozenset)
     return pd.DataFrame({"support": columns["support"], "itemsets": pd.Series(itemsets, dtype=object)}, copy=False)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from oclfim.arrays import Vector, offsets_of
 from oclfim.errors import UsageError
 from oclfim.labels import as_objects
-from oclfim.mlxtend.objects import making
+from oclfim.results.garbage import making
 
 __all__ = ["TransactionEncoder"]
 

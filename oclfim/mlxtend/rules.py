@@ -15,8 +15,8 @@ from oclfim.association.recount import has_every_subset
 from oclfim.association.splits import Splits
 from oclfim.errors import InputError, UsageError
 from oclfim.labels import as_objects
-from oclfim.mlxtend.objects import making
 from oclfim.mlxtend.supports import as_counts
+from oclfim.results.garbage import making
 from oclfim.results.itemsets import Itemsets, number_labels
 from oclfim.results.lists import ItemLists
 
@@ -154,8 +154,7 @@ def _splits(given: _Given, threshold: float, metrics: Sequence[str]) -> dict[str
         rows, lefts, rights = [*rows, frequent[which][owners]], [*lefts, left], [*rights, right]
     owners = np.concatenate(rows)
     order = np.argsort(owners, kind="stable")
-    with making(2 * len(order)):
-        sides = [ItemLists.joined(parts)[order].objects(given.labels, frozenset) for parts in (lefts, rights)]
+    sides = [ItemLists.joined(parts)[order].objects(given.labels, frozenset) for parts in (lefts, rights)]
     supports = given.supports[owners[order]]
     numbers = {name: supports if name == "support" else np.full(len(order), np.nan) for name in metrics}
     return {"antecedents": sides[0], "consequents": sides[1], **numbers}

@@ -12,6 +12,7 @@ from oclfim.labels import Labels, as_objects, find_labels, label_order
 from oclfim.options import whole_number
 from oclfim.results.block import Block
 from oclfim.results.frames import Columns, Tabular
+from oclfim.results.garbage import making
 from oclfim.results.lists import ItemLists, distinct_rows
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
@@ -81,15 +82,12 @@ class Itemsets(Tabular):
     def __iter__(self) -> Iterator[tuple[tuple[Any, ...], int]]:
         """Each itemset as a tuple of labels, with its count."""
         labels = self.labels.astype(object)
-        return itertools.chain.from_iterable(
-            zip(
-                zip(*labels[table[at : at + ROWS_AT_ONCE].T].tolist(), strict=True),
-                counts[at : at + ROWS_AT_ONCE].tolist(),
-                strict=True,
-            )
-            for table, counts in self.tables.values()
-            for at in range(0, len(counts), ROWS_AT_ONCE)
-        )
+
+        def listed(table: Vector, counts: Vector) -> list[tuple[tuple[Any, ...], int]]:
+            with making(2 * len(counts)):
+                return list(zip(zip(*labels[table.T].tolist(), strict=True), counts.tolist(), strict=True))
+
+        return itertools.chain.from_iterable(itertools.starmap(listed, self._in_parts(ROWS_AT_ONCE)))
 
     def count_of(self, *labels: Any) -> int | None:
         """The count of the itemset of these labels, or None if it is not here."""
@@ -106,9 +104,12 @@ class Itemsets(Tabular):
         return itemset_columns(lists if rows is None else lists[:rows], counts[:rows], self.transactions)
 
     def blocks(self) -> Iterator[Block]:
+        return itertools.starmap(Block.of_table, self._in_parts(ROWS_PER_BLOCK))
+
+    def _in_parts(self, rows: int) -> Iterator[tuple[Vector, Vector]]:
         for table, counts in self.tables.values():
-            for at in range(0, len(counts), ROWS_PER_BLOCK):
-                yield Block.of_table(table[at : at + ROWS_PER_BLOCK], counts[at : at + ROWS_PER_BLOCK])
+            for at in range(0, len(counts), rows):
+                yield table[at : at + rows], counts[at : at + rows]
 
     def rules(self, **options: Any) -> "Rules":
         """The rules whose two sides together form one of these itemsets. The keywords are those of `oclfim.rules`."""

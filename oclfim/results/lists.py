@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions, ranges, run_sums
-from oclfim.labels import Labels, as_objects
+from oclfim.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
+from oclfim.labels import Labels
 from oclfim.results.block import Block
+from oclfim.results.garbage import making
+
+ROWS_IN_CACHE = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,25 @@ class ItemLists:
     def as_sets(self, places: Vector) -> "ItemLists":
         """Call item i `places[i]`, or drop it if that is -1. Then sort each list, and drop its repeats."""
         items = places[self.items].astype(np.int64)
-        keys = np.unique((np.repeat(np.arange(len(self)) << 32, self.sizes) | items)[items >= 0])
+        keys = np.sort((np.repeat(np.arange(len(self)) << 32, self.sizes) | items)[items >= 0])
+        keys = keys[run_offsets(keys)[:-1]]  # np.unique would hash them, which takes many times as long
         return ItemLists(offsets_of(np.bincount(keys >> 32, minlength=len(self))), keys.astype(np.uint32))
 
     def objects(self, labels: Labels, kind: Any = tuple) -> Vector:
         """An array with a tuple of labels for each list, or a `kind` such as frozenset. The loops run in C."""
-        labels, result = labels.astype(object), np.empty(len(self), object)
-        for which, table in self.by_size():
-            places = None
-            if table.shape[1] == 1 and len(table) > len(labels):  # lists of one item can share their objects
-                table, places = np.arange(len(labels))[:, None], table[:, 0]
-            rows = zip(*labels[table.T].tolist(), strict=True) if table.size else [()] * len(which)
-            made = as_objects(rows if kind is tuple else map(kind, rows))
-            result[which] = made if places is None else made[places]
+        labels, result = labels.astype(object, copy=False), np.empty(len(self), object)
+
+        def made(table: Vector) -> Vector:
+            rows = zip(*labels[table.T].tolist(), strict=True) if table.size else [()] * len(table)
+            return np.fromiter(rows if kind is tuple else map(kind, rows), object, len(table))
+
+        with making(len(self)):
+            for which, table in self.by_size():
+                if table.shape[1] == 1 and len(table) > len(labels):  # lists of one item can share their objects
+                    result[which] = made(np.arange(len(labels))[:, None])[table[:, 0]]
+                    continue
+                for at in range(0, len(table), ROWS_IN_CACHE):
+                    result[which[at : at + ROWS_IN_CACHE]] = made(table[at : at + ROWS_IN_CACHE])
         return result
 
 
@@ -78,14 +87,25 @@ def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vect
 
 
 def row_order(table: Vector) -> Vector:
-    """The order that sorts a table's rows. As many columns as fit are packed into each key."""
-    bits = max(1, int(table.max(initial=0)).bit_length())
-    per_key = 63 // bits
-    keys = [
-        table[:, first : first + per_key] @ (1 << bits * np.arange(min(per_key, table.shape[1] - first))[::-1])
-        for first in range(0, table.shape[1], per_key)
-    ]
-    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+    """The stable order that sorts a table's rows, whose values are not negative.
+
+    A radix sort from the last column. Each key packs as many columns as fit above the row's place, as NumPy sorts
+    plain numbers several times faster than it finds their order.
+    """
+    bits, place_bits = max(1, int(table.max(initial=0)).bit_length()), len(table).bit_length()
+    per_key = (63 - place_bits) // bits
+    if not per_key:
+        return np.lexsort(table.T[::-1])
+    order = places = np.arange(len(table))
+    for end in range(table.shape[1], 0, -per_key):
+        columns = table[:, max(0, end - per_key) : end]
+        keys = np.einsum("ij,j->i", columns, 1 << place_bits + bits * np.arange(columns.shape[1])[::-1])
+        keys = keys if order is places else keys[order]
+        keys |= places
+        keys.sort()
+        keys &= (1 << place_bits) - 1
+        order = keys if order is places else order[keys]
+    return order
 
 
 def distinct_rows(table: Vector) -> tuple[Vector, Vector]:
