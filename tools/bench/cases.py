@@ -65,3 +65,16 @@ TARGETS = [
     Case(inputs.RETAIL, 5, "eclat fpgrowth", "rules"),
     Case(inputs.T10, 5, "eclat fpgrowth", "rules"),
 ]
+
+# Small enough for a Python object per result, and for mlxtend to end or be stopped within seconds.
+FRAMES = [
+    Case(inputs.CHESS, 1600),
+    Case(inputs.CONNECT, 50_000),
+    Case(inputs.RETAIL, 10),
+    Case(inputs.T10, 10),
+    Case(inputs.CHESS, 2400, target="rules"),
+    Case(inputs.RETAIL, 10, target="rules"),
+    Case(inputs.T10, 100, target="rules"),
+]
+
+LONG_TABLE = Case(replace(inputs.SHORT, transactions=5_000_000), 5000, target="rules")  # about 50M rows

@@ -9,6 +9,7 @@ from tools.bench.process import Command, run
 from tools.bench.settings import Settings
 
 GENERATOR = Path(__file__).parents[1] / "generator"
+UNIVERSAL_ITEMS = 6  # that the form universal.dat adds to every transaction
 
 
 class UnavailableError(Exception):
@@ -62,6 +63,16 @@ class Generated:
 
     def min_count(self, nominal: int, settings: Settings) -> int:
         return max(2, round(nominal * settings.shift * settings.size))
+
+
+def in_form(source: Path, form: str, settings: Settings) -> Path:
+    """A generated FIMI file, rewritten by forms.py."""
+    key = hashlib.sha256(Path(__file__).with_name("forms.py").read_bytes()).hexdigest()[:6]
+    path = source.with_suffix(f".{key}.{form}")
+    if not path.exists():
+        command: Command = [sys.executable, "-m", "tools.bench.forms", form, source, path, settings.seed]
+        run(command, time_limit=settings.time_limit).checked(f"writing {path.name}")
+    return path
 
 
 Input = Public | Generated

@@ -10,7 +10,15 @@ from typing import Any
 
 from tools.bench.miners import BORGELT_TARGETS, CONFIDENCE_PERCENT
 
+# Supports are rounded, so a rule exactly on the threshold needs a little slack.
+CONFIDENCE = CONFIDENCE_PERCENT / 100 - 1e-12
+
 Found = tuple[int, Iterable[tuple[Iterable[Any], int]]]  # how many, and each one's items and count
+
+
+def pyfim_options(target: str, min_count: int) -> dict[str, Any]:
+    rules = {"conf": CONFIDENCE_PERCENT, "zmin": 2, "mode": "o"} if target == "rules" else {}
+    return {"target": BORGELT_TARGETS[target], "supp": -min_count, **rules}
 
 
 def with_pyfim(target: str, path: Path, min_count: int, counting: bool) -> Found:
@@ -18,9 +26,7 @@ def with_pyfim(target: str, path: Path, min_count: int, counting: bool) -> Found
 
     with path.open() as lines:
         baskets = [line.split() for line in lines]
-    options: dict[str, Any] = {"target": BORGELT_TARGETS[target], "supp": -min_count}
-    if target == "rules":
-        options |= {"conf": CONFIDENCE_PERCENT, "zmin": 2, "mode": "o"}
+    options = pyfim_options(target, min_count)
     if counting:
         # A pattern spectrum makes no Python object per itemset.
         spectrum = fim.fpgrowth(baskets, report="#", **options)
@@ -45,11 +51,15 @@ def frequent_columns(path: Path, min_count: int) -> tuple[Any, list[str]]:
     return matrix[:, frequent], [*map(str, frequent)]
 
 
+def safe_support(min_count: int, transactions: int) -> float:
+    """mlxtend and rusket can lose itemsets that sit exactly on a threshold, so aim between two counts."""
+    return (min_count - 0.5) / transactions
+
+
 def with_frames(library: str, target: str, path: Path, min_count: int) -> Found:
     matrix, labels = frequent_columns(path, min_count)
     transactions = matrix.shape[0]
-    # Both libraries can lose itemsets that sit exactly on a threshold, so aim between two counts.
-    min_support = (min_count - 0.5) / transactions
+    min_support = safe_support(min_count, transactions)
     if library.startswith("rusket"):
         import rusket
 
@@ -69,9 +79,7 @@ def with_frames(library: str, target: str, path: Path, min_count: int) -> Found:
 
 
 def single_consequent_rules(rusket: Any, itemsets: Any, transactions: int) -> Found:
-    # Supports are rounded, so a rule exactly on the threshold needs a little slack.
-    threshold = CONFIDENCE_PERCENT / 100 - 1e-12
-    rules = rusket.association_rules(itemsets, transactions, min_threshold=threshold, return_metrics=["support"])
+    rules = rusket.association_rules(itemsets, transactions, min_threshold=CONFIDENCE, return_metrics=["support"])
     rules = rules[rules["consequents"].map(len) == 1]
     sides = zip(rules["antecedents"], rules["consequents"], strict=True)
     return with_counts(((*left, "=>", *right) for left, right in sides), rules["support"], transactions)

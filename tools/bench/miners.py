@@ -13,7 +13,7 @@ from tools.bench.process import BenchmarkError, Command
 
 CONFIDENCE_PERCENT = 80
 OCLFIM = [sys.executable, "-m", "oclfim"]
-BORGELT_TARGETS = {"all": "s", "closed": "c", "maximal": "m", "rules": "r"}
+BORGELT_TARGETS = {"all": "s", "closed": "c", "maximal": "m", "generators": "g", "rules": "r"}
 LCM_TARGETS = {"all": "F", "closed": "C", "maximal": "M"}
 
 
@@ -23,7 +23,7 @@ class Job:
 
     path: Path
     min_count: int
-    target: str = "all"  # or closed, maximal, rules
+    target: str = "all"  # or closed, maximal, generators, rules
     universal_items: int = 0
     output: Path | None = None  # None: count only
 
@@ -33,7 +33,7 @@ class Miner:
     name: str
     command: Callable[[Job], Command]
     total: Callable[[Job, str], int]  # the itemsets or rules found, from standard output, without the empty set
-    targets: tuple[str, ...] = tuple(BORGELT_TARGETS)
+    targets: tuple[str, ...] = ("all", "closed", "maximal", "rules")
     module: str | None = None  # for a Python library
 
     @property

@@ -29,6 +29,7 @@ class Run:
     timed_out: bool
     stdout: str
     stderr: str
+    ended: float  # by time.perf_counter, which all processes share
 
     @property
     def failure(self) -> str | None:
@@ -72,7 +73,8 @@ def run(
         stdout.seek(0)
         stderr.seek(0)
         timed_out = process.returncode == -signal.SIGKILL and seconds >= time_limit
-        result = Run(seconds, usage.ru_maxrss * 1024, process.returncode, timed_out, stdout.read(), stderr.read())
+        printed = stdout.read(), stderr.read()
+        result = Run(seconds, usage.ru_maxrss * 1024, process.returncode, timed_out, *printed, start + seconds)
     if feeder and feeder.returncode and not result.failure:
         raise BenchmarkError(f"the command that feeds the pipe failed with status {feeder.returncode}")
     return result

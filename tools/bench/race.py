@@ -25,7 +25,7 @@ def race(case: Case, settings: Settings, options: Sequence[str] = (), write: boo
     warm_up = ours.attempt(settings.time_limit)
     total = ours.total(warm_up)
     peer, notes = fastest_peer(peers, job, total, settings)
-    yield _finish(f"{name} counted", ours, peer, total, notes, settings)
+    yield finish(f"{name} counted", ours, peer, total, notes, settings)
 
     if write and output_bytes(job, miners.counts_by_length(warm_up.stdout), total) < MAX_OUTPUT_BYTES:
         ours = Side(ours.miner, replace(job, output=settings.scratch / "output.txt"))
@@ -35,7 +35,7 @@ def race(case: Case, settings: Settings, options: Sequence[str] = (), write: boo
             notes = {peer.miner.name: "timed counting only"}
         else:
             peer, notes = fastest_peer(peers, ours.job, total, settings)
-        yield _finish(f"{name} written", ours, peer, total, notes, settings)
+        yield finish(f"{name} written", ours, peer, total, notes, settings)
 
 
 def fastest_peer(peers: list[Miner], job: Job, total: int, settings: Settings) -> tuple[Side | None, dict[str, str]]:
@@ -82,7 +82,7 @@ def output_bytes(job: Job, counts_by_length: dict[int, int], total: int) -> floa
     return sum(count * (length * item_bytes + count_bytes) for length, count in counts_by_length.items())
 
 
-def _finish(name: str, ours: Side, peer: Side | None, total: int, notes: dict[str, str], settings: Settings) -> Row:
+def finish(name: str, ours: Side, peer: Side | None, total: int, notes: dict[str, str], settings: Settings) -> Row:
     sides = [ours, peer] if peer else [ours]
     alternate(sides, total, settings)
     figures: Figures = {

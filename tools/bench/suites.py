@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from tools.bench import cases, inputs, kernels, methods, scale
+from tools.bench import cases, feature_cases, features, frames, inputs, kernels, long_table, methods, scale
 from tools.bench.cases import Case
 from tools.bench.race import race
 from tools.bench.results import Row
@@ -26,6 +26,13 @@ def each(experiment: Callable[[Case, Settings], Iterable[Row]], chosen: Iterable
 SUITES = {
     "main": each(race, cases.MAIN),
     "targets": each(race, cases.TARGETS),
+    "frames": [
+        *each(frames.frame_to_frame, cases.FRAMES),
+        *each(frames.drop_in, cases.FRAMES, "drop-in"),
+        *each(long_table.file_to_rules, [cases.LONG_TABLE], "long CSV"),
+    ],
+    "features": [Task(feature.name, partial(features.measure, feature)) for feature in feature_cases.FEATURES],
+    "shapes": [Task(shape.name, partial(features.measure, shape)) for shape in feature_cases.SHAPES],
     "methods": each(methods.compare_methods, cases.MAIN),
     "apfms": [
         *each(methods.sorted_against_unsorted, [Case(inputs.SPARSE_100K, 100), Case(inputs.SPARSE_1M, 1000)], "order"),
