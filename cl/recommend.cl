@@ -6,7 +6,8 @@
 //   partner:  second items of the pairs of item 0 | those of item 1 | ...
 //   filed:    rules of the first pair, best first | rules of the next | ...
 //
-// Beside each lies a signature, with bit (item mod 64) set for each item of its antecedent. It rules most out.
+// Antecedents, consequents and signatures lie in the order of `filed`. A signature has bit (item mod 64) set for
+// each item of the antecedent, and rules most out.
 
 #include "team.h"
 
@@ -48,11 +49,15 @@ KERNEL recommend(uint tasks, uint first, LISTS(basket), LISTS(antecedent), LISTS
                 const uint rule = filed_items[at];
                 if (rule > best[k - 1] >> 32) break;
                 if (signatures[at] & lacking) continue;
-                long met = antecedent_offsets[rule];
-                while (met < antecedent_offsets[rule + 1] && holds(basket, size, antecedent_items[met])) met++;
-                if (met < antecedent_offsets[rule + 1]) continue;
-                for (long j = consequent_offsets[rule]; j < consequent_offsets[rule + 1]; j++)
-                    if (!holds(basket, size, consequent_items[j])) suggest(best, k, rule, consequent_items[j]);
+                long wanted = consequent_offsets[at], met = antecedent_offsets[at];
+                const long last = consequent_offsets[at + 1];
+                while (wanted < last && holds(basket, size, consequent_items[wanted])) wanted++;
+                if (wanted == last) continue;
+                while (met < antecedent_offsets[at + 1] && holds(basket, size, antecedent_items[met])) met++;
+                if (met < antecedent_offsets[at + 1]) continue;
+                for (; wanted < last; wanted++)
+                    if (!holds(basket, size, consequent_items[wanted]))
+                        suggest(best, k, rule, consequent_items[wanted]);
             }
         }
     }

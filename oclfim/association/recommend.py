@@ -65,18 +65,21 @@ def recommend(
     with open_job(pick(Resources, options)) as job:
         baskets, their_labels = read_whole(source, pick(ReadOptions, options), job)
         baskets = baskets.as_sets(find_labels(labels, their_labels.tolist()))
-        sizes, suggestions = _suggestions(job, rules[order], baskets, len(labels), k)
+        sizes, suggestions = _suggestions(job, rules, order, baskets, len(labels), k)
     behind = order[suggestions >> 32]
     return Recommendations(ItemLists(offsets_of(sizes), suggestions.astype(np.uint32)), labels, scores[behind], behind)
 
 
-def _suggestions(job: Job, rules: RuleBlock, baskets: ItemLists, items: int, k: int) -> tuple[Vector, Vector]:
-    """How many there are for each basket, and all of them end to end."""
-    queue, (partners, filed) = job.queue(), _file(rules.antecedents, np.bincount(baskets.items, minlength=items))
-    lists = baskets, rules.antecedents, rules.consequents, partners, filed
+def _suggestions(
+    job: Job, rules: RuleBlock, order: Vector, baskets: ItemLists, items: int, k: int
+) -> tuple[Vector, Vector]:
+    """How many there are for each basket, and all of them end to end. `order` lists the rules from the best."""
+    queue, (partners, filed) = job.queue(), _file(rules.antecedents, order, np.bincount(baskets.items, minlength=items))
+    left, right = (side[order[filed.items]] for side in (rules.antecedents, rules.consequents))
+    lists = baskets, left, right, partners, filed
     arguments = [array for own in lists for array in (queue.put(own.offsets), queue.put(own.items, np.uint32))]
-    bits = np.uint64(1) << (rules.antecedents.items % 64).astype(np.uint64)
-    arguments.append(queue.put(np.bitwise_or.reduceat(bits, rules.antecedents.offsets[:-1])[filed.items]))
+    bits = np.uint64(1) << (left.items % 64).astype(np.uint8)
+    arguments.append(queue.put(np.bitwise_or.reduceat(bits, left.offsets[:-1])))
     work = run_sums(np.diff(filed.offsets[partners.offsets])[baskets.items], baskets.offsets) + 16 * k
     sizes, suggestions = np.empty(len(baskets), np.int64), [np.empty(0, np.int64)]
     for first, end in portions(offsets_of(work), RULES_PER_LAUNCH):
@@ -88,18 +91,18 @@ def _suggestions(job: Job, rules: RuleBlock, baskets: ItemLists, items: int, k: 
     return sizes, np.concatenate(suggestions)
 
 
-def _file(antecedents: ItemLists, counts: Vector) -> tuple[ItemLists, ItemLists]:
+def _file(antecedents: ItemLists, order: Vector, counts: Vector) -> tuple[ItemLists, ItemLists]:
     """File each rule under the two items of its antecedent that have the lowest counts, or twice under its only one.
 
-    Returns each rarest item's partners, and the rules of each such pair.
+    Returns each rarest item's partners, and the rules of each such pair, as places in `order`.
     """
     by_count = np.argsort(counts).astype(np.uint32)
     ranks, starts = np.argsort(by_count).astype(np.int32)[antecedents.items], antecedents.offsets[:-1]
     rarest = np.minimum.reduceat(ranks, starts)
     ranks[ranks == np.repeat(rarest, antecedents.sizes)] = len(counts)
     second = np.minimum.reduceat(ranks, starts)
-    pairs = by_count[np.column_stack((rarest, np.where(second < len(counts), second, rarest)))]
-    order = row_order(pairs)
-    offsets = run_offsets(pairs.view(np.int64)[order, 0])
-    items, partners = pairs[order[offsets[:-1]]].T
-    return ItemLists(offsets_of(np.bincount(items, minlength=len(counts))), partners), ItemLists(offsets, order)
+    pairs = by_count[np.column_stack((rarest, np.where(second < len(counts), second, rarest))).take(order, axis=0)]
+    filed = row_order(pairs)
+    offsets = run_offsets(pairs.view(np.int64)[filed, 0])
+    items, partners = pairs[filed[offsets[:-1]]].T
+    return ItemLists(offsets_of(np.bincount(items, minlength=len(counts))), partners), ItemLists(offsets, filed)
