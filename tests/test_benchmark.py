@@ -12,6 +12,7 @@ import pytest
 
 from tools.bench import miners, report, results
 from tools.bench.__main__ import main
+from tools.bench.feature_cases import FEATURES, SHAPES
 from tools.bench.miners import Job, Miner
 from tools.bench.process import BenchmarkError, run
 from tools.bench.race import fastest_peer, output_bytes
@@ -20,6 +21,9 @@ from tools.bench.settings import Settings
 from tools.bench.timing import Side, alternate
 
 ROOT = Path(__file__).parents[1]
+SLOW = pytest.mark.thorough
+IMPORT_PANDAS = ("rusket", "rusket-negfin", "mlxtend")
+needs_pyfim = pytest.mark.skipif(not miners.PEERS["pyfim"].installed, reason="pyfim is not installed")
 JOB = Job(Path("unread.dat"), 1)
 # Item 1 is in every transaction, which some peers mishandle.
 BASKETS = [(1, 2, 3), (1, 2, 3, 4), (1, 2), (1, 3, 4), (1, 4, 5), (1, 2, 3, 5), (1,)]
@@ -102,11 +106,11 @@ def brute_force_total(target):
     return sum({"all": True, "closed": not any(same), "maximal": not same}[target] for same in above)
 
 
-@pytest.mark.parametrize("written", [False, True], ids=["counted", "written"])
+@pytest.mark.parametrize("written", [pytest.param(False, id="counted"), pytest.param(True, id="written", marks=SLOW)])
 @pytest.mark.parametrize(
     ("miner", "target"),
     [
-        pytest.param(miner, target, id=f"{miner.name}-{target}")
+        pytest.param(miner, target, id=f"{miner.name}-{target}", marks=[SLOW] if miner.name in IMPORT_PANDAS else [])
         for miner in [miners.oclfim(), *miners.PEERS.values()]
         for target in miner.targets
         if miner.installed
@@ -147,11 +151,22 @@ def test_a_case_whose_public_file_is_absent_is_skipped(tmp_path, capsys):
     assert "chess 1918: skipped" in capsys.readouterr().err
 
 
+@needs_pyfim
 def test_a_suite_runs_from_the_generator_to_the_saved_rows(tmp_path):
     files = ["--cache", str(tmp_path), "--results", str(tmp_path / "results.json")]
     small = ["--size", "0.002", "--shift", "3", "--repeats", "1"]
-    assert main(["run", "main", "--cases", "documents 50000", "--peers", "mlxtend", *small, *files]) == 0
+    assert main(["run", "main", "--cases", "documents 50000", "--peers", "pyfim", *small, *files]) == 0
     counted, written = json.loads((tmp_path / "results.json").read_text())
     assert (counted["case"], written["case"]) == ("documents 300 counted", "documents 300 written")
     assert counted["figures"]["found"] == written["figures"]["found"] > 0
-    assert counted["figures"]["fastest peer"] == "mlxtend"
+    assert counted["figures"]["fastest peer"] == "pyfim"
+
+
+@needs_pyfim
+@pytest.mark.parametrize(
+    "name", [pytest.param(case.name, marks=[] if case.name == "list" else [SLOW]) for case in [*FEATURES, *SHAPES]]
+)
+def test_a_feature_is_timed_at_each_size_and_agrees_with_its_peers(name, tmp_path_factory, capsys):
+    cache = tmp_path_factory.getbasetemp() / "benchmark"
+    assert main(["run", "features", "shapes", "--cases", name, "--size", "0.001", "--cache", str(cache)]) == 0
+    assert "| case | via | found | small s | large s | 10x s |" in capsys.readouterr().out

@@ -18,9 +18,10 @@ class Series:
     transactions: int  # of the large input
     support: float = 0.0
     min_count: int = 4
+    least: int = 500  # transactions
 
     def input(self, scale: float) -> Generated:
-        transactions = max(20, round(self.transactions * scale))
+        transactions = max(self.least, round(self.transactions * scale))
         options = self.options.format(items=max(1000, transactions // 30), patterns=max(100, transactions // 10))
         return Generated(
             f"{options.replace('-', '').replace(' ', '')}D{transactions}", f"quest {options}", transactions
@@ -31,7 +32,7 @@ BASKETS = Series("-T 10 -I 4 -N 1000", 100_000, support=0.005)  # the time goes 
 SEARCHED = replace(BASKETS, support=0.0005)
 FEW = replace(BASKETS, transactions=20_000)
 NARROW = Series("-T 8 -I 4 -N 40", 100_000, support=0.02)
-GROWING = Series("-T 10 -I 4 -N {items} -L {patterns}", 20_000, min_count=8)  # the time goes on the answer
+GROWING = Series("-T 10 -I 4 -N {items} -L {patterns}", 30_000, min_count=6)  # the time goes on the answer
 
 BORGELT = ("fpgrowth", "eclat")
 PROGRAMS = (*BORGELT, "lcm", "freqmine")
@@ -143,7 +144,7 @@ FEATURES = [
 
 SHAPES = [
     shape("plain", ""),
-    shape("very long transactions", "", Series("-T 5000 -I 4 -N 200K -L 200K", 200, support=0.15, min_count=15)),
+    shape("very long transactions", "", Series("-T 5000 -I 4 -N 200K -L 200K", 200, support=0.15, least=100)),
     shape("a million distinct items", "distinct.dat"),
     shape("long labels", "long-labels.txt", replace(SEARCHED, transactions=20_000), BORGELT),
     shape("identical transactions", "identical.dat"),
