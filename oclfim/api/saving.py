@@ -12,7 +12,6 @@ from oclfim.job import Resources, open_job
 from oclfim.options import pick, refuse_unknown
 from oclfim.results import Itemsets
 from oclfim.results.files import SavedItemsets, read_saved, saved_format
-from oclfim.results.origin import Origin
 from oclfim.write.files import open_output
 from oclfim.write.output import Output, write_itemsets
 
@@ -46,9 +45,10 @@ def load(path: str | os.PathLike[str], *, transactions: int | None = None) -> It
         itemsets = Itemsets.from_arrays(saved.lists, saved.labels, saved.counts, transactions)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if about.get("itemsets") == len(itemsets):  # and so no other program has dropped rows
+    # The note holds unless another program has dropped rows, or the caller has other transactions in mind.
+    if (about.get("itemsets"), about.get("transactions")) == (len(itemsets), transactions):
         itemsets.summary, itemsets.complete = dataclasses.replace(itemsets.summary, **about), saved.note["complete"]
-        itemsets.origin = saved.note["origin"] and Origin(**saved.note["origin"])
+        itemsets.origin = saved.note["origin"]
     return itemsets
 
 

@@ -9,16 +9,18 @@ import numpy as np
 from oclfim.arrays import offsets_of
 from oclfim.errors import InputError
 from oclfim.job import Job
-from oclfim.read.columns import distinct_texts, strings_of, to_arrow
+from oclfim.read.columns import blank_cells, distinct_texts, strings_of, to_arrow
 from oclfim.read.delimited import Delimited
 from oclfim.read.inputs import Input, after_last_line, checked
-from oclfim.read.table import Rows, Table
+from oclfim.read.table import Ragged, Rows, Table
 
 QUOTED = rb"""'(?:[^'\\\r\n]|\\.)*'|"(?:[^"\\\r\n]|\\.)*\""""
 ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute[ \t]+(" + QUOTED + rb"|[^\s{]+)")
 DATA = re.compile(rb"(?i)[\r\n][ \t]*@data[^\r\n]*(?:\r\n?|\n|\Z)")
 # What CSV spells otherwise: a quoted value, with the number of its attribute in a sparse row, and a comment.
-SPECIAL = re.compile(rb"(\d+[ \t]+)?(" + QUOTED + rb")|%[^\r\n]*")
+# A quote that nothing closes takes the rest of its line, so that the line is searched only once.
+SPECIAL = re.compile(rb"((?<!\d)\d+[ \t]+)?(" + QUOTED + rb")|%[^\r\n]*|(['\"][^\r\n]*)")
+PAIR = re.compile(r"([0-9]{1,9})\s+(.+)", re.DOTALL)  # a cell of a sparse row
 MOST_HEADER_BYTES = 1 << 26
 
 
@@ -27,10 +29,21 @@ def _unquoted(text: bytes) -> bytes:
 
 
 def _as_csv(match: re.Match[bytes]) -> bytes:
-    return b'"%s"' % ((match[1] or b"") + _unquoted(match[2])).replace(b'"', b'""') if match[2] else b""
+    return b'"%s"' % ((match[1] or b"") + _unquoted(match[2])).replace(b'"', b'""') if match[2] else match[3] or b""
 
 
 class _Data(Delimited):
+    def _padded(self, block: Ragged) -> Rows:
+        """ARFF writes every value, so a short row has lost some."""
+        rows = super()._padded(block)
+        sizes = np.diff(block.offsets)
+        for row in np.flatnonzero((sizes < len(self.names)) & ~blank_cells(rows.column(0)))[:1].tolist():
+            raise InputError(
+                f"{block.place(row)}: the row has values for {sizes[row]} of the {len(self.names)} attributes. "
+                "Write ? for a missing value, or export the file again if it is cut short."
+            )
+        return rows
+
     def _cleaned(self, text: bytes) -> bytes:
         if any(mark in text for mark in b"'\"%"):
             text = SPECIAL.sub(_as_csv, text)
@@ -56,6 +69,8 @@ class Arff(Table):
             size *= 4
         header = checked(head[: data.end()], self.name, opened.line)
         self.names = [_unquoted(name).decode() for name in ATTRIBUTE.findall(header.replace(b"\r", b"\n"))]
+        if not self.names:
+            raise InputError(f"{self.name}: this ARFF file has no @attribute line. Export it again.")
         opened.skip(len(header))
         self._data = _Data(opened, ",", job)
         self._data.names = self.names
@@ -72,12 +87,12 @@ class Arff(Table):
         for block in self._data.ragged_blocks():
             indices, texts = distinct_texts(block.cells)
             row = np.repeat(np.arange(len(block.offsets) - 1), np.diff(block.offsets))
-            pairs = [[*text.split(None, 1), "", ""] for text in texts]
-            column = np.array([int(pair[0]) if pair[0].isdecimal() and pair[1] else -1 for pair in pairs])[indices]
-            is_mark = np.array([text in ("{", "") for text in texts])[indices]
+            pairs = [found.groups() if found else ("-1", "") for found in map(PAIR.fullmatch, texts)]
+            column = np.array([int(pair[0]) for pair in pairs], np.int64)[indices]
+            is_mark = np.array([text in ("{", "") for text in texts], bool)[indices]
             for at in np.flatnonzero(~is_mark & ((column < 0) | (column >= width)))[:1]:
                 raise InputError(
-                    f"{block.place(row[at])}: {texts[indices[at]]!r} is not an attribute's number and a value, "
+                    f"{block.place(row[at])}: {texts[indices[at]]!r:.80} is not an attribute's number and a value, "
                     "as the cells of a sparse row are. Export the file again."
                 )
             values = strings_of(["", "?", *(pair[1] for pair in pairs)])

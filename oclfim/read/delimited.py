@@ -42,12 +42,13 @@ class Delimited(Grid):
         return self._parsed(self._ragged)
 
     def blocks(self, columns: Sequence[int], closed: bool) -> Iterator[Rows]:
-        width = len(self.names)
-
         def parse(text: bytes, line: int) -> Rows:
-            return self._regular(text, line, columns) or self._ragged(text, line).rows(width)
+            return self._regular(text, line, columns) or self._padded(self._ragged(text, line))
 
         return self._parsed(parse)
+
+    def _padded(self, block: Ragged) -> Rows:
+        return block.rows(len(self.names))
 
     def _cleaned(self, text: bytes) -> bytes:
         """The text as plain CSV, line for line."""

@@ -162,7 +162,9 @@ class ParquetTable(ArrowTable):
 
         self.name, self._input = opened.name, opened
         with damage_errors(self.name):
-            self._file = pyarrow.parquet.ParquetFile(opened.whole(job), buffer_size=1 << 16, pre_buffer=False)
+            self._file = pyarrow.parquet.ParquetFile(
+                opened.whole(job), buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            )
             self._size = self._file.metadata.num_rows
             head = next(self._file.iter_batches(sample_rows(1), use_threads=False), None)
             self._describe(self._file.schema_arrow, head, job)

@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +79,10 @@ class ReadOptions:
                 raise UsageError(f"{flag(name)} is for a table, and the input is {what}. Leave it out.")
 
     def _check_text(self) -> None:
+        for name in ("separator", "item_separator", "missing"):
+            for text in _several(getattr(self, name)):
+                if isinstance(text, str) and re.search("[\ud800-\udfff]", text):  # how Python holds stray bytes
+                    raise UsageError(f"{flag(name)} must be UTF-8 text, and not {text!a}.")
         if self.separator is not None:
             separator = SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(separator.encode()) != 1 or separator in '"\r\n\0':
@@ -88,7 +93,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
-            except LookupError:
+            except (LookupError, ValueError):
                 raise UsageError(f"there is no --encoding {self.encoding}. Try cp1252, latin-1 or utf-16.") from None
             settle(self, encoding=codecs.lookup(self.encoding).name)
 

@@ -42,7 +42,8 @@ def find_column(names: Sequence[Any], wanted: Any, by_number: bool = True) -> in
         spellings = list(map(spelled, names))
         if spelled(wanted) != "" and spelled(wanted) in spellings:
             return spellings.index(spelled(wanted))
-    return int(wanted) - 1 if by_number and str(wanted).isdecimal() and 0 < int(wanted) <= len(names) else None
+    is_number = by_number and re.fullmatch(r"\d{1,9}", str(wanted))
+    return int(wanted) - 1 if is_number and 0 < int(wanted) <= len(names) else None
 
 
 def column_of(table: Table, wanted: Any) -> int:

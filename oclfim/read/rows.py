@@ -1,14 +1,16 @@
 """What the layouts share about a block of rows: its items, its weights, and the rows that are skipped."""
 
 import dataclasses
+from collections.abc import Hashable
 
 import numpy as np
 
 from oclfim.arrays import Vector, offsets_of, ranges
+from oclfim.errors import InputError
 from oclfim.labels import as_objects
 from oclfim.read.batch import BLANK, Batch, Reading
 from oclfim.read.coders import Coder
-from oclfim.read.columns import as_text, blank_cells, distinct, is_among, listed, spread
+from oclfim.read.columns import LISTS, as_text, blank_cells, distinct, is_among, listed, spread
 from oclfim.read.options import ReadOptions
 from oclfim.read.plan import Plan
 from oclfim.read.table import Rows
@@ -17,6 +19,20 @@ from oclfim.read.weights import whole_weights
 
 def item_cells(rows: Rows, plan: Plan, coder: Coder, options: ReadOptions) -> tuple[Vector, Vector, Vector]:
     """How many cells of items each row has, their codes row by row, and which rows have only blank ones."""
+    try:
+        return _item_cells(rows, plan, coder, options)
+    except InputError:
+        for index in plan.items:
+            for row, value in enumerate(listed(rows.column(index))):
+                if not all(isinstance(item, Hashable) for item in (value if isinstance(value, LISTS) else [value])):
+                    raise InputError(
+                        f"{rows.place(row)}: an item must be a label, and not a list or an object. "
+                        "Flatten it, or name a column of labels with --item-column."
+                    ) from None
+        raise
+
+
+def _item_cells(rows: Rows, plan: Plan, coder: Coder, options: ReadOptions) -> tuple[Vector, Vector, Vector]:
     if options.item_separator is None and not any(index in plan.table.lists for index in plan.items):
         codes = rows.apply(coder.encode, plan.items)
         return np.full(rows.size, len(plan.items)), codes.ravel(), (codes == BLANK).all(axis=1)

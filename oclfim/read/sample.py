@@ -4,6 +4,7 @@ import collections
 import itertools
 import re
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
 Row = Sequence[str]
@@ -80,7 +81,7 @@ def looks_like_id(rows: Sequence[Row], index: int, name: Any, texts_are_ids: boo
     if is_named_so:
         return True
     if all(text.isdecimal() for text in values):
-        return len(values) >= 4 and all(int(low) < int(high) for low, high in itertools.pairwise(values))
+        return len(values) >= 4 and all(low < high for low, high in itertools.pairwise(map(Decimal, values)))
     if any(map(is_number, values)) or any(text.casefold() in WORDS for text in values):
         return False
     is_serial = len(set(map(shape, values))) == 1 and "0" in shape(values[0])

@@ -62,7 +62,7 @@ class Spmf:
         comment = re.compile(COMMENT + (rb"(?:\r\n?|\n)" if self._keep_empty else b""))
         for block, _ in line_blocks(opened, job):
             for number, name in re.findall(rb"(?<![^\r\n])@ITEM=(\d+)=([^\r\n]*)", block) if b"@" in block else ():
-                self._learn(opened.name, number.decode(), name.decode().strip())
+                self._learn(opened.name, number.decode(), name.decode().strip() or number.decode())
             yield comment.sub(b"", block) if any(mark in block for mark in b"#%@") else block
 
     def _learn(self, file: str, number: str, name: str) -> None:

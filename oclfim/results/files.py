@@ -20,9 +20,14 @@ from oclfim.labels import Labels, as_objects
 from oclfim.results import spelling
 from oclfim.results.itemsets import number_labels
 from oclfim.results.lists import ItemLists
+from oclfim.results.origin import Origin
+from oclfim.shapes import COUNT, check_shape
 
 NOTE_KEY = "oclfim"  # of a Parquet file's metadata
 SNIFFED_BYTES = 1 << 20
+SUMMARY = {"layout": str, "transactions": COUNT[1:]} | dict.fromkeys(
+    ("items", "skipped", "min_count", "itemsets"), COUNT
+)
 
 # How the first line of each text format looks.
 _FIRST_LINES = {
@@ -122,10 +127,27 @@ def _read_jsonl(path: str) -> SavedItemsets:
 def _read_parquet(path: str) -> SavedItemsets:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
-        saved, note = _from_arrow(file.read()), json.loads((file.metadata.metadata or {}).get(NOTE_KEY.encode(), "{}"))
-    labels = spelling.from_literals(saved.labels) if note.get("literal_labels") else saved.labels
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        saved, text = _from_arrow(file.read()), (file.metadata.metadata or {}).get(NOTE_KEY.encode())
+    if text is None:
+        return saved
+    note = json.loads(text)
+    check_shape(note, {"summary": SUMMARY, "complete": bool, "literal_labels": bool}, "note")
+    note |= {"summary": {name: note["summary"][name] for name in SUMMARY}, "origin": _origin(note.get("origin"))}
+    labels = spelling.from_literals(saved.labels) if note["literal_labels"] else saved.labels
     return dataclasses.replace(saved, labels=labels, note=note)
+
+
+def _origin(about: Any) -> Origin | None:
+    if about is None:
+        return None
+    check_shape(about, {"how_to_read": dict, "stamps": [[int]], "digest": int}, "note.origin")
+    kind = "source" if about["stamps"] else "store"
+    check_shape(about, {kind: [str]}, "note.origin")
+    if not about[kind] or (kind == "source" and len(about["source"]) != len(about["stamps"])):
+        raise ValueError("note.origin lacks a path")
+    paths = {"source": None, "store": None, kind: about[kind]}
+    return Origin(paths["source"], paths["store"], about["how_to_read"], about["stamps"], about["digest"])
 
 
 def _from_arrow(table: Any) -> SavedItemsets:

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from oclfim.arrays import Vector
+from oclfim.errors import StoreError
 from oclfim.labels import Labels, label_texts, unpack
 from oclfim.monitor import Monitor
-from oclfim.store.disk import DiskChunk
+from oclfim.store.disk import REBUILD, DiskChunk
 from oclfim.store.folders import Layer, open_layers
+from oclfim.store.shard import Shard
 from oclfim.store.store import Catalog, Store
 from oclfim.threads import merged
 
@@ -58,6 +60,10 @@ def open_store(folders: Sequence[Path]) -> Iterator[SavedStore]:
 def _catalog(name: str, layers: Sequence[Layer]) -> Catalog:
     """The last layer's manifest speaks for the whole store. Totals and labels are each layer's own."""
     about = layers[-1][0].manifest
+    totals_so_far = itertools.accumulate(layer[0].new_items for layer in layers)
+    for (shard, *_), items_so_far in zip(layers, totals_so_far, strict=True):
+        if shard.manifest["items"] != items_so_far or any(len(pair) != 2 for pair in shard.manifest["longest"]):
+            raise _at_odds(shard)
     counts, entries = np.zeros((2, about["items"]), np.int64)
     for layer in layers:
         items, own_counts, own_entries = layer[0].tables("totals/items", "totals/counts", "totals/entries")
@@ -65,9 +71,15 @@ def _catalog(name: str, layers: Sequence[Layer]) -> Catalog:
         entries[items] += own_entries
     totals = {key: about[key] for key in ("layout", "transactions", "skipped", "distinct", "floor")}
     top_count = int(counts.max()) if len(counts) else about["top_count"]
+    if counts.max(initial=0) > about["transactions"]:
+        raise _at_odds(layers[-1][0])
     longest = [(size, number) for size, number in about["longest"]]
     labels = functools.partial(_labels, layers)
     return Catalog(name, **totals, top_count=top_count, longest=longest, counts=counts, entries=entries, labels=labels)
+
+
+def _at_odds(shard: Shard) -> StoreError:
+    return StoreError(f"{shard.path}: its manifest does not fit the store's data. {REBUILD}")
 
 
 def _labels(layers: Sequence[Layer], items: Vector) -> Labels:

@@ -15,6 +15,7 @@ import xxhash
 
 from oclfim.arrays import Vector
 from oclfim.errors import DiskError, StoreError, UsageError
+from oclfim.shapes import COUNT, check_shape
 from oclfim.store.chunk import Chunk
 from oclfim.store.disk import ALIGNMENT, REBUILD, ChunkFile, Directory
 
@@ -26,6 +27,14 @@ SMALL_OBJECT = 2048  # bytes; aligning anything smaller would mostly store paddi
 OPEN_REMEDIES = {
     errno.ENOENT: "If it is a link, restore its target.",
     errno.EMFILE: "Each append adds files: raise `ulimit -n`, or build the store again from all of its input.",
+}
+MANIFEST = {"build": str, "shard": COUNT, "shards": COUNT[1:], "extends": [str], "replaces": [str], "hashes": dict}
+FIRST_MANIFEST = {  # what shard 0 adds
+    **dict.fromkeys(("transactions", "skipped", "items", "distinct", "floor", "top_count"), COUNT),
+    "layout": str,
+    "labels": ("integer", "text"),
+    "ignore_case": bool,
+    "longest": [[COUNT]],
 }
 
 
@@ -138,6 +147,11 @@ class Shard:
                 )
             text = self._checked(hdf5, "manifest", hdf5.attrs["manifest_hash"].decode())
             self.manifest: dict[str, Any] = json.loads(text.tobytes())
+            check_shape(self.manifest, MANIFEST, "manifest")
+            if self.manifest["shard"] == 0:
+                check_shape(self.manifest, FIRST_MANIFEST, "manifest")
+                is_text = self.manifest["labels"] == "text"
+                self.new_items = len(hdf5["labels/offsets" if is_text else "labels/integers"]) - is_text
         self.build: str = self.manifest["build"]
         self.number: int = self.manifest["shard"]
         self.earlier: list[str] = self.manifest["extends"] + self.manifest["replaces"]  # builds
@@ -151,7 +165,7 @@ class Shard:
 
     def verify_metadata(self) -> None:
         """Check every table, and that HDF5 finds each chunk where the directory says it is."""
-        directory = self.tables(*self.manifest["hashes"])[0]
+        directory = self.tables("directory", *self.manifest["hashes"])[0]
         with self._opened() as hdf5:
             offsets = [
                 [group[part].id.get_offset() or 0 for part in PARTS] for group in hdf5.get("chunks", {}).values()

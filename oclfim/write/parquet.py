@@ -25,7 +25,7 @@ def write_parquet(
     literal = plain_type(labels) is None
     values = arrow_texts(as_literals(labels)) if literal else arrow_labels(labels)
     rows, waiting = 0, []
-    with pq.ParquetWriter(file, arrow_table(empty, values).schema) as writer:
+    with pq.ParquetWriter(file, arrow_table(empty, values).schema, write_page_checksum=True) as writer:
         for part in parts:
             waiting.append(arrow_table(part, values))
             rows += len(waiting[-1])
