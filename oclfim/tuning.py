@@ -14,6 +14,10 @@ class Tuning:
 
     profile: str = ""  # "cpu" or "gpu": the shape of the kernels, whatever the device is
     native: bool = True  # use the CPU instructions that OpenCL C cannot spell
+    tuned: bool = True  # use the sizes that `oclfim tune` saved
+    group: int = 0  # work-items in a team of the GPU profile
+    tile_lanes: int = 0  # see oclfim/device/shape.py; a multiple of 8, up to 1024
+    tile_rows: int = 0  # a multiple of 4
     copy: bool = False  # copy to and from the device even where it shares the host's memory
     block_bytes: int = 0  # text parsed at a time
     chunk_width: int = 0  # transactions per chunk

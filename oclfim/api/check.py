@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import io
 import itertools
+import json
 import random
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -101,6 +102,7 @@ def checks() -> list[Check]:
         Check("rules", _rules, small, {"max_consequent": 9}),
         Check("rules that are not redundant", _rules, small, {"max_consequent": 9, "drop_redundant": True}),
         Check("rules with weights and one consequent", _rules, weighted, {"max_consequent": 1}),
+        Check("rules as JSON, with their measures", _rules_as_json, small),
         Check("recommendations", _recommended, small),
     ]
 
@@ -159,6 +161,16 @@ def _rules(data: Data, options: Options) -> bool:
     known = data.rules(options["max_consequent"], options.get("drop_redundant", False))
     found = ((tuple(frozenset(side.split()) for side in rule.split("->")), count) for rule, count in _lines(run))
     return _same(found, known) and sum(dict(run(count=True)).values()) == len(known)
+
+
+def _rules_as_json(data: Data, options: Options) -> bool:
+    text = io.BytesIO()
+    rules(data.transactions, output=text, format="jsonl", min_confidence=0.5, max_consequent=1, **options)
+    found = (
+        ((frozenset(rule["antecedent"]), frozenset(rule["consequent"]), rule["confidence"]), rule["count"])
+        for rule in map(json.loads, text.getvalue().splitlines())
+    )
+    return _same(found, {(*rule, count / data.frequent[rule[0]]): count for rule, count in data.rules(1).items()})
 
 
 def _recommended(data: Data, options: Options) -> bool:

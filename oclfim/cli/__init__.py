@@ -25,6 +25,7 @@ COMMANDS = {
     "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),
     "info": ("stores", "describe a store, and check it with --verify"),
     "devices": ("hardware", "list the OpenCL devices, each with its self-test"),
+    "tune": ("tuning", "time tile, group and chunk sizes on each device, and keep the best for later jobs"),
 }
 
 

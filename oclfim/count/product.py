@@ -12,8 +12,6 @@ from oclfim.stream import Feed, Turn
 
 TILE = 4
 CELLS = TILE * TILE
-CACHED_ROWS = 128  # rows of a chunk that stay in a CPU's second-level cache while others stream past
-CACHED_LANES = 512  # of each row at a time, so that one side of a tile stays in the first-level cache
 
 
 def supports(feed: Feed, candidates: Candidates) -> Vector:
@@ -39,7 +37,7 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
     first = offsets[owner]
     left_start = first + (in_use[strip] - own_first[strip]) * TILE
     right_start = first + (wanted_numbers - tile_offsets[strip]) * TILE
-    order = np.argsort(first + (right_start - first) // CACHED_ROWS, kind="stable")
+    order = np.argsort(first + (right_start - first) // (_cached_strips(feed) * TILE), kind="stable")
     tiles = np.column_stack((first, offsets[owner + 1] - 1, left_start, right_start)).astype(np.uint32)[order]
 
     tile_of = np.empty(len(wanted), np.int64)
@@ -49,14 +47,14 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
 
 def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     """Level 2, from every pair of rows."""
-    strips = ceil_div(len(feed), TILE)
+    strips, cached = ceil_div(len(feed), TILE), _cached_strips(feed)
     limit = feed.job.work_bytes // (2 * CELLS * feed.count_type.itemsize)
     for first, end in portions(offsets_of(np.arange(1, strips + 1)), limit):
         # For each block of right strips, all the left strips that reach it.
-        blocks = np.arange(0, end, CACHED_ROWS // TILE)
+        blocks = np.arange(0, end, cached)
         lefts = ranges(np.maximum(blocks, first), end - np.maximum(blocks, first))
         block_of = np.repeat(blocks, end - np.maximum(blocks, first))
-        widths = np.minimum(lefts + 1 - block_of, CACHED_ROWS // TILE)
+        widths = np.minimum(lefts + 1 - block_of, cached)
         rows = min(len(feed), end * TILE)
         tiles = np.zeros((widths.sum(), 4), np.uint32)
         tiles[:, 1], tiles[:, 2], tiles[:, 3] = (
@@ -65,6 +63,12 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
             ranges(block_of, widths) * TILE,
         )
         yield from by_prefix(_pairs(feed, tiles, offsets_of(widths * CELLS), min_count), feed)
+
+
+def _cached_strips(feed: Feed) -> int:
+    """This orders the tiles and so the counts, which every device and rank must lay out alike."""
+    job = feed.job
+    return ceil_div(min(job.ranks.all(job.tuning.tile_rows or job.fastest.shape.tile_rows)), TILE)
 
 
 def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> Iterator[Level]:
@@ -80,10 +84,11 @@ def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
     rows, table = used_rows(itemsets, len(feed))
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
     room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.queues * len(feed.job.devices))
-    most_lanes = max(8, min(CACHED_LANES, min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING) // 8 * 8)
+    fitting = min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING
 
     def driver(constants: Queue) -> Callable[[Turn], None]:
         device = constants.device
+        most_lanes = max(8, min(feed.job.tuning.tile_lanes or device.shape.tile_lanes, fitting) // 8 * 8)
         kernel = device.kernel("product", "count_tiles", WIDE=feed.wide)
         classes = constants.put(table), table.shape[1], constants.put(tiles)
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -52,29 +53,30 @@ def joined(*parts: Vector) -> Vector:
 class Pool:
     """Every launch takes a share of the tasks and gives back what it did not finish, so no device holds work up."""
 
-    def __init__(self, tasks: Vector, devices: int, seconds: float) -> None:
-        self.tasks, self._devices = tasks, devices
+    def __init__(self, tasks: Vector, speeds: Sequence[float], seconds: float) -> None:
+        self.tasks, self._speeds = tasks, speeds
+        self._idle = dict(enumerate(speeds))  # the devices that have no launch under way
         self._deadline = time.perf_counter() + seconds  # after which the tasks that are left stay here
         self._changed = threading.Condition()
-        self._out = 0
         self._stopped = False
 
-    def take(self, teams: int) -> Vector | None:
-        """Tasks for one launch, or None when the search is over."""
+    def take(self, device: int, teams: int) -> Vector | None:
+        """Tasks for one launch, by the device's share of the idle ones' speed, or None when the search is over."""
         with self._changed:
-            self._changed.wait_for(lambda: len(self.tasks) or not self._out or self._stopped)
+            self._changed.wait_for(lambda: len(self.tasks) or len(self._idle) == len(self._speeds) or self._stopped)
             if self._stopped or not len(self.tasks):
                 return None
-            sharers = self._devices - self._out
-            tasks = split(self.tasks, 4 * teams * sharers)
-            self.tasks = np.delete(tasks, slice(None, None, sharers), axis=0)
-            self._out += 1
-            return tasks[::sharers]
+            share = self._idle[device] / sum(self._idle.values())
+            tasks = split(self.tasks, int(4 * teams / share))
+            own = np.diff(np.ceil(np.arange(len(tasks) + 1) * share)) > 0  # evenly spread, from the first on
+            self.tasks = tasks[~own]
+            del self._idle[device]
+            return tasks[own]
 
-    def give_back(self, *unfinished: Vector) -> None:
+    def give_back(self, device: int, *unfinished: Vector) -> None:
         with self._changed:
             self.tasks = joined(*unfinished, self.tasks)
-            self._out -= 1
+            self._idle[device] = self._speeds[device]
             self._stopped |= time.perf_counter() > self._deadline
             self._changed.notify_all()
 

@@ -1,4 +1,4 @@
-"""A cache on disk for built programs and self-test verdicts. Losing it costs time and nothing else."""
+"""A cache on disk for built programs, self-test verdicts and tuned sizes. Losing it costs time and nothing else."""
 
 import atexit
 import contextlib
@@ -12,6 +12,7 @@ import platformdirs
 import xxhash
 
 CHECK_BYTES = 8
+PRIVATE = "oclfim-cache-"
 LEAST_FREE = 16 << 20  # bytes; PoCL fails every build when it cannot write its own cache
 
 
@@ -25,12 +26,17 @@ def folder() -> Path:
             probe.write(b"?")  # a quota does not show as a lack of free space
         if shutil.disk_usage(path).free >= LEAST_FREE:
             return path
-    path = Path(tempfile.mkdtemp(prefix="oclfim-cache-"))
+    path = Path(tempfile.mkdtemp(prefix=PRIVATE))
     atexit.register(_remove, path, os.getpid())
     # PoCL and pyopencl keep caches under the same home, and fail without them.
     os.environ.setdefault("POCL_CACHE_DIR", str(path))
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     return path
+
+
+def lasts() -> bool:
+    """Whether later processes will find what is saved."""
+    return not folder().name.startswith(PRIVATE)
 
 
 def _remove(path: Path, owner: int) -> None:

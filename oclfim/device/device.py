@@ -30,7 +30,8 @@ class Rates:
 class Device:
     """Each device has its own context, because devices of different platforms cannot share one."""
 
-    def __init__(self, handle: cl.Device, shape: Shape, shares_memory: bool) -> None:
+    def __init__(self, index: int, handle: cl.Device, shape: Shape, shares_memory: bool) -> None:
+        self.index = index  # as `oclfim devices` lists it
         self.name: str = handle.name.strip()
         self.context = cl.Context([handle])
         self.shape = shape
@@ -54,7 +55,8 @@ class Device:
     def description(self) -> str:
         """What a bug report needs to know."""
         [handle] = self.context.devices
-        shape = " ".join(f"{name}={value}" for name, value in self.shape.defines.items())
+        sizes = {name: getattr(self.shape, name) for name in ("tile_lanes", "tile_rows", "chunk_width")}
+        shape = " ".join(f"{name}={value}" for name, value in (self.shape.defines | sizes).items())
         return (
             f"{self.name}\n  {handle.platform.version}; {handle.version}; driver {handle.driver_version}\n"
             f"  groups of up to {handle.max_work_group_size}, {format_size(handle.local_mem_size)} of local memory, "

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from oclfim.device import cache, programs
+from oclfim.device import cache, programs, tuned
 from oclfim.device.device import Device, Rates
 from oclfim.device.opencl import cl
 from oclfim.device.selftest import self_test
-from oclfim.device.shape import CPU, SHAPES, host_instructions
+from oclfim.device.shape import GROUPS, SHAPES, Shape, host_instructions
 from oclfim.errors import DeviceError, UsageError
 from oclfim.options import one_of
 from oclfim.tuning import Tuning
@@ -40,7 +40,7 @@ def list_devices() -> list[DeviceReport]:
     reports = []
     for index, handle in enumerate(_handles()):
         try:
-            problem, rate = "", _open_tested(handle, Tuning(), retest=True).rates.words * 64e-12
+            problem, rate = "", _open_tested(index, Tuning(), retest=True).rates.words * 64e-12
         except DeviceError as error:
             problem, rate = str(error), 0.0
         about = handle.name.strip(), handle.platform.name, handle.max_compute_units, handle.global_mem_size
@@ -70,6 +70,12 @@ def open_devices(choice: Any = None, tuning: Tuning | None = None) -> list[Devic
         lines = [f"no working OpenCL {wanted}device was found.", *problems, *remedy, install_advice()]
         raise DeviceError("\n".join(lines))
     return devices
+
+
+def forget_opened() -> None:
+    """Make later jobs open their devices anew, with the sizes that are now saved."""
+    with _lock:
+        _opened.clear()
 
 
 def install_advice() -> str:
@@ -125,23 +131,32 @@ def _working(kind: str, tuning: Tuning, problems: list[str]) -> list[Device]:
 def _open(index: int, tuning: Tuning) -> Device:
     """Devices stay open, so that a process pays for each context and each build once."""
     handle = _handles()[index]
-    key = index, tuning.profile, tuning.native, tuning.copy
+    key = index, tuning.profile, tuning.native, tuning.copy, tuning.tuned, tuning.group
     with _lock:
         if key not in _opened:
             try:
-                _opened[key] = _open_tested(handle, tuning)
+                _opened[key] = _open_tested(index, tuning)
             except DeviceError as error:
                 raise DeviceError(f"device {index} ({handle.name.strip()}) does not work: {error}") from error
         return _opened[key]
 
 
-def _open_tested(handle: cl.Device, tuning: Tuning, retest: bool = False) -> Device:
-    """Open a device with the CPU's own instructions if its compiler takes them, and without them if not."""
-    is_cpu = _kind(handle) == "cpu"
+def _shape(handle: cl.Device, tuning: Tuning) -> Shape:
     one_of("tuning profile", tuning.profile or "cpu", SHAPES)
-    portable = SHAPES[tuning.profile or _kind(handle)]
+    shape = SHAPES[tuning.profile or _kind(handle)]
+    shape = tuned.applied(handle, shape) if tuning.tuned else shape
+    if tuning.group and shape.group > 1:
+        one_of("tuning group", str(tuning.group), list(map(str, GROUPS)))
+        return dataclasses.replace(shape, group=tuning.group)
+    return shape
+
+
+def _open_tested(index: int, tuning: Tuning, retest: bool = False) -> Device:
+    """Open a device with the CPU's own instructions if its compiler takes them, and without them if not."""
+    handle = _handles()[index]
+    is_cpu, portable = _kind(handle) == "cpu", _shape(handle, tuning)
     shapes = [portable]
-    if is_cpu and portable is CPU and tuning.native and host_instructions():
+    if is_cpu and portable.name == "cpu" and tuning.native and host_instructions():
         shapes.insert(0, dataclasses.replace(portable, instructions=host_instructions()))
     key = f"self-test {programs.identity(handle)} {handle.max_compute_units} {shapes} {Rates()}"
     verdict = None if retest else cache.load(key)
@@ -149,7 +164,7 @@ def _open_tested(handle: cl.Device, tuning: Tuning, retest: bool = False) -> Dev
     problem = ""
     for number, shape in list(enumerate(shapes))[passed:]:
         try:
-            device = Device(handle, shape, shares_memory=is_cpu and not tuning.copy)
+            device = Device(index, handle, shape, shares_memory=is_cpu and not tuning.copy)
             device.rates = Rates(*rates) if rates else self_test(device)
         except (cl.Error, DeviceError) as error:
             problem = " ".join(str(error).split())[:400]

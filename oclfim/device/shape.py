@@ -3,6 +3,9 @@
 import functools
 from dataclasses import dataclass
 
+from oclfim.tuning import MAX_CHUNK_WIDTH
+
+GROUPS = (32, 64, 128, 256)  # the sizes of team that the GPU profile may have
 NATIVE = {"bmi2": "HAS_PEXT", "avx2": "HAS_AVX2", "avx512bw": "HAS_AVX512", "avx512_vpopcntdq": "HAS_VPOPCNT"}
 
 
@@ -12,6 +15,9 @@ class Shape:
     group: int  # work-items in a team: a work-group that shares one piece of work
     lanes: int  # 64-bit lanes in the word that one work-item handles at a time
     teams_per_unit: int  # teams that keep one compute unit busy
+    tile_lanes: int  # of each row that pairs are counted on at a time; on a CPU, to fit the first-level cache
+    tile_rows: int = 128  # that stay in the second-level cache while the others stream past
+    chunk_width: int = MAX_CHUNK_WIDTH  # transactions
     instructions: tuple[str, ...] = ()  # see cl/instructions.h
 
     @property
@@ -19,8 +25,8 @@ class Shape:
         return {"GROUP": self.group, "LANES": self.lanes} | dict.fromkeys(self.instructions, 1)
 
 
-CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1)
-GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=8)
+CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1, tile_lanes=512)
+GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=8, tile_lanes=1024)
 SHAPES = {shape.name: shape for shape in (CPU, GPU)}
 
 
