@@ -83,7 +83,8 @@ KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uin
     TAKE_TASK(part, parts);
     __global Cell *cells = all_cells + part * item_count;
     for (uint item = 0; item < item_count; item++) {
-        const uint next = is_bitmap(spans[item], width) ? list_entries + SPARE * part : spans[item].start + cells[item].count;
+        const uint next =
+            is_bitmap(spans[item], width) ? list_entries + SPARE * part : spans[item].start + cells[item].count;
         cells[item] = (Cell){next, 0};
     }
     const uint end = min(transactions, (part + 1) * part_size);

@@ -50,7 +50,8 @@ INLINE uint digits_of(ulong number)
 INLINE ulong eight_digits(uint number)
 {
     const ulong fours = number / 10000 | (ulong)(number % 10000) << 32;
-    const ulong hundreds = fours * 10486 >> 20 & 0x0000007f0000007fUL, pairs = hundreds | (fours - 100 * hundreds) << 16;
+    const ulong hundreds = fours * 10486 >> 20 & 0x0000007f0000007fUL;
+    const ulong pairs = hundreds | (fours - 100 * hundreds) << 16;
     const ulong tens = pairs * 103 >> 10 & 0x000f000f000f000fUL;
     return (tens | (pairs - 10 * tens) << 8) + 0x3030303030303030UL;
 }

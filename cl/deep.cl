@@ -176,9 +176,11 @@ KERNEL search(const __global Request *shared_request, const __global Projection 
             plan_panel(s);
         }
         team_sync();
+        const bool counting = s->frame->panel_end > s->frame->panel_first;
         if (s->squeezing) squeeze_rows(s);
+        if (counting) clear_panel(s);
         team_sync();
-        if (s->frame->panel_end > s->frame->panel_first) count_panel(s);
+        if (counting) count_panel(s);
         team_sync();
     }
 

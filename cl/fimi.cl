@@ -8,7 +8,7 @@
 
 #define FIRST_PRINTABLE 0x21
 #define STEP 64
-#define HELD (LANES == 8 ? 256 : 0)  // tokens gathered before they are converted together
+#define HELD 256  // tokens that a CPU gathers before it converts them together
 
 typedef struct {
     ulong blanks, starts, breaks;
@@ -69,8 +69,10 @@ KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_
 {
     TAKE_TASK(segment, segments);
     const uint first = segment * segment_size, end = min(size, first + segment_size);
+#if LANES == 8
     ulong heads[HELD + STEP / 2 + LANES] = {0};
     uint positions[HELD + STEP / 2 + LANES] = {0};
+#endif
     Marks marks = {blank_before(text, first), 0, 0};
     uint written = first_token[segment], line = first_line[segment], held = 0, top = 0;
 
@@ -79,6 +81,13 @@ KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_
         for (ulong breaks = marks.breaks; breaks; breaks &= breaks - 1)
             line_ends[line++] = written + held + ones64(marks.starts & (breaks ^ (breaks - 1)));
 
+#if LANES == 1
+        // A GPU would keep held tokens in slow memory, and gains nothing by converting them together.
+        for (ulong starts = marks.starts; starts; starts &= starts - 1) {
+            const uint position = at + lowest_bit(starts);
+            top = max(top, codes[written++] = token_codes(load_bytes(text + position), position, FIRST_PRINTABLE));
+        }
+#else
         // Whole groups of LANES make the loop predictable. What lies past the last token is overwritten.
         const uint tokens = ones64(marks.starts);
         ulong starts = marks.starts;
@@ -95,6 +104,7 @@ KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_
             written += held;
             held = 0;
         }
+#endif
     }
     largest[segment] = top;
 }

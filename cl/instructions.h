@@ -92,6 +92,16 @@ INLINE ulong bytes_between(const __global uchar *text, uchar low, uchar high)
 #elif defined(USE_AVX2)
     const union { chars64 all; chars32 halves[2]; } hits = {(chars64)(*(const __global bytes64 *)text - low <= span)};
     return (uint)__builtin_ia32_pmovmskb256(hits.halves[0]) | (ulong)__builtin_ia32_pmovmskb256(hits.halves[1]) << 32;
+#elif LANES == 1
+    // A GPU would unpack a vector of bytes into a register each. The bounds are below 128, so no sum leaves its byte.
+    ulong bits = 0;
+    UNROLL for (uint i = 0; i < 16; i++) {
+        const uint four = as_uint(vload4(i, text)), seven_bits = four & 0x7f7f7f7f;
+        const uint from = seven_bits + (0x80 - low) * 0x01010101u;
+        const uint past = seven_bits + (0x7f - low - span) * 0x01010101u;
+        bits |= (ulong)((from & ~past & ~four & 0x80808080) * 0x00204081u >> 28) << 4 * i;
+    }
+    return bits;
 #else
     ulong bits = 0;
     UNROLL for (uint i = 0; i < 8; i++) {
@@ -107,8 +117,14 @@ INLINE uint true_lanes(int16 comparison)
 {
 #ifdef USE_AVX512
     return __builtin_ia32_cvtd2mask512(comparison);
+#elif LANES == 1
+    const union { int16 all; uint each[16]; } lanes = {comparison};
+    uint bits = 0;
+    UNROLL for (uint i = 0; i < 16; i++) bits |= lanes.each[i] & 1u << i;
+    return bits;
 #else
-    const int16 bits = comparison & (int16)(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768);
+    const int16 bits =
+        comparison & (int16)(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768);
     const int8 eight = bits.lo | bits.hi;
     const int4 four = eight.lo | eight.hi;
     return four.x | four.y | four.z | four.w;
@@ -131,5 +147,5 @@ INLINE void store_selected(__global uint *target, uint16 values, uint selected)
 #ifdef HAS_AVX2
 #define fetch_soon(at) __builtin_prefetch(at)
 #else
-#define fetch_soon(at)
+#define fetch_soon(at) ((void)(at))
 #endif

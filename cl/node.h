@@ -8,6 +8,7 @@
 #ifndef SQUEEZE_MEMBERS
 #define SQUEEZE_MEMBERS 10  // with fewer, too little search is left to repay squeezing the rows
 #endif
+#define LEAST_SHARE 8  // words of a tile that repay a member for adding its counts to the others'
 #define MOST_FAMILIES (1 << LEAF_MEMBERS)  // that opening one child can report
 
 // Append the columns first <= j < end whose count is frequent to `picked`. Up to `room` of those whose count is
@@ -16,15 +17,16 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
                          uint path_size, uint *picked)
 {
     uint aside = 0;
-    for (uint j = first; j < end; j += 16) {
-        const counts16 some = sixteen_counts(counts + j);
-        const uint valid = (1u << min(16u, end - j)) - 1;
-        uint frequent = valid & true_lanes(convert_int16(some >= (count_t)s->request.min_count));
-        for (uint perfect = valid & true_lanes(convert_int16(some == own)); perfect && aside < room; perfect &= perfect - 1) {
+    for (uint j = first; j < end; j += RUN) {
+        const count_run some = counts_at(counts + j);
+        const uint valid = (1u << min(RUN, end - j)) - 1;
+        uint frequent = valid & places_where(some >= (count_t)s->request.min_count);
+        uint perfect = valid & places_where(some == own);
+        for (; perfect && aside < room; perfect &= perfect - 1) {
             add_item(s->path, s->path, path_size + aside++, s->frame->items[j + lowest_bit(perfect)] * 2 + !CONDENSED);
             frequent &= ~(perfect & -perfect);
         }
-        store_selected(s->picked + *picked, LANE_NUMBERS + j, frequent);
+        store_places(s->picked + *picked, PLACES + j, frequent);
         *picked += ones64(frequent);
     }
     return aside;
@@ -41,7 +43,7 @@ INLINE void finish_leaf(SHARED Search *s, uint child, uint members, uint path_si
     for (uint high = 0; high < ceil_div(1u << members, CELLS); high++) {
         if (high == 3 && !(frequent >> 16 & frequent >> 32 & 1)) break;
         const __global word *fifth = high & 1 ? row[4] : own, *sixth = high & 2 ? row[5] : own;
-        word sums[CELLS] = {0};
+        sum_t sums[CELLS] = {0};
         for (uint w = 0; w < f->words; w++) {
             const word mask = f->mask[w] & own[w] & fifth[w] & sixth[w];
             const word left[TILE] = {mask, mask & row[2][w], mask & row[3][w], mask & row[2][w] & row[3][w]};
@@ -92,7 +94,7 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     child->panel = child->counts + size;
     child->mask = take(&top, f->words * sizeof(word));
     child->path = LISTING ? take(&top, (path_size + size + 16) * sizeof(uint)) : s->path;
-    for (uint i = 0; LISTING && i < path_size; i += 16) sixteen_uints(child->path + i) = sixteen_uints(s->path + i);
+    for (uint i = 0; LISTING && i < path_size; i += RUN) uints_at(child->path + i) = uints_at(s->path + i);
     child->top = top;
     child->parent = f;
     child->rows = f->rows;
@@ -126,12 +128,13 @@ INLINE void open_child(SHARED Search *s, bool silent)
     add_item(s->path, f->path, path_size++, f->items[child] * 2);
     s->work += 4 + f->size / 16;
 
-    // If a guard occurs wherever the child does, all its closed supersets hold that guard, and belong to another branch.
+    // If a guard occurs wherever the child does, its closed supersets all hold that guard, and are in another branch.
     if (CONDENSED && pick_columns(s, counts, 0, child, count, 1, path_size, &size)) return;
     const uint guards = size;
 
     // A listed family must lie wholly within the limits on length.
-    const bool fits = path_size - optional >= s->request.shortest && path_size + f->size - child - 1 <= s->request.longest;
+    const bool fits =
+        path_size - optional >= s->request.shortest && path_size + f->size - child - 1 <= s->request.longest;
     const uint room = CONDENSED || !LISTING ? NONE : fits ? MAX_OPTIONAL - optional : 0;
     const uint aside = pick_columns(s, counts, child + 1, end, count, room, path_size, &size);
     const uint members = size - guards;
@@ -156,16 +159,15 @@ INLINE void sort_columns(SHARED Search *s)
 {
     __global Frame *f = s->frame;
     const uint guards = f->guards, size = f->size;
-    TEAM_FOR(block, 0, ceil_div(size, 16)) {
-        const uint16 own = LANE_NUMBERS + 16 * block;
-        const counts16 keys = sixteen_counts(s->keys + 16 * block);
-        int16 places = guards;
-        for (uint k = guards; k < size && 16 * block + 16 > guards; k++)
-            places -= convert_int16(s->keys[k] < keys) | (convert_int16(s->keys[k] == keys) & (k < own));
-        int place_of[16];
-        vstore16(own < guards ? as_int16(own) : places, 0, place_of);
-        for (uint k = 16 * block; k < min(size, 16 * block + 16); k++) {
-            const uint place = place_of[k % 16];
+    TEAM_FOR(block, 0, ceil_div(size, RUN)) {
+        const uint_run own = PLACES + RUN * block;
+        const count_run keys = counts_at(s->keys + RUN * block);
+        uint_run places = guards;
+        for (uint k = guards; k < size && RUN * block + RUN > guards; k++)
+            places -= truth(s->keys[k] < keys) | (truth(s->keys[k] == keys) & truth(k < own));
+        const union { uint_run all; uint each[RUN]; } sorted = {own < guards ? own : places};
+        for (uint k = RUN * block; k < min(size, RUN * block + RUN); k++) {
+            const uint place = sorted.each[k % RUN];
             f->items[place] = f->parent->items[s->picked[k]];
             f->slots[place] = f->parent->slots[s->picked[k]];
             f->counts[place] = s->keys[k];
@@ -246,7 +248,8 @@ INLINE void squeeze_rows(SHARED Search *s)
         for (uint column = SQUEEZED * group; column < min(f->size, SQUEEZED * (group + 1)); column++) {
             if (CONDENSED) {
                 word folded = 0;
-                for (uint w = 0; w < f->parent->words; w++) folded += ones(f->parent->rows[f->slots[column] + w] & s->common[w]);
+                for (uint w = 0; w < f->parent->words; w++)
+                    folded += ones(f->parent->rows[f->slots[column] + w] & s->common[w]);
                 f->folded[column] += lane_sum(folded);
             }
             f->slots[column] = column * f->words;
@@ -254,24 +257,48 @@ INLINE void squeeze_rows(SHARED Search *s)
     }
 }
 
+INLINE uint first_panel_column(const __global Frame *f) { return CONDENSED ? 0 : f->panel_first + 1; }
+INLINE uint panel_tiles(const __global Frame *f) { return ceil_div(f->size - first_panel_column(f), TILE); }
+
+// How many members share each tile of the panel. Where tiles are too few to go round, members take neighbouring
+// words of the same rows, and add up their counts with atomics, which OpenCL promises only for 32 bits.
+INLINE uint members_per_tile(const __global Frame *f)
+{
+    return GROUP == 1 || WIDE ? 1 : max(1u, min(GROUP / max(1u, panel_tiles(f)), f->words / LEAST_SHARE));
+}
+
+// Team: clear the panel, if members are going to add to it.
+INLINE void clear_panel(SHARED Search *s)
+{
+    const __global Frame *f = s->frame;
+    if (members_per_tile(f) == 1) return;
+    TEAM_FOR(i, 0, panel_tiles(f) * CELLS) f->panel[i % TILE * f->stride + first_panel_column(f) + i / TILE] = 0;
+}
+
 // Team: count the panel's children with every column that they may be joined with.
 INLINE void count_panel(SHARED Search *s)
 {
     const __global Frame *f = s->frame;
-    const uint first = CONDENSED ? 0 : f->panel_first + 1, size = f->size, words = f->words, stride = f->stride;
+    const uint first = first_panel_column(f), size = f->size, words = f->words, stride = f->stride;
+    const uint sharers = members_per_tile(f), tasks = panel_tiles(f) * sharers;
     const __global word *mask = f->mask, *rows = f->rows;
     const __global uint *slots = f->slots;
     const __global uint *folded = f->folded;
     __global count_t *panel = f->panel;
     TileSide a, b;
     UNROLL for (uint i = 0; i < TILE; i++) a.row[i] = rows + slots[min(f->panel_first + i, f->panel_end - 1)];
-    TEAM_FOR(tile, 0, ceil_div(size - first, TILE)) {
-        const uint column = first + TILE * tile;
+    TEAM_FOR(task, 0, tasks) {
+        const uint column = first + TILE * (task / sharers), share = task % sharers;
         UNROLL for (uint j = 0; j < TILE; j++) b.row[j] = rows + slots[min(column + j, size - 1)];
-        word sums[CELLS] = {0};
-        for (uint w = 0; w < words; w++) add_to_tile(sums, &a, &b, w, mask[w], WIDE ? s->shifts[w] : 0);
-#if WIDE
-        UNROLL for (uint cell = 0; cell < CELLS; cell++) panel[cell / TILE * stride + column + cell % TILE] = lane_sum(sums[cell]);
+        sum_t sums[CELLS] = {0};
+        for (uint w = share; w < words; w += sharers) add_to_tile(sums, &a, &b, w, mask[w], WIDE ? s->shifts[w] : 0);
+#if WIDE || LANES == 1
+        UNROLL for (uint cell = 0; cell < CELLS; cell++) {
+            const uint extra = WIDE || share ? 0 : folded[CONDENSED ? min(column + cell % TILE, size - 1) : 0];
+            __global count_t *target = panel + cell / TILE * stride + column + cell % TILE;
+            if (sharers > 1) atomic_add((__global uint *)target, (uint)lane_sum(sums[cell]) + extra);
+            else *target = lane_sum(sums[cell]) + extra;
+        }
 #else
         const uint4 extra = CONDENSED ? vload4(0, folded + column) : (uint4)folded[0];
         const uint16 totals = tile_totals(sums) + (uint16)(extra, extra, extra, extra);

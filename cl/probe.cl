@@ -13,7 +13,7 @@ KERNEL count_rows(const __global ulong *lanes, uint width, uint repeats, __globa
         a.row[i] = rows + i * words;
         b.row[i] = rows + (TILE + i) * words;
     }
-    word sums[CELLS] = {0};
+    sum_t sums[CELLS] = {0};
     for (uint repeat = 0; repeat < repeats; repeat++)
         TEAM_FOR(w, 0, words) add_to_tile(sums, &a, &b, w, ~(word)0, 0);
     TEAM_FOR(cell, 0, CELLS) counts[TEAM * CELLS + cell] = 0;

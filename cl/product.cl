@@ -38,7 +38,7 @@ KERNEL count_tiles(const __global ulong *view, uint stride, uint lanes, uint shi
             a.row[k] = rows + itemsets[(min(tile.left + k, tile.last) + 1) * length - 1] * pitch;
             b.row[k] = rows + itemsets[(min(tile.right + k, tile.last) + 1) * length - 1] * pitch;
         }
-        word sums[CELLS] = {0};
+        sum_t sums[CELLS] = {0};
         if (length == 1) {
             TEAM_FOR(w, 0, words) add_to_tile(sums, &a, &b, w, ~(word)0, 0);
         } else {

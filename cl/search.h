@@ -70,15 +70,34 @@ typedef struct {
     uint tally[LISTING ? 1 : TALLY_REQUIRED * TALLY_OPTIONAL];
 } Search;
 
+// Columns and items are handled in runs: a vector on a CPU, and one at a time on a GPU, whose members are scalar.
+#if LANES == 8
+#define RUN 16u
 #if WIDE
-typedef ulong16 counts16 __attribute__((aligned(8)));
+typedef ulong16 count_run __attribute__((aligned(8)));
 #else
-typedef uint16 counts16 __attribute__((aligned(4)));
+typedef uint16 count_run __attribute__((aligned(4)));
 #endif
-typedef uint16 uints16 __attribute__((aligned(4)));
-#define LANE_NUMBERS (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
-#define sixteen_counts(at) (*(const __global counts16 *)(at))
-#define sixteen_uints(at) (*(__global uints16 *)(at))
+typedef uint16 uint_run __attribute__((aligned(4)));
+#define PLACES (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define truth(comparison) as_uint16(convert_int16(comparison))  // all ones where it holds
+#define places_where(comparison) true_lanes(convert_int16(comparison))
+#define store_places store_selected
+#define moved_up(first, run) (uint16)(first, run.s012, run.s3456, run.s789abcde)
+#define last_of(run) run.sf
+#else
+#define RUN 1u
+typedef count_t count_run;
+typedef uint uint_run;
+#define PLACES 0u
+#define truth(comparison) (-(uint)(comparison))
+#define places_where(comparison) (uint)(comparison)
+#define store_places(target, values, selected) (*(target) = (values))
+#define moved_up(first, run) first
+#define last_of(run) run
+#endif
+#define counts_at(at) (*(const __global count_run *)(at))
+#define uints_at(at) (*(__global uint_run *)(at))
 
 // Take whole cache lines from an arena.
 INLINE __global void *take(__global uchar **top, ulong bytes)
@@ -97,10 +116,10 @@ INLINE void add_item(__global uint *target, const __global uint *source, uint si
         return;
     }
     uint before = 0;
-    for (uint i = 0; i <= size; i += 16) {
-        const uint16 old = LANE_NUMBERS + i < size ? sixteen_uints(source + i) : NONE;
-        sixteen_uints(target + i) = min(old, max((uint16)(before, old.s012, old.s3456, old.s789abcde), (uint16)item));
-        before = old.sf;
+    for (uint i = 0; i <= size; i += RUN) {
+        const uint_run old = PLACES + i < size ? uints_at(source + i) : NONE;
+        uints_at(target + i) = min(old, max(moved_up(before, old), (uint_run)item));
+        before = last_of(old);
     }
 }
 
@@ -113,7 +132,7 @@ INLINE void emit(SHARED Search *s, const __global uint *path, uint size, uint op
         s->tally[required * TALLY_OPTIONAL + optional]++;
         return;
     }
-    for (uint i = 0; i < size; i += 16) sixteen_uints(s->family_items + s->items + i) = sixteen_uints(path + i);
+    for (uint i = 0; i < size; i += RUN) uints_at(s->family_items + s->items + i) = uints_at(path + i);
     s->items += size;
     s->family_sizes[s->families] = size;
     s->family_counts[s->families++] = count;

@@ -59,10 +59,18 @@ INLINE count_t look_up(const __global Bucket *buckets, uint bucket_count, ulong 
 {
     for (uint bucket = first_bucket(hash, bucket_count);; bucket = next_bucket(bucket, bucket_count)) {
         const uint8 tags = buckets[bucket].tags;
+#if LANES == 8
         counts8 found = buckets[bucket].counts & as_selection(tags == tag_of(hash));
         found.lo |= found.hi;
         found.lo.lo |= found.lo.hi;
         const count_t count = found.s0 | found.s1;
+#else
+        // A GPU reads only the count that it needs.
+        const union { uint8 all; uint each[SLOTS]; } held = {tags};
+        uint slot = SLOTS;
+        UNROLL for (uint i = 0; i < SLOTS; i++) slot = held.each[i] == tag_of(hash) ? i : slot;
+        const count_t count = slot < SLOTS ? ((const __global count_t *)&buckets[bucket].counts)[slot] : 0;
+#endif
         if (count || tags.s7 == 0) return count;
     }
 }

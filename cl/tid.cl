@@ -30,7 +30,8 @@ INLINE uint found_in(CHUNK, Span span, const uint *tids)
 {
     uint found = 0;
     if (is_bitmap(span, width)) {
-        UNROLL for (uint i = 0; i < SLICE; i++) found |= (uint)(bitmaps[span.start + tids[i] / 64] >> tids[i] % 64 & 1) << i;
+        UNROLL for (uint i = 0; i < SLICE; i++)
+            found |= (uint)(bitmaps[span.start + tids[i] / 64] >> tids[i] % 64 & 1) << i;
         return found;
     }
     const __global ushort *list = tid_values + span.start;
@@ -41,8 +42,9 @@ INLINE uint found_in(CHUNK, Span span, const uint *tids)
         for (uint at = 0; at < span.count; at++) hits |= wanted == list[at];
         return true_lanes(hits);
     }
-#define TIDS_AT(p) (uint16)(list[p.s0], list[p.s1], list[p.s2], list[p.s3], list[p.s4], list[p.s5], list[p.s6], list[p.s7], \
-                            list[p.s8], list[p.s9], list[p.sa], list[p.sb], list[p.sc], list[p.sd], list[p.se], list[p.sf])
+#define TIDS_AT(p)                                                                                           \
+    (uint16)(list[p.s0], list[p.s1], list[p.s2], list[p.s3], list[p.s4], list[p.s5], list[p.s6], list[p.s7], \
+             list[p.s8], list[p.s9], list[p.sa], list[p.sb], list[p.sc], list[p.sd], list[p.se], list[p.sf])
     uint16 places = 0;
     for (uint count = span.count; count > 1; count -= count / 2) {
         const uint16 probes = places + count / 2;
@@ -60,7 +62,8 @@ INLINE uint row_to_walk(const __global Span *spans, uint width, const __global u
 {
     uint best = NONE;
     for (uint k = 0; k < length; k++)
-        if (!is_bitmap(spans[rows[k]], width) && (best == NONE || (shortest && spans[rows[k]].count < spans[best].count)))
+        if (!is_bitmap(spans[rows[k]], width) &&
+            (best == NONE || (shortest && spans[rows[k]].count < spans[best].count)))
             best = rows[k];
     return best;
 }
@@ -83,7 +86,8 @@ INLINE void find_holders(CHUNK, const __global uint *rows, uint length, uint wal
     const Span span = spans[walked];
     TEAM_FOR(slice, 0, ceil_div(span.count, SLICE)) {
         uint tids[SLICE], alive = slice_mask(span.count, slice);
-        UNROLL for (uint i = 0; i < SLICE; i++) tids[i] = tid_values[span.start + min(SLICE * slice + i, span.count - 1)];
+        UNROLL for (uint i = 0; i < SLICE; i++)
+            tids[i] = tid_values[span.start + min(SLICE * slice + i, span.count - 1)];
         for (uint k = 0; k < length && alive; k++)
             if (rows[k] != walked) alive &= found_in(bitmaps, tid_values, spans, width, spans[rows[k]], tids);
         keep_tids(holders, tids, alive);
@@ -98,7 +102,8 @@ INLINE uint narrow(CHUNK, Span span, const SHARED Holders *holders, bool keep, S
         TEAM_FOR(slice, 0, ceil_div(holders->count, SLICE)) {
             uint tids[SLICE];
             UNROLL for (uint i = 0; i < SLICE; i++) tids[i] = holders->tids[min(SLICE * slice + i, holders->count - 1)];
-            const uint found = slice_mask(holders->count, slice) & found_in(bitmaps, tid_values, spans, width, span, tids);
+            const uint found =
+                slice_mask(holders->count, slice) & found_in(bitmaps, tid_values, spans, width, span, tids);
             hits += ones64(found);
             if (keep) keep_tids(kept, tids, found);
         }
@@ -138,7 +143,8 @@ KERNEL count_candidates(CHUNK, uint shift, const __global uint *itemsets, uint l
     for (uint c = start; c < stop; c++) {
         const __global uint *left = itemsets + pairs[c].x * length;
         const bool new_left = c == start || pairs[c - 1].x != pairs[c].x;
-        const bool new_prefix = c == start || (new_left && !same_prefix(left, itemsets + pairs[c - 1].x * length, length));
+        const bool new_prefix =
+            c == start || (new_left && !same_prefix(left, itemsets + pairs[c - 1].x * length, length));
         const uint walked = new_prefix ? row_to_walk(spans, width, left, length - 1, shortest) : NONE;
         const Span middle = spans[left[length - 1]], last = spans[itemsets[(pairs[c].y + 1) * length - 1]];
         if (LEADER) {

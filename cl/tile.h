@@ -11,12 +11,19 @@
 #define TILE 4
 #define CELLS (TILE * TILE)
 
+// A cell's sum. On a GPU, 64 bits would take twice the registers and twice the additions.
+#if LANES == 1 && !WIDE
+typedef uint sum_t;
+#else
+typedef word sum_t;
+#endif
+
 typedef struct {
     const __global word *row[TILE];
 } TileSide;
 
 // Add word w of every row to the sums. Each count is shifted left by its lane of `shifts`.
-INLINE void add_to_tile(word *sums, const TileSide *a, const TileSide *b, uint w, word mask, word shifts)
+INLINE void add_to_tile(sum_t *sums, const TileSide *a, const TileSide *b, uint w, word mask, word shifts)
 {
     word right[TILE];
     UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
@@ -43,10 +50,10 @@ INLINE ulong8 fold_lanes(ulong8 a, ulong8 b) { return (ulong8)(a.even, b.even) +
 #endif
 
 // The total of each cell, which must be below 2^32.
-INLINE uint16 tile_totals(const word *sums)
+INLINE uint16 tile_totals(const sum_t *sums)
 {
     word pairs[CELLS / 2];
-    UNROLL for (uint i = 0; i < CELLS / 2; i++) pairs[i] = sums[2 * i] | sums[2 * i + 1] << 32;
+    UNROLL for (uint i = 0; i < CELLS / 2; i++) pairs[i] = sums[2 * i] | (word)sums[2 * i + 1] << 32;
 #if LANES == 8
     return as_uint16(fold_lanes(fold_lanes(fold_lanes(pairs[0], pairs[1]), fold_lanes(pairs[2], pairs[3])),
                                 fold_lanes(fold_lanes(pairs[4], pairs[5]), fold_lanes(pairs[6], pairs[7]))));
@@ -56,13 +63,17 @@ INLINE uint16 tile_totals(const word *sums)
 }
 
 // Add what the team's members have each counted to `counts`, times 2^shift. The whole team calls this.
+// Members write side by side, and each reader starts at its own place, so that no two meet in a bank of local memory.
 INLINE void add_team_totals(__global count_t *counts, uint16 mine, uint shift, SHARED uint *partial)
 {
-    vstore16(mine, MEMBER, partial);
+    uint own[CELLS];
+    vstore16(mine, 0, own);
+    UNROLL for (uint cell = 0; cell < CELLS; cell++) partial[cell * GROUP + MEMBER] = own[cell];
     team_sync();
     TEAM_FOR(cell, 0, CELLS) {
         uint total = 0;
-        for (uint member = 0; member < GROUP; member++) total += partial[member * CELLS + cell];
+        _Pragma("unroll 4") for (uint member = 0; member < GROUP; member++)
+            total += partial[cell * GROUP + (member + cell) % GROUP];
         counts[cell] += (count_t)total << shift;
     }
     team_sync();

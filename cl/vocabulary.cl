@@ -28,7 +28,10 @@ INLINE ulong mix(ulong x)
     return (x ^ x >> 32) * 0xd6e8feb86659fd93UL;
 }
 
-INLINE uint home_slot(ulong key, uint slot_mask) { return (key * 0x9e3779b97f4a7c15UL >> 32) * (slot_mask + 1UL) >> 32; }
+INLINE uint home_slot(ulong key, uint slot_mask)
+{
+    return (key * 0x9e3779b97f4a7c15UL >> 32) * (slot_mask + 1UL) >> 32;
+}
 
 INLINE ulong key_of(const __global uchar *text, uint stop, uint *length)
 {

@@ -1,0 +1,99 @@
+"""Build the kernels for GPUs that are not here, with clang, and read what AMD's build says of their needs."""
+
+import itertools
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oclfim.device import programs
+from oclfim.device.shape import GPU, Shape
+
+# The options that drivers pass to each program, beside those of the device's shape.
+SWITCHES = {"WIDE": (0, 1), "LISTING": (0, 1), "SINGLE": (0, 1), "TARGET": (0, 1, 2)}
+OPTIONS = {
+    "deep": ("WIDE", "TARGET", "LISTING"),
+    "rules": ("WIDE", "LISTING", "SINGLE"),
+    **dict.fromkeys(("product", "rule_text", "subsets", "tally", "tid", "walk"), ("WIDE",)),
+}
+AMD_CHIP = "gfx90a"
+TARGETS = {
+    "amdgcn": ("-target", "amdgcn-amd-amdhsa", f"-mcpu={AMD_CHIP}", "-nogpulib"),
+    "nvptx64": ("-target", "nvptx64-nvidia-nvcl", "-march=sm_70"),
+    "spir64": ("-target", "spir64-unknown-unknown", "-emit-llvm"),
+}
+# Programs share headers, kernels share lists of parameters, and conditions test the options, which are constants.
+INTENDED = ("unused-function", "unused-parameter", "constant-logical-operand")
+WARNINGS = ("-Wall", "-Wextra", "-Werror", *(f"-Wno-{name}" for name in INTENDED))
+AMD_LIBRARIES = ("/usr/lib/*/amdgcn/bitcode", "/opt/rocm/amdgcn/bitcode")
+
+
+class CompilerError(Exception):
+    """Holds the compiler's messages."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A program and its options."""
+
+    program: str
+    options: Mapping[str, int]
+
+    def __str__(self) -> str:
+        return " ".join([self.program, *(f"{name}={value}" for name, value in self.options.items())])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one kernel takes of an AMD compute unit."""
+
+    vector_registers: int
+    scalar_registers: int
+    spills: int  # vector registers that go to memory; scalar ones go only to vector registers
+    scratch: int  # bytes of private arrays and spills, per work-item
+    local: int  # bytes per team
+
+
+def variants() -> Iterator[Variant]:
+    """Every program with every choice of its options. A program's first has them all at 0."""
+    for path in sorted(programs.KERNELS.glob("*.cl")):
+        names = OPTIONS.get(path.stem, ())
+        for values in itertools.product(*(SWITCHES[name] for name in names)):
+            yield Variant(path.stem, dict(zip(names, values, strict=True)))
+
+
+def clang() -> str | None:
+    """The newest one, as an older one cannot read the libraries that a newer one built."""
+    return next(filter(None, map(shutil.which, [*(f"clang-{n}" for n in range(40, 13, -1)), "clang"])), None)
+
+
+def amd_libraries() -> Path | None:
+    return next((path for pattern in AMD_LIBRARIES for path in Path("/").glob(pattern[1:])), None)
+
+
+def build(variant: Variant, target: str, flags: Sequence[str], shape: Shape = GPU) -> str:
+    """The assembly text. Any warning is an error."""
+    defines = (f"-D{name}={value}" for name, value in {**shape.defines, **variant.options}.items())
+    command = [clang() or "clang", "-x", "cl", "-cl-std=CL1.2", *TARGETS[target], *WARNINGS, *flags, *defines]
+    source = programs.source_of(programs.KERNELS / f"{variant.program}.cl")
+    done = subprocess.run([*command, "-S", "-o", "-", "-"], input=source, capture_output=True, text=True)
+    if done.returncode or done.stderr:
+        raise CompilerError(f"{variant}, for {target}:\n{done.stderr}")
+    return done.stdout
+
+
+def amd_needs(variant: Variant, shape: Shape = GPU) -> dict[str, Needs]:
+    """By kernel. AMD's own built-in functions are linked in, as calls to unknown ones would need a stack."""
+    folder = amd_libraries()
+    if folder is None:
+        raise CompilerError("AMD's device libraries are missing. Run: sudo apt-get install clang rocm-device-libs")
+    settings = "wavefrontsize64_on", f"isa_version_{AMD_CHIP[3:]}", "abi_version_400"
+    names = "opencl", "ockl", "ocml", *(f"oclc_{setting}" for setting in settings)
+    links = [word for name in names for word in ("-mlink-builtin-bitcode", str(folder / f"{name}.bc"))]
+    text = build(variant, "amdgcn", ["-O3", *(word for link in links for word in ("-Xclang", link))], shape)
+    fields = "vgpr_count", "sgpr_count", "vgpr_spill_count", "private_segment_fixed_size", "group_segment_fixed_size"
+    columns = [map(int, re.findall(rf"^ {{4}}\.{field}: +(\d+)$", text, re.MULTILINE)) for field in fields]
+    kernels = re.findall(r"^ {4}\.name: +(\w+)$", text, re.MULTILINE)
+    return {kernel: Needs(*figures) for kernel, *figures in zip(kernels, *columns, strict=True)}
