@@ -15,7 +15,7 @@ from tools.bench.__main__ import main
 from tools.bench.feature_cases import FEATURES, SHAPES
 from tools.bench.miners import Job, Miner
 from tools.bench.process import BenchmarkError, run
-from tools.bench.race import fastest_peer, output_bytes
+from tools.bench.race import fastest_peer, finish, output_bytes
 from tools.bench.results import Row
 from tools.bench.settings import Settings
 from tools.bench.timing import Side, alternate
@@ -67,19 +67,26 @@ def test_a_peer_that_crashes_miscounts_or_lags_never_wins(settings):
         scripted("right", "echo 7"),
         scripted("endless", "exec sleep 600"),
     ]
-    best, notes = fastest_peer(peers, JOB, 7, settings)
+    best, notes = fastest_peer(peers, JOB, 7, 1.0, settings)
     assert best.miner.name == "right"
     assert notes == {"crashes": "failed with status 3", "miscounts": "wrong answer 6", "endless": "slower"}
 
 
 def test_an_answer_that_no_peer_shares_fails_the_case(settings):
     with pytest.raises(BenchmarkError, match="oclfim found 7, and no peer agrees: other found 6"):
-        fastest_peer([scripted("other", "echo 6")], JOB, 7, settings)
+        fastest_peer([scripted("other", "echo 6")], JOB, 7, 1.0, settings)
+
+
+def test_a_peer_far_slower_than_oclfim_is_stopped_and_gives_a_lower_bound(settings):
+    settings, endless = replace(settings, peer_limit=0.5), scripted("endless", "exec sleep 600")
+    peer, notes = fastest_peer([endless], JOB, 7, 1.0, settings)
+    row = finish("case", Side(scripted("oclfim", "echo 7"), JOB), peer, 7, notes, settings)
+    assert "lower bound" in row.figures["notes"] and len(row.times["endless"]) == 1
 
 
 def test_peers_left_out_for_lack_of_time_are_named(settings):
     peers = [scripted("first", "echo 7"), scripted("second", "echo 7")]
-    assert fastest_peer(peers, JOB, 7, replace(settings, patience=0))[1] == {"second": "not tried"}
+    assert fastest_peer(peers, JOB, 7, 1.0, replace(settings, patience=0))[1] == {"second": "not tried"}
 
 
 def test_sides_take_turns_and_every_count_is_checked(settings, tmp_path):

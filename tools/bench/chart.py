@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from tools.bench.race import STOPPED
 from tools.bench.report import number, races, sections
 from tools.bench.results import Row
 
@@ -29,6 +30,11 @@ def draw(rows: Sequence[Row], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
+def _ratio(row: Row) -> str:
+    bound = "> " if STOPPED in str(row.figures.get("notes")) else ""
+    return f"{bound}{number(row, 'ratio'):.2f}x {row.figures['fastest peer']}"
+
+
 def _draw_panel(panel: Axes, rows: Sequence[Row]) -> None:
     places = range(len(rows))
     ours, theirs = ([number(row, column) for row in rows] for column in ("oclfim s", "peer s"))
@@ -40,7 +46,7 @@ def _draw_panel(panel: Axes, rows: Sequence[Row]) -> None:
     panel.xaxis.set_major_formatter("{x:g}")
     panel.xaxis.set_minor_formatter("")
     panel.set_yticks(places, [row.case for row in rows], fontsize=8)
-    ratios = [f"{number(row, 'ratio'):.2f}x {row.figures['fastest peer']}" for row in rows]
+    ratios = [_ratio(row) for row in rows]
     panel.secondary_yaxis("right").set_yticks(places, ratios, fontsize=8)
     panel.grid(axis="x", color="0.9")
     panel.set_axisbelow(True)

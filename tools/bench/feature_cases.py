@@ -86,6 +86,7 @@ STORE = {"store": "{scratch}/store"}
 SAVED = {"itemsets": "{scratch}/saved.parquet"}
 BUILD = ("build", "--store", STORE["store"])
 SAVE = ("mine", "--min-count", "{min_count}", "-o", SAVED["itemsets"])
+COUNT = ("mine", "--min-count", "{min_count}", "--count")
 FORMATS = ("fimi", "spmf", "csv", "jsonl", "parquet")
 OUTPUT = "{scratch}/output"
 
@@ -114,7 +115,7 @@ FEATURES = [
     Feature("generators", options={"target": "generators"}, target="generators"),
     Feature("max length", options={"max_length": 3}),
     Feature("min length", options={"min_length": 5}),
-    Feature("top-k", options={"top_k": "{found}"}, threshold=False, before=(*SAVE[:3], "--count")),
+    Feature("top-k (peers are told the threshold)", GROWING, {"top_k": "{found}"}, threshold=False, before=COUNT),
     Feature("require", options={"require": "7"}, baseline="no constraint"),
     Feature("exclude", options={"exclude": "7"}, baseline="no constraint"),
     *(Feature(f"write {name}", options={"output": OUTPUT, "format": name}, python=None) for name in FORMATS),

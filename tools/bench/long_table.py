@@ -28,13 +28,13 @@ def file_to_rules(case: Case, settings: Settings) -> Iterator[Row]:
     name = f"long CSV of {rows:,} rows, {case.name(settings)}"
 
     ours = Side(miners.oclfim("oclfim", *COLUMNS), written)
-    total = ours.total(ours.attempt(settings.time_limit))
+    total = ours.total(warm_up := ours.attempt(settings.time_limit))
     peers = [
         Miner(f"pandas + {library}", partial(python_job, library), lambda _, stdout: miners.stated_total(stdout))
         for library in ("rusket", "pyfim")
         if library in settings.peers
     ]
-    peer, notes = fastest_peer(peers, job, total, replace(settings, patience=settings.time_limit))
+    peer, notes = fastest_peer(peers, job, total, warm_up.seconds, replace(settings, patience=settings.time_limit))
     yield finish(name, ours, peer, total, notes, settings)
 
     bounded = Side(miners.oclfim("oclfim", *COLUMNS, "--memory", f"{BUDGET_MIB}M"), written)

@@ -24,6 +24,7 @@ NUMBERS = (
     ("--repeat-seconds", float, "stop repeating a side once its runs add up to this"),
     ("--patience", float, "seconds per case to spend looking for a peer faster than the first; inf tries them all"),
     ("--time-limit", float, "seconds after which any process is stopped"),
+    ("--peer-limit", float, "stop a peer at this multiple of oclfim's time, or of a second if that is longer"),
     ("--method-limit", float, "stop a forced method at this multiple of auto's time"),
 )
 

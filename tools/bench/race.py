@@ -13,6 +13,7 @@ from tools.bench.timing import Side, alternate
 
 MAX_OUTPUT_BYTES = 5 * 10**9
 RULE_BYTES = 100  # a generous line, for where oclfim's count gives no lengths
+STOPPED = "peer stopped, so the ratio is a lower bound and the answer is unchecked"
 
 
 def race(case: Case, settings: Settings, options: Sequence[str] = (), write: bool = True) -> Iterator[Row]:
@@ -24,22 +25,28 @@ def race(case: Case, settings: Settings, options: Sequence[str] = (), write: boo
     ours = Side(miners.oclfim("oclfim", *options), job)
     warm_up = ours.attempt(settings.time_limit)
     total = ours.total(warm_up)
-    peer, notes = fastest_peer(peers, job, total, settings)
+    peer, notes = fastest_peer(peers, job, total, warm_up.seconds, settings)
     yield finish(f"{name} counted", ours, peer, total, notes, settings)
 
     if write and output_bytes(job, miners.counts_by_length(warm_up.stdout), total) < MAX_OUTPUT_BYTES:
         ours = Side(ours.miner, replace(job, output=settings.scratch / "output.txt"))
-        ours.check(ours.attempt(settings.time_limit), total)
-        if peer and peer.seconds > settings.patience:
+        ours.check(warm_up := ours.attempt(settings.time_limit), total)
+        if peer and (peer.stopped or peer.seconds > settings.patience):
             # Writing cannot make a peer faster, so this errs in the peer's favour.
             notes = {peer.miner.name: "timed counting only"}
         else:
-            peer, notes = fastest_peer(peers, ours.job, total, settings)
+            peer, notes = fastest_peer(peers, ours.job, total, warm_up.seconds, settings)
         yield finish(f"{name} written", ours, peer, total, notes, settings)
 
 
-def fastest_peer(peers: list[Miner], job: Job, total: int, settings: Settings) -> tuple[Side | None, dict[str, str]]:
-    """Give each peer as long as the best so far took. Return the best, and what became of the others."""
+def fastest_peer(
+    peers: list[Miner], job: Job, total: int, our_seconds: float, settings: Settings
+) -> tuple[Side | None, dict[str, str]]:
+    """Give each peer as long as the best so far took. Return the best, and what became of the others.
+
+    A peer that is stopped at `peer_limit` stands as the best, with the time that it had, until another ends sooner.
+    """
+    limit = min(settings.time_limit, settings.peer_limit * max(1.0, our_seconds))
     best: Side | None = None
     notes = {}
     disputes = []
@@ -49,9 +56,12 @@ def fastest_peer(peers: list[Miner], job: Job, total: int, settings: Settings) -
             notes[peer.name] = "not tried"
             continue
         side = Side(peer, job, settings.peer_memory)
-        result = side.attempt(best.seconds if best else settings.time_limit)
+        result = side.attempt(best.seconds if best else limit)
         if best:
             spent += result.seconds
+        if result.timed_out and not best:
+            best, side.runs, notes[peer.name] = side, [result], "slower"
+            continue
         if result.failure:
             notes[peer.name] = "slower" if best and result.timed_out else result.failure
             continue
@@ -62,12 +72,12 @@ def fastest_peer(peers: list[Miner], job: Job, total: int, settings: Settings) -
             continue
         side.runs.append(result)
         notes[peer.name] = "slower"
-        if best is None or side.seconds < best.seconds:
+        if best is None or best.stopped or side.seconds < best.seconds:
             best = side
+    if disputes and (not best or best.stopped):
+        raise BenchmarkError(f"oclfim found {total:,}, and no peer agrees: {', '.join(disputes)}")
     if best:
         del notes[best.miner.name]
-    elif disputes:
-        raise BenchmarkError(f"oclfim found {total:,}, and no peer agrees: {', '.join(disputes)}")
     return best, notes
 
 
@@ -84,7 +94,7 @@ def output_bytes(job: Job, counts_by_length: dict[int, int], total: int) -> floa
 
 def finish(name: str, ours: Side, peer: Side | None, total: int, notes: dict[str, str], settings: Settings) -> Row:
     sides = [ours, peer] if peer else [ours]
-    alternate(sides, total, settings)
+    alternate([side for side in sides if not side.stopped], total, settings)
     figures: Figures = {
         "found": total,
         "oclfim s": ours.seconds,
@@ -93,7 +103,7 @@ def finish(name: str, ours: Side, peer: Side | None, total: int, notes: dict[str
         "fastest peer": peer.miner.name if peer else None,
         "oclfim MB": ours.peak_megabytes,
         "peer MB": peer.peak_megabytes if peer else None,
-        "notes": _grouped(notes),
+        "notes": "; ".join(filter(None, [STOPPED if peer and peer.stopped else "", _grouped(notes)])),
     }
     return Row(name, figures, {side.miner.name: side.times for side in sides})
 

@@ -16,9 +16,10 @@ class Settings:
     seed: int = 1
     shift: float = 1.0
     size: float = 1.0
-    repeats: int = 5
-    repeat_seconds: float = 3.0
+    repeats: int = 3
+    repeat_seconds: float = 2.0
     patience: float = 10.0
     time_limit: float = 1800.0
+    peer_limit: float = 10.0
     method_limit: float = 3.0
     peer_memory: int | None = None

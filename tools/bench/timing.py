@@ -38,6 +38,10 @@ class Side:
             raise BenchmarkError(f"{self.miner.name} found {found:,}, and oclfim {expected:,}")
 
     @property
+    def stopped(self) -> bool:
+        return any(result.timed_out for result in self.runs)
+
+    @property
     def times(self) -> list[float]:
         return [result.seconds for result in self.runs]
 
