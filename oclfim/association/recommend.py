@@ -47,7 +47,7 @@ class Recommendations(Tabular):
             "basket": np.repeat(np.arange(len(self)), sizes)[:rows],
             "rank": ranges(1, sizes)[:rows],
             "item": self.labels[self.items.items[:rows]],
-            "score": self.scores[:rows],
+            "score": self.scores[:rows].copy(),
             "rule": self.rules[:rows],
         }
 

@@ -28,7 +28,9 @@ class Tabular(abc.ABC):
 
     def to_pandas(self) -> Any:
         """A pandas DataFrame. Items come as tuples of labels."""
-        return _library("pandas").DataFrame(self._objects())
+        # Counts are the result's own arrays, and the rest are new.
+        columns = {name: own.copy() if own.dtype.kind == "i" else own for name, own in self._objects().items()}
+        return _library("pandas").DataFrame(columns, copy=False)
 
     def to_arrow(self) -> Any:
         """A pyarrow Table. Items come as lists of labels, which turn into text if they are not all of one type."""
