@@ -223,6 +223,7 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
         ("order,item,qty\n1,tea,2\n", {"layout": "long"}, "--id-column order --item-column item"),
         ('order,item\n1,"a\nb"\n\n1,salt, fine\n', {"layout": "long"}, "line 5: the row has more than"),
         ('tea,jam\ntea\n"oat,tea\njam\n', {}, "line 3: a quote opens"),
+        ('tea,jam\ntea\noat, "tea\njam\n', {}, "line 3: a quote opens"),
         (b"tea,jam\ntea\ncr\xe8me\n", {}, "line 3: byte 0xe8.*--encoding"),
         ("tea,jam\n1,0\n0,1\n1,2\n", {}, "line 4, column jam: '2'.*--layout onehot"),
         ("tea,jam\n1,0\n-1,3\n", {"layout": "onehot"}, "line 3, column tea: '-1'"),

@@ -22,7 +22,7 @@ from oclfim.read.table import Grid, Ragged, Rows, too_wide
 from oclfim.threads import merged
 
 Block = TypeVar("Block")
-NEWLINE, RETURN, QUOTE = b'\n\r"'
+NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
 
 
 class Delimited(Grid):
@@ -95,7 +95,12 @@ class Delimited(Grid):
         runs = run_offsets(quotes - np.arange(len(quotes)))
         odd = quotes[runs[:-1][np.diff(runs) % 2 == 1]]  # a pair of quotes changes nothing
         # At the start of a cell a quote opens, or closes if one is open. Anywhere else it leaves none open.
-        at_start = (odd == 0) | np.isin(data[odd - 1], (NEWLINE, RETURN, ord(self._separator)))
+        before = odd - 1  # before the first byte comes the last, which ends a line
+        spaced = np.flatnonzero(data[before] == SPACE) if self._separator not in " \t" else before[:0]
+        while len(spaced):  # the csv module skips the spaces before a quote
+            before[spaced] -= 1
+            spaced = spaced[data[before[spaced]] == SPACE]
+        at_start = np.isin(data[before], (NEWLINE, RETURN, ord(self._separator)))
         numbers = np.arange(len(odd))
         is_open = (numbers - np.maximum.accumulate(np.where(at_start, -1, numbers))) % 2 == 1
         while (last := int(np.searchsorted(odd, end)) - 1) >= 0 and is_open[last]:
