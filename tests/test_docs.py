@@ -10,6 +10,7 @@ A block that follows the line `<!-- not run -->` is left out.
 """
 
 import doctest
+import importlib
 import os
 import re
 import shlex
@@ -72,3 +73,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_examples_in_docstrings_run():
+    paths = [path for path in sorted(ROOT.glob("oclfim/**/*.py")) if ">>> " in path.read_text("utf-8")]
+    names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
+    results = {name: doctest.testmod(importlib.import_module(name)) for name in names}
+    assert results
+    assert [name for name, result in results.items() if result.failed] == []
