@@ -16,6 +16,7 @@ from oclfim.scratch import Scratch
 from oclfim.tuning import Tuning
 
 LEAST_PIECE = 1 << 16  # bytes
+LEAST_SPEED = 0.05  # of the fastest device's
 Result = TypeVar("Result")
 
 
@@ -109,6 +110,12 @@ class Job:
             self._queues.pop().finish()
 
 
+def _worth_using(devices: list[Device]) -> list[Device]:
+    """A far slower device cannot repay its start-up, its share of memory, and the limits of its own memory."""
+    fastest = max(device.rates.words for device in devices)
+    return [device for device in devices if device.rates.words >= LEAST_SPEED * fastest]
+
+
 @contextlib.contextmanager
 def open_job(resources: Resources, ranks: Ranks = ALONE) -> Iterator[Job]:
     progress = bool(sys.stderr and sys.stderr.isatty()) if resources.progress is None else resources.progress
@@ -119,7 +126,7 @@ def open_job(resources: Resources, ranks: Ranks = ALONE) -> Iterator[Job]:
         return_freed_memory()
     with device_errors():
         with monitor.phase("start"):
-            devices = open_devices(resources.devices, resources.tuning)
+            devices = _worth_using(open_devices(resources.devices, resources.tuning))
         # Ranks on one node share its default budgets.
         memory = work_memory(resources.memory) // (1 if resources.memory else ranks.on_this_node)
         device_memory = min(device.usable_memory(resources.device_memory) for device in devices)

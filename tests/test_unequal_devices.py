@@ -61,11 +61,12 @@ def test_tasks_of_the_deep_search_are_shared_by_speed():
     assert sorted([*slow[:, 0], *fast[:, 0]]) == list(range(1000))
 
 
-def test_a_far_slower_device_gets_no_work_even_when_it_is_named_first(monkeypatch):
+@pytest.mark.parametrize(("method", "slowness"), [("levelwise", 10), ("deep", 100)])
+def test_a_device_too_slow_to_help_gets_no_work_even_when_it_is_named_first(monkeypatch, method, slowness):
     slow, fast = open_devices("0,1")
-    monkeypatch.setattr(slow, "rates", dataclasses.replace(fast.rates, words=fast.rates.words / 100))
+    monkeypatch.setattr(slow, "rates", dataclasses.replace(fast.rates, words=fast.rates.words / slowness))
     used, run = set(), Queue.run
     monkeypatch.setattr(Queue, "run", lambda queue, *arguments: used.add(queue.device) or run(queue, *arguments))
-    options = {"method": "levelwise", "devices": "0,1", "tuning": dataclasses.replace(NARROW, pairs="product")}
+    options = {"method": method, "devices": "0,1", "tuning": dataclasses.replace(NARROW, pairs="product")}
     assert as_dict(oclfim.mine(FIRST, min_count=MIN_COUNT, **options)) == expected(FIRST)
     assert used == {fast}
