@@ -73,7 +73,7 @@ def rules(name: str, baseline: str = "", command: str = "rules", **options: Any)
 
 
 def drop_in(name: str, command: str, holder: str = "one-hot", target: str = "all") -> Feature:
-    feature = Feature(f"mlxtend {name}", replace(NARROW, transactions=20_000, support=0.01), target=target)
+    feature = Feature(f"mlxtend {name}", Series("-T 8 -I 4 -N 200 -L 200", 20_000, support=0.005), target=target)
     return replace(feature, command=command, held=holder, shell=None, python=("mlxtend",), library="drop-in")
 
 
@@ -130,7 +130,13 @@ FEATURES = [
     replace(rules("recommend", "matching only", "recommend"), held="sparse", shell=None, python=("scipy",)),
     replace(rules("report", "every rule", "report", output=f"{OUTPUT}.html"), series=SEARCHED),
     Feature("preview", command="preview", baseline="only the lowest threshold"),
-    Feature("support", options={**SAVED, "output": OUTPUT}, command="support", threshold=False, before=SAVE),
+    Feature(
+        "support (peers mine them again)",
+        options={**SAVED, "output": OUTPUT},
+        command="support",
+        threshold=False,
+        before=SAVE,
+    ),
     Feature("build", BASKETS, STORE, command="build", threshold=False, baseline="mining the text"),
     Feature(
         "append", BASKETS, {**STORE, "append": True}, "", "build", threshold=False, before=BUILD, baseline="mining it"
@@ -145,7 +151,7 @@ FEATURES = [
 
 SHAPES = [
     shape("plain", ""),
-    shape("very long transactions", "", Series("-T 5000 -I 4 -N 200K -L 200K", 200, support=0.15, least=100)),
+    shape("very long transactions", "", Series("-T 5000 -I 4 -N 200K -L 200K", 200, 0.07, min_count=14, least=100)),
     shape("a million distinct items", "distinct.dat"),
     shape("long labels", "long-labels.txt", replace(SEARCHED, transactions=20_000), BORGELT),
     shape("identical transactions", "identical.dat"),
