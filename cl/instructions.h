@@ -27,50 +27,85 @@ INLINE uint ones64(ulong x)
 // The position of the lowest set bit, or 64.
 INLINE uint lowest_bit(ulong x)
 {
-#ifdef HAS_PEXT
+#ifdef HAS_AVX2
     return x ? __builtin_ctzl(x) : 64;
 #else
     return ones64(~x & (x - 1));
 #endif
 }
 
-#if defined(USE_AVX512) || defined(USE_AVX2)
-// Count bits by looking each half-byte up in a table, and sum the bytes of each lane.
-INLINE ulong4 ones_by_table(ulong4 x)
+#if defined(USE_AVX512) && defined(HAS_VPOPCNT)
+#define USE_VPOPCNT
+#elif defined(USE_AVX512) || defined(USE_AVX2)
+#define USE_TABLE
+#define LOW_HALVES 0x0f0f0f0f0f0f0f0fUL
+
+// Per byte, the bits that a and b share, by looking each half-byte up in a table. Only a is masked, and both are
+// shifted before they meet, so that a tile does that once per row and not once per cell.
+INLINE chars32 shared_by_byte(ulong4 a, ulong4 b)
 {
     const chars32 table = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
                            0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    const ulong low = 0x0f0f0f0f0f0f0f0fUL;
-    const chars32 counts = __builtin_ia32_pshufb256(table, __builtin_astype(x & low, chars32)) +
-                           __builtin_ia32_pshufb256(table, __builtin_astype(x >> 4 & low, chars32));
-    return __builtin_astype(__builtin_ia32_psadbw256(counts, __builtin_astype((ulong4)0, chars32)), ulong4);
+    ulong4 low = a & LOW_HALVES, high = a >> 4 & LOW_HALVES;
+    __asm__("" : "+x"(low), "+x"(high));  // or the compiler moves the masks back into every cell
+    return __builtin_ia32_pshufb256(table, __builtin_astype(low & b, chars32)) +
+           __builtin_ia32_pshufb256(table, __builtin_astype(high & b >> 4, chars32));
+}
+
+INLINE ulong4 byte_sums(chars32 bytes)
+{
+    return __builtin_astype(__builtin_ia32_psadbw256(bytes, __builtin_astype((ulong4)0, chars32)), ulong4);
 }
 #endif
 
 // The number of set bits in each lane. PoCL's own vector popcount is ten times slower than vpopcntq.
 INLINE word ones(word x)
 {
-#if defined(USE_AVX512) && defined(HAS_VPOPCNT)
+#if defined(USE_VPOPCNT)
     ulong8 counts;
     __asm__("vpopcntq %1, %0" : "=v"(counts) : "v"(x));
     return counts;
-#elif defined(USE_AVX512) || defined(USE_AVX2)
-    return (ulong8)(ones_by_table(x.lo), ones_by_table(x.hi));
+#elif defined(USE_TABLE)
+    return (ulong8)(byte_sums(shared_by_byte(x.lo, ~0UL)), byte_sums(shared_by_byte(x.hi, ~0UL)));
 #else
     return popcount(x);
 #endif
 }
 
-// The bits of x that the mask selects, packed towards bit 0.
-INLINE ulong extract_bits(ulong x, ulong mask)
+// Lanes that add up to the number of bits that a and b share. Unless lanes have weights, any lane may hold any bit.
+INLINE word shared_ones(word a, word b)
 {
-#if defined(HAS_PEXT) && defined(__BMI2__)
-    return __builtin_ia32_pext_di(x, mask);
+#if defined(USE_TABLE) && !WIDE
+    return (ulong8)(byte_sums(shared_by_byte(a.lo, b.lo) + shared_by_byte(a.hi, b.hi)), (ulong4)0);
 #else
-    ulong packed = 0;
-    for (x &= mask; x; x &= x - 1) packed |= 1UL << ones64(mask & ~x & (x - 1));
-    return packed;
+    return ones(a & b);
 #endif
+}
+
+#if defined(HAS_PEXT) && defined(__BMI2__)
+#define USE_PEXT
+#endif
+
+// Without pext, the bits that a mask selects are packed towards bit 0 of each lane in six steps, of 1, 2, 4 ... 32
+// places. Which bits move in each step depends on the mask alone (Warren, Hacker's Delight, chapter 7).
+#define STEPS 6
+
+INLINE void plan_moves(word mask, word *moves)
+{
+    word gaps = ~mask << 1;
+    UNROLL for (uint step = 0; step < STEPS; step++) {
+        word odd = gaps;  // where an odd number of gaps lie at or below
+        UNROLL for (uint i = 0; i < STEPS; i++) odd ^= odd << (1 << i);
+        moves[step] = odd & mask;
+        mask = (mask ^ moves[step]) | moves[step] >> (1 << step);
+        gaps &= ~odd;
+    }
+}
+
+INLINE word apply_moves(word x, const word *moves)
+{
+    UNROLL for (uint step = 0; step < STEPS; step++) x = (x & ~moves[step]) | (x & moves[step]) >> (1 << step);
+    return x;
 }
 
 // Eight bytes from any address, the first one lowest.
@@ -117,6 +152,9 @@ INLINE uint true_lanes(int16 comparison)
 {
 #ifdef USE_AVX512
     return __builtin_ia32_cvtd2mask512(comparison);
+#elif defined(USE_AVX2)
+    return __builtin_ia32_movmskps256(as_float8(comparison.lo)) |
+           __builtin_ia32_movmskps256(as_float8(comparison.hi)) << 8;
 #elif LANES == 1
     const union { int16 all; uint each[16]; } lanes = {comparison};
     uint bits = 0;

@@ -48,7 +48,8 @@ INLINE void finish_leaf(SHARED Search *s, uint child, uint members, uint path_si
             const word mask = f->mask[w] & own[w] & fifth[w] & sixth[w];
             const word left[TILE] = {mask, mask & row[2][w], mask & row[3][w], mask & row[2][w] & row[3][w]};
             const word right[TILE] = {~(word)0, row[0][w], row[1][w], row[0][w] & row[1][w]};
-            UNROLL for (uint cell = 0; cell < CELLS; cell++) sums[cell] += ones(left[cell / TILE] & right[cell % TILE]);
+            UNROLL for (uint cell = 0; cell < CELLS; cell++)
+                sums[cell] += shared_ones(left[cell / TILE], right[cell % TILE]);
         }
         const uint16 totals = tile_totals(sums) + f->folded[0];
         vstore16(totals, high, counts);

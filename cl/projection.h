@@ -17,22 +17,37 @@ typedef struct {
 
 // Append to each target row, from bit `column` on, the bits of its source row that `keep` selects.
 // The targets must be zero from there on, and have room for one bit more than they receive.
+// `width` is in lanes, and a whole number of words.
 INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint width,
                     __global ulong *targets[SQUEEZED], uint column)
 {
     uint lane = column / 64, filled = column % 64;
     ulong partial[SQUEEZED];
     UNROLL for (uint r = 0; r < SQUEEZED; r++) partial[r] = filled ? targets[r][lane] : 0;
-    for (uint w = 0; w < width; w++) {
-        const ulong mask = keep[w];
-        const uint total = filled + ones64(mask);
-        UNROLL for (uint r = 0; r < SQUEEZED; r++) {
-            const ulong bits = extract_bits(sources[r][w], mask);
-            targets[r][lane] = partial[r] |= bits << filled;
-            partial[r] = total < 64 ? partial[r] : bits >> 1 >> (63 - filled);
+    for (uint first = 0; first < width; first += LANES) {
+#ifndef USE_PEXT
+        const word masks = *(const __global word *)(keep + first);
+        word moves[STEPS];
+        union { word all; ulong each[LANES]; } packed[SQUEEZED];
+        plan_moves(masks, moves);
+        UNROLL for (uint r = 0; r < SQUEEZED; r++)
+            packed[r].all = apply_moves(*(const __global word *)(sources[r] + first) & masks, moves);
+#endif
+        for (uint w = first; w < first + LANES; w++) {
+            const ulong mask = keep[w];
+            const uint total = filled + ones64(mask);
+            UNROLL for (uint r = 0; r < SQUEEZED; r++) {
+#ifdef USE_PEXT
+                const ulong bits = __builtin_ia32_pext_di(sources[r][w], mask);
+#else
+                const ulong bits = packed[r].each[w - first];
+#endif
+                targets[r][lane] = partial[r] |= bits << filled;
+                partial[r] = total < 64 ? partial[r] : bits >> 1 >> (63 - filled);
+            }
+            lane += total / 64;
+            filled = total % 64;
         }
-        lane += total / 64;
-        filled = total % 64;
     }
     UNROLL for (uint r = 0; r < SQUEEZED; r++) targets[r][lane] = partial[r];
 }

@@ -9,6 +9,7 @@
 #include "chunk.h"
 
 #define BLOCK_UINTS 16
+#define AHEAD 32   // TIDs between fetching a transaction and adding it
 #define PLANES 17  // a count within a chunk is at most 2^16
 
 #if LANES == 8
@@ -83,7 +84,11 @@ KERNEL tally(uint tasks, const __global ushort *lists, const __global Span *span
     strip planes[PLANES] = {0}, x[16];
     uint done = 0;
     for (; done + 16 <= count; done += 16) {
-        UNROLL for (uint i = 0; i < 16; i++) x[i] = block[tids[done + i] * STRIPS + own];
+        const __global ushort *soon = tids + min(done + AHEAD, count - 16);
+        UNROLL for (uint i = 0; i < 16; i++) {
+            fetch_soon(block + soon[i] * STRIPS + own);
+            x[i] = block[tids[done + i] * STRIPS + own];
+        }
         add_sixteen(planes, x);
     }
     UNROLL for (uint i = 0; i < 16; i++) x[i] = done + i < count ? block[tids[done + i] * STRIPS + own] : 0;

@@ -29,7 +29,7 @@ INLINE void add_to_tile(sum_t *sums, const TileSide *a, const TileSide *b, uint 
     UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
     UNROLL for (uint i = 0; i < TILE; i++) {
         const word left = a->row[i][w] & mask;
-        UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += ones(left & right[j]) << shifts;
+        UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += shared_ones(left, right[j]) << shifts;
     }
 }
 

@@ -109,5 +109,10 @@ def _library() -> Any:
             f"--mpi needs mpi4py and an MPI library: {str(error).splitlines()[0]}. Install Open MPI or MPICH, and "
             'then `pip install ".[mpi]"` in a copy of oclfim.'
         ) from None
-    atexit.register(lambda: MPI.Is_finalized() or MPI.Finalize())  # the command line skips the interpreter's own exit
+
+    @atexit.register
+    def finalize() -> None:  # the command line skips the part of Python's exit in which mpi4py does this
+        if not MPI.Is_finalized():
+            MPI.Finalize()
+
     return MPI

@@ -1,11 +1,13 @@
 """Device profiles: the `-D` options that fit one kernel source to a CPU or to a GPU."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 
 from oclfim.tuning import MAX_CHUNK_WIDTH
 
 GROUPS = (32, 64, 128, 256)  # the sizes of team that the GPU profile may have
+ZEN_3 = 25  # its CPU family
 NATIVE = {"bmi2": "HAS_PEXT", "avx2": "HAS_AVX2", "avx512bw": "HAS_AVX512", "avx512_vpopcntdq": "HAS_VPOPCNT"}
 
 
@@ -35,7 +37,11 @@ def host_instructions() -> tuple[str, ...]:
     """The instructions of cl/instructions.h that this CPU has."""
     try:
         with open("/proc/cpuinfo") as lines:
-            flags = next((line for line in lines if line.startswith("flags")), "").split()
+            first_cpu = (line.split(":", 1) for line in itertools.takewhile(str.strip, lines))
+            fields = {name.strip(): value.strip() for name, value in first_cpu}
     except OSError:
         return ()
+    flags = set(fields.get("flags", "").split())
+    if fields.get("vendor_id") in ("AuthenticAMD", "HygonGenuine") and int(fields["cpu family"]) < ZEN_3:
+        flags.discard("bmi2")  # pext is microcode there, and takes up to 300 cycles
     return tuple(define for flag, define in NATIVE.items() if flag in flags)
