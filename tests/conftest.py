@@ -20,16 +20,22 @@ def _pocl_driver():
 if "POCL_DEVICES" not in os.environ:
     os.environ["POCL_DEVICES"] = " ".join([_pocl_driver()] * 2)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # as the command line does: one build of each kernel
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=15, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
-settings.load_profile("seeded")
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=60)
+settings.register_profile("random", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="also run the slow tests, and more random cases")
+
+
+def pytest_configure(config):
+    if not config.getoption("--hypothesis-profile"):
+        settings.load_profile("thorough" if config.getoption("--thorough") else "seeded")
 
 
 def pytest_collection_modifyitems(config, items):

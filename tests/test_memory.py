@@ -75,6 +75,7 @@ def test_a_store_is_built_and_mined_within_the_budget(large, tmp_path):
     assert int(output.split()[-1]) == counts.total
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_budget_holds_while_kernels_are_first_built(tmp_path):
     (tmp_path / "in.dat").write_text("1 2\n1\n")

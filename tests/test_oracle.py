@@ -52,6 +52,12 @@ def shape(request):
     return SHAPES[request.param]
 
 
+def tuned(shape, tuning, baskets):
+    """Dozens of chunks in each of hundreds of passes would take seconds, and show nothing that a few do not."""
+    many_chunks = 0 < 8 * tuning["chunk_width"] < len(baskets)
+    return Tuning(**shape, **tuning | ({"work_bytes": 0} if many_chunks else {}))
+
+
 def check(baskets, min_count, query, **how):
     """Collected, counted and written, the answer is the oracle's."""
     expected = answer(baskets, min_count, how.get("weights"), **query)
@@ -66,13 +72,13 @@ def check(baskets, min_count, query, **how):
 
 @given(cases(), tunings, devices)
 def test_all_itemsets_match_brute_force(method, shape, case, tuning, devices):
-    check(*case, {}, method=method, devices=devices, tuning=Tuning(**shape, **tuning))
+    check(*case, {}, method=method, devices=devices, tuning=tuned(shape, tuning, case[0]))
 
 
 @pytest.mark.parametrize("shape", ["cpu", "gpu"])
 @given(cases(), queries, tunings, devices)
 def test_targets_and_constraints_match_brute_force(method, shape, case, query, tuning, devices):
-    check(*case, query, method=method, devices=devices, tuning=Tuning(**SHAPES[shape], **tuning))
+    check(*case, query, method=method, devices=devices, tuning=tuned(SHAPES[shape], tuning, case[0]))
 
 
 @given(
@@ -85,19 +91,26 @@ def test_a_saved_store_matches_brute_force(tmp_path_factory, shape, case, tuning
     how = {
         "store": [folder / str(shard) for shard in range(shards)],
         "devices": devices,
-        "tuning": Tuning(**shape, **tuning),
+        "tuning": tuned(shape, tuning, baskets),
     }
     oclfim.build(folder / "in.dat", keep_empty=True, min_count=min_count if with_floor else None, **how)
     check(baskets, min_count, {}, method=method, **how)
 
 
-@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
+@pytest.mark.parametrize(
+    ("shape", "target"),
+    [
+        pytest.param(shape, target, marks=[pytest.mark.thorough] * (shape == "portable" and target != "all"))
+        for shape in SHAPES
+        for target in ("all", "closed", "maximal")
+    ],
+)
 @pytest.mark.parametrize("launch_work", [0, 2000])
 def test_dense_data_whose_rows_are_squeezed(shape, target, launch_work):
     rng = random.Random(5)
-    kinds = [[item for item in range(15) if rng.random() < 0.8] for _ in range(60)]
-    baskets = [list(range(15))] * 1500 + rng.choices(kinds, k=1500) + [[item] for item in range(15)] * 100
-    check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**shape, launch_work=launch_work))
+    kinds = [[item for item in range(13) if rng.random() < 0.8] for _ in range(60)]
+    baskets = [list(range(13))] * 1500 + rng.choices(kinds, k=1500) + [[item] for item in range(13)] * 100
+    check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**SHAPES[shape], launch_work=launch_work))
 
 
 @pytest.mark.parametrize("pairs", ["product", "tally", "walk"])

@@ -1,6 +1,8 @@
 """The public data sets give the answers on which LCM and Borgelt's programs agree."""
 
 import csv
+import itertools
+import math
 import os
 from pathlib import Path
 
@@ -13,8 +15,9 @@ ROWS = list(csv.DictReader(Path(FOLDER, "expected.tsv").read_text().splitlines()
 LEVEL_BY_LEVEL = [row for row in ROWS if int(row["itemsets"]) <= 5_000_000 and int(row["min_count"]) >= 10]
 
 
-def cases(rows):
-    return pytest.mark.parametrize("row", rows, ids=lambda row: f"{row['file']}-{row['min_count']}-{row['kind']}")
+def cases(rows, slow):
+    marked = [pytest.param(row, marks=[pytest.mark.thorough] * (int(row["itemsets"]) > slow)) for row in rows]
+    return pytest.mark.parametrize("row", marked, ids=lambda row: f"{row['file']}-{row['min_count']}-{row['kind']}")
 
 
 def check(row, source=None, **how):
@@ -36,19 +39,16 @@ def stores(datasets, tmp_path_factory):
     return folders
 
 
-@cases(ROWS)
+@cases(ROWS, slow=math.inf)
 def test_the_default_method(datasets, stores, row):
     check(row, datasets / row["file"], devices=0)
     options = {"min_count": int(row["min_count"]), "target": row["kind"], "method": "deep", "devices": "all"}
     assert oclfim.mine(store=stores[row["file"]], count=True, **options).total == int(row["itemsets"])
 
 
-@cases([row for row in LEVEL_BY_LEVEL if row["kind"] == "all"])
+@cases([row for row in LEVEL_BY_LEVEL if row["kind"] == "all"], slow=200_000)
 @pytest.mark.parametrize("method", ["levelwise", "tid"])
 def test_the_papers_methods(datasets, stores, method, row):
-    ways = [(False, "0"), (True, "all"), (False, "all"), (True, "0")]
-    if int(row["itemsets"]) > 1_000_000:  # seconds each, so the two methods take one way each
-        ways = [ways[method == "tid"]]
-    for from_store, devices in ways:
+    for from_store, devices in itertools.product([False, True], ["0", "all"]):
         where = {"store": stores[row["file"]]} if from_store else {"source": datasets / row["file"]}
         check(row, method=method, devices=devices, **where)

@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
+from oclfim.store.census import Census
 from oclfim.tuning import Tuning
 from tests.test_read_tables import as_parquet, bag, reading, stream
 
@@ -184,3 +185,16 @@ def test_a_small_file_imports_nothing_slow(text, slow):
     code = "import oclfim, sys; oclfim.mine('-', min_count=1); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], input=text, capture_output=True, text=True, check=True)
     assert not slow & set(done.stdout.split())
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, monkeypatch):
+    path, add = tmp_path / "in.dat", Census._add
+    path.write_text("1 2\n" * 100_000)
+
+    def rewrite_and_add(census, batch):
+        path.write_text("3 4\n" * 100_001)
+        add(census, batch)
+
+    monkeypatch.setattr(Census, "_add", rewrite_and_add)
+    with pytest.raises(oclfim.InputError, match=r"in\.dat: changed while it was read"):
+        oclfim.mine(path, min_count=1, tuning=Tuning(block_bytes=5000))

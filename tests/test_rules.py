@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
@@ -81,13 +81,11 @@ def test_filters_match_brute_force(shape, baskets, min_count, options, single, b
     check(baskets, min_count, {}, options, Tuning(**shape, block_bytes=block_bytes))
 
 
-@settings(max_examples=20)
 @given(baskets_of, st.integers(1, 3), queries, filters, st.sampled_from([0, 0, 3000]))
 def test_rules_under_targets_and_constraints_match_brute_force(shape, baskets, min_count, query, options, block_bytes):
     check(baskets, min_count, query, options, Tuning(**shape, block_bytes=block_bytes))
 
 
-@settings(max_examples=10)
 @given(baskets_of, queries, filters)
 def test_subsets_may_come_from_a_table_of_all_frequent_itemsets(monkeypatch, baskets, query, options):
     monkeypatch.setattr(recount, "LOOKUPS_WORTH_A_TABLE", 1)

@@ -27,6 +27,15 @@ apt_install() {
     "${apt[@]}" install -y --no-install-recommends "$@" >&2
 }
 
+# Install those of some Debian packages that are missing, if apt allows it.
+try_packages() {
+    local package missing=()
+    for package in "$@"; do
+        dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
+    done
+    [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}" || say "could not install ${missing[*]}; going on without"
+}
+
 ensure_venv() {
     [ -x "$python" ] && [ -x "$venv/bin/pip" ] && return
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv ||
@@ -50,20 +59,12 @@ ensure_packages() {
 
 has_device() { "$python" -c 'from oclfim.device import open_devices; open_devices()' 2>/dev/null; }
 
-# The .icd file in Intel's wheel names a path that does not exist. pyopencl's loader also reads its own .libs folder.
-register_intel_runtime() {
-    local libs
-    libs=$(echo "$venv"/lib/python*/site-packages/pyopencl/.libs)
-    [ -d "$libs" ] && [ -e "$venv/lib/libintelocl.so" ] && echo "$venv/lib/libintelocl.so" >"$libs/intel-cpu.icd"
-}
-
 ensure_device() {
     [ -e "$venv/.ready-device" ] && return
     if ! has_device && ! { apt_install pocl-opencl-icd && has_device; }; then
         say "no OpenCL device works, and apt cannot add one; falling back on Intel's CPU runtime (about 900 MB)"
         ensure_packages cpu
-        register_intel_runtime && has_device ||
-            fail "No OpenCL device works. Run: sudo apt-get install pocl-opencl-icd"
+        has_device || fail "No OpenCL device works. Run: sudo apt-get install pocl-opencl-icd"
     fi
     touch "$venv/.ready-device"
 }
