@@ -18,7 +18,7 @@ from tools.bench.process import MEGABYTE, BenchmarkError, Command, Run, run
 from tools.bench.results import Figures, Row
 from tools.bench.settings import Settings
 
-CUT_OFF = 4  # a peer is stopped at this multiple of oclfim's time
+CUT_OFF = 3  # a peer is stopped at this multiple of oclfim's time
 LEAST_LIMIT = 2.0  # seconds
 LENGTH_FLAGS = {"min_length": "-m", "max_length": "-n"}  # of Borgelt's programs
 
@@ -139,8 +139,8 @@ def measure(feature: Feature, settings: Settings) -> Iterator[Row]:
     ways = [(way, peers) for way, peers in (("shell", feature.shell), ("Python", feature.python)) if peers is not None]
     for way, named in ways:
         trials = [Trial(feature, job, way == "Python", settings) for job in jobs]
-        if way == ways[0][0]:
-            trials[0].ours()  # compiles the kernels
+        for trial in trials[:2] if way == ways[0][0] else []:
+            trial.ours()  # compiles the kernels
         runs, totals = zip(*(trial.ours() for trial in trials), strict=True)
         peers = [name for name in named if name in settings.peers or name not in PEERS]
         for name in peers[:1]:  # checks the answer even if the peer is stopped on the largest input

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from tools.bench import cases, feature_cases, features, frames, inputs, kernels, long_table, methods, scale
+from tools.bench import cases, cluster, feature_cases, features, frames, inputs, kernels, long_table, methods, scale
 from tools.bench.cases import Case
 from tools.bench.race import race
 from tools.bench.results import Row
@@ -50,4 +50,5 @@ SUITES = {
         Task("uncached pass", scale.overlap),
     ],
     "ablations": [Task("pipeline", scale.ablations)],
+    "cluster": [Task("second rank", cluster.second_rank), Task("projection", cluster.projection)],
 }
