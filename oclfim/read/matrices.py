@@ -82,7 +82,8 @@ def sparse(matrix: Any, codes: Vector, options: ReadOptions, job: Job) -> Iterat
 
 def sparse_frame(frame: Any, codes: Vector, options: ReadOptions, job: Job) -> Iterator[Batch]:
     """Read a pandas frame whose columns are all sparse, and filled with zero or NaN."""
-    arrays = [column.array for _, column in frame.items()]
+    # The public way makes a Series of each column, which takes longer than all the rest.
+    arrays = list(getattr(frame, "_iter_column_arrays", lambda: (column.array for _, column in frame.items()))())
     rows = [array.sp_index.to_int_index().indices for array in arrays]
     stored = [array.sp_values for array in arrays]
     # A pair takes some 40 bytes on its way, and each block costs a step per column.

@@ -42,7 +42,7 @@ def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOpt
             array = np.asarray(np.ma.filled(source, False) if type(source) is not np.ndarray else source)
             columns = _begin_onehot("the array", array, codes, reading, options, job)
             return matrices.dense(lambda first, end: array[first:end], len(array), columns, job)
-        if _is(source, "pandas", "DataFrame") and (kinds := set(source.dtypes)):
+        if _is(source, "pandas", "DataFrame") and (kinds := {id(kind): kind for kind in source.dtypes}.values()):
             if all(kind == np.bool_ for kind in kinds):
                 columns = _begin_onehot("the frame", source, codes, reading, options, job)
                 return matrices.dense(lambda first, end: source.iloc[first:end].to_numpy(), len(source), columns, job)
