@@ -62,9 +62,10 @@ def _check_size(miner: Miner, room: int) -> None:
     by_length = miner.count(enough=room // _nbytes(1, 1) + 1)
     if sum(_nbytes(*entry) for entry in by_length.items()) > room:
         size, number = miner.store.catalog.longest[0]
+        which = f", number {number:,}," if number else ""
         raise LimitError(
             f"there are at least {sum(by_length.values()):,} itemsets, too many to collect or sort in "
-            f"{format_size(room)}. The longest transaction, number {number:,}, has {size:,} items, and every subset of "
+            f"{format_size(room)}. The longest transaction{which} has {size:,} items, and every subset of "
             "a frequent itemset is frequent. Raise the threshold; or pass --max-length, --top-k, or --target closed or "
             "maximal; or only --count them; or stream them to a file with --output and without --sort."
         )
