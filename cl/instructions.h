@@ -72,11 +72,21 @@ INLINE word ones(word x)
 #endif
 }
 
-// Lanes that add up to the number of bits that a and b share. Unless lanes have weights, any lane may hold any bit.
-INLINE word shared_ones(word a, word b)
-{
+// Lanes that add up to the number of bits that a and b share. Unless lanes have weights, any lane may hold any bit,
+// so the sum takes as few registers as it can.
 #if defined(USE_TABLE) && !WIDE
-    return (ulong8)(byte_sums(shared_by_byte(a.lo, b.lo) + shared_by_byte(a.hi, b.hi)), (ulong4)0);
+#define HALF_SUMS
+typedef ulong4 sum_t;
+#elif LANES == 1 && !WIDE
+typedef uint sum_t;
+#else
+typedef word sum_t;
+#endif
+
+INLINE sum_t shared_ones(word a, word b)
+{
+#ifdef HALF_SUMS
+    return byte_sums(shared_by_byte(a.lo, b.lo) + shared_by_byte(a.hi, b.hi));
 #else
     return ones(a & b);
 #endif
@@ -169,16 +179,15 @@ INLINE uint true_lanes(int16 comparison)
 #endif
 }
 
-// Store the lanes that `selected` has a bit for, side by side. Up to 16 places may be written.
-INLINE void store_selected(__global uint *target, uint16 values, uint selected)
+// Store first + i for each bit i of the 16 in `selected`, side by side. Up to 16 places may be written.
+INLINE void store_places(__global uint *target, uint first, uint selected)
 {
-#ifdef USE_AVX512
+#if defined(USE_AVX512)
     typedef int16 unaligned __attribute__((aligned(4)));
-    *(__global unaligned *)target = __builtin_ia32_compresssi512_mask(as_int16(values), as_int16(values), selected);
+    const int16 places = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) + (int)first;
+    *(__global unaligned *)target = __builtin_ia32_compresssi512_mask(places, places, selected);
 #else
-    uint lanes[16];
-    vstore16(values, 0, lanes);
-    for (; selected; selected &= selected - 1) *target++ = lanes[lowest_bit(selected)];
+    for (; selected; selected &= selected - 1) *target++ = first + lowest_bit(selected);
 #endif
 }
 

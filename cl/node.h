@@ -26,7 +26,7 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
             add_item(s->path, s->path, path_size + aside++, s->frame->items[j + lowest_bit(perfect)] * 2 + !CONDENSED);
             frequent &= ~(perfect & -perfect);
         }
-        store_places(s->picked + *picked, PLACES + j, frequent);
+        store_places(s->picked + *picked, j, frequent);
         *picked += ones64(frequent);
     }
     return aside;

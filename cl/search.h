@@ -82,7 +82,6 @@ typedef uint16 uint_run __attribute__((aligned(4)));
 #define PLACES (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 #define truth(comparison) as_uint16(convert_int16(comparison))  // all ones where it holds
 #define places_where(comparison) true_lanes(convert_int16(comparison))
-#define store_places store_selected
 #define moved_up(first, run) (uint16)(first, run.s012, run.s3456, run.s789abcde)
 #define last_of(run) run.sf
 #else
@@ -92,7 +91,6 @@ typedef uint uint_run;
 #define PLACES 0u
 #define truth(comparison) (-(uint)(comparison))
 #define places_where(comparison) (uint)(comparison)
-#define store_places(target, values, selected) (*(target) = (values))
 #define moved_up(first, run) first
 #define last_of(run) run
 #endif

@@ -11,25 +11,24 @@
 #define TILE 4
 #define CELLS (TILE * TILE)
 
-// A cell's sum. On a GPU, 64 bits would take twice the registers and twice the additions.
-#if LANES == 1 && !WIDE
-typedef uint sum_t;
-#else
-typedef word sum_t;
-#endif
-
 typedef struct {
     const __global word *row[TILE];
 } TileSide;
 
-// Add word w of every row to the sums. Each count is shifted left by its lane of `shifts`.
+// Add word w of every row to the sums. If WIDE, each count is shifted left by its lane of `shifts`.
 INLINE void add_to_tile(sum_t *sums, const TileSide *a, const TileSide *b, uint w, word mask, word shifts)
 {
     word right[TILE];
     UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
     UNROLL for (uint i = 0; i < TILE; i++) {
         const word left = a->row[i][w] & mask;
-        UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += shared_ones(left, right[j]) << shifts;
+        UNROLL for (uint j = 0; j < TILE; j++) {
+#if WIDE
+            sums[i * TILE + j] += shared_ones(left, right[j]) << shifts;
+#else
+            sums[i * TILE + j] += shared_ones(left, right[j]);
+#endif
+        }
     }
 }
 
@@ -44,7 +43,15 @@ INLINE ulong lane_sum(word x)
 #endif
 }
 
-#if LANES == 8
+#ifdef HALF_SUMS
+// The totals of four vectors. Only the last step crosses the halves of a register, which is slow.
+INLINE ulong4 fold_four(const ulong4 *x)
+{
+    const ulong4 a = (ulong4)(x[0].x, x[1].x, x[0].z, x[1].z) + (ulong4)(x[0].y, x[1].y, x[0].w, x[1].w);
+    const ulong4 b = (ulong4)(x[2].x, x[3].x, x[2].z, x[3].z) + (ulong4)(x[2].y, x[3].y, x[2].w, x[3].w);
+    return (ulong4)(a.lo, b.lo) + (ulong4)(a.hi, b.hi);
+}
+#elif LANES == 8
 // The sums of neighbouring lanes: those of a, then those of b.
 INLINE ulong8 fold_lanes(ulong8 a, ulong8 b) { return (ulong8)(a.even, b.even) + (ulong8)(a.odd, b.odd); }
 #endif
@@ -52,6 +59,11 @@ INLINE ulong8 fold_lanes(ulong8 a, ulong8 b) { return (ulong8)(a.even, b.even) +
 // The total of each cell, which must be below 2^32.
 INLINE uint16 tile_totals(const sum_t *sums)
 {
+#ifdef HALF_SUMS
+    ulong4 pairs[CELLS / 2];
+    UNROLL for (uint i = 0; i < CELLS / 2; i++) pairs[i] = sums[2 * i] | sums[2 * i + 1] << 32;
+    return as_uint16((ulong8)(fold_four(pairs), fold_four(pairs + 4)));
+#else
     word pairs[CELLS / 2];
     UNROLL for (uint i = 0; i < CELLS / 2; i++) pairs[i] = sums[2 * i] | (word)sums[2 * i + 1] << 32;
 #if LANES == 8
@@ -59,6 +71,7 @@ INLINE uint16 tile_totals(const sum_t *sums)
                                 fold_lanes(fold_lanes(pairs[4], pairs[5]), fold_lanes(pairs[6], pairs[7]))));
 #else
     return as_uint16((ulong8)(pairs[0], pairs[1], pairs[2], pairs[3], pairs[4], pairs[5], pairs[6], pairs[7]));
+#endif
 #endif
 }
 
