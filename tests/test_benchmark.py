@@ -85,8 +85,11 @@ def test_a_peer_far_slower_than_oclfim_is_stopped_and_gives_a_lower_bound(settin
 
 
 def test_peers_left_out_for_lack_of_time_are_named(settings):
-    peers = [scripted("first", "echo 7"), scripted("second", "echo 7")]
-    assert fastest_peer(peers, JOB, 7, 1.0, replace(settings, patience=0))[1] == {"second": "not tried"}
+    peers = [scripted("first", "echo 7"), scripted("second", "exec sleep 600"), scripted("third", "echo 7")]
+    assert fastest_peer(peers, JOB, 7, 1.0, replace(settings, patience=0))[1] == {
+        "second": "slower",
+        "third": "not tried",
+    }
 
 
 def test_sides_take_turns_and_every_count_is_checked(settings, tmp_path):

@@ -35,6 +35,7 @@ def race(case: Case, settings: Settings, options: Sequence[str] = (), write: boo
             # Writing cannot make a peer faster, so this errs in the peer's favour.
             notes = {peer.miner.name: "timed counting only"}
         else:
+            peers.sort(key=lambda miner: miner.name == "freqmine" or bool(miner.module))  # these write slowly
             peer, notes = fastest_peer(peers, ours.job, total, warm_up.seconds, settings)
         yield finish(f"{name} written", ours, peer, total, notes, settings)
 
@@ -45,6 +46,7 @@ def fastest_peer(
     """Give each peer as long as the best so far took. Return the best, and what became of the others.
 
     A peer that is stopped at `peer_limit` stands as the best, with the time that it had, until another ends sooner.
+    Whatever the patience, a second peer is tried, and so is every program while none has ended.
     """
     limit = min(settings.time_limit, settings.peer_limit * max(1.0, our_seconds))
     best: Side | None = None
@@ -52,7 +54,8 @@ def fastest_peer(
     disputes = []
     spent = 0.0
     for peer in peers:
-        if best and spent + best.seconds > settings.patience:
+        is_owed = not spent or (best and best.stopped and not peer.module)
+        if best and not is_owed and spent + best.seconds > settings.patience:
             notes[peer.name] = "not tried"
             continue
         side = Side(peer, job, settings.peer_memory)

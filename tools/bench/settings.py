@@ -20,6 +20,6 @@ class Settings:
     repeat_seconds: float = 2.0
     patience: float = 10.0
     time_limit: float = 1800.0
-    peer_limit: float = 10.0
+    peer_limit: float = 8.0
     method_limit: float = 3.0
     peer_memory: int | None = None
