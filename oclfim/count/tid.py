@@ -4,24 +4,35 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions
+from oclfim.arrays import Vector, offsets_of, portions, run_offsets
 from oclfim.count.level import Candidates, Level
 from oclfim.count.views import LAUNCH_SECONDS, used_rows
 from oclfim.device import Queue
+from oclfim.results.lists import row_order
 from oclfim.stream import Feed, Turn
 
 TOUCHES_PER_TID = 12  # a search of a list
 
 
 def look_up(feed: Feed, itemsets: Vector) -> Vector:
-    """The counts of any itemsets of one length, given as a table of rows."""
-    at_once = 1 + feed.job.work_bytes // (64 + 12 * itemsets.shape[1])
+    """The counts of any itemsets of one length, given as a table of rows. The feed's rows must go by rising count."""
+    at_once = 1 + feed.job.work_bytes // (96 + 24 * itemsets.shape[1])
     counts = np.empty(len(itemsets), np.int64)
     for first in range(0, len(itemsets), at_once):
-        part = slice(first, first + at_once)
-        own = np.arange(len(counts[part]))  # an itemset joined with itself is itself
-        counts[part] = supports(feed, Candidates(Level(itemsets[part], counts[part]), own, own))
+        table = np.sort(itemsets[first : first + at_once], axis=1)
+        order = row_order(table)
+        counts[first + order] = supports(feed, _as_candidates(table.take(order, axis=0)))
     return counts
+
+
+def _as_candidates(table: Vector) -> Candidates:
+    """Sorted itemsets, each as all but its last row joined with that row, so that neighbours share their work."""
+    stems = table[:, :-1] if table.shape[1] > 1 else table
+    offsets = run_offsets(stems)
+    lasts, which = used_rows(table[:, -1], int(table.max()) + 1)
+    rows = np.concatenate((stems[offsets[:-1]], np.repeat(lasts[:, None], stems.shape[1], axis=1)), dtype=np.int64)
+    left = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return Candidates(Level(rows, np.zeros(len(rows), np.int64)), left, which + (len(offsets) - 1))
 
 
 def supports(feed: Feed, candidates: Candidates) -> Vector:

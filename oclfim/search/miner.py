@@ -12,6 +12,7 @@ import numpy as np
 from oclfim.arrays import Vector, run_sums
 from oclfim.count import tid
 from oclfim.count.deep import Goal
+from oclfim.count.views import used_rows
 from oclfim.errors import StoreError, UsageError
 from oclfim.job import Job
 from oclfim.labels import Labels, find_labels, label_order
@@ -25,14 +26,17 @@ from oclfim.store.subset import holding
 from oclfim.stream import Feed
 from oclfim.threads import Stream
 
-TOP_K_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered
+TOP_K_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
+TOP_K_STEPS = 0.3, 0.9  # the least and the most that a trend may make of it
 TOP_K_SPARE = 1 << 18  # itemsets beyond K that are cheaper to list than to search for a closer threshold
 
 
 def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
     """The counts of any itemsets of one length, given as a table of the store's items."""
-    items, rows = np.unique(itemsets, return_inverse=True)
-    return tid.look_up(Feed(job, store, items), rows.reshape(itemsets.shape))
+    items, rows = used_rows(itemsets, len(store.catalog.counts))
+    order = np.argsort(store.catalog.entries[items], kind="stable")
+    with job.monitor.phase("look up"):
+        return tid.look_up(Feed(job, store, items[order]), np.argsort(order).astype(np.uint32)[rows])
 
 
 class Miner:
@@ -188,14 +192,25 @@ def _top_k_threshold(job: Job, store: Store, query: Query, lowest: int, k: int) 
     too_high, too_low = int(counts.max(initial=0)) + 1, None
     # The k-th item's count would do, and is a good first step down unless items occur together a great deal.
     guess = max(floor, int(np.sort(counts)[-min(k, len(counts))]) if len(counts) else 0, int(too_high * TOP_K_STEP))
+    last = None  # the threshold before, and how many it gave
     while too_high > floor and (too_low is None or too_high - too_low > 1):
         miner = Miner(job, store, dataclasses.replace(query, top_k=None), guess)
         found = sum(miner.count(enough=many).values())
         if k <= found < many:
-            return _kth_count(miner, k)
+            return guess if guess + 1 == too_high else _kth_count(miner, k)
         too_high, too_low = (guess, too_low) if found < k else (too_high, guess)
-        guess = max(floor, int(too_high * TOP_K_STEP)) if too_low is None else (too_high + too_low) // 2
+        step, last = _step_down(last, guess, found, k), (guess, found)
+        guess = max(floor, int(too_high * step)) if too_low is None else (too_high + too_low) // 2
     return lowest if too_low is None else too_low
+
+
+def _step_down(last: tuple[int, int] | None, threshold: int, found: int, k: int) -> float:
+    """The factor that would lower a threshold to give k itemsets, if their number grew as a power of it."""
+    least, most = TOP_K_STEPS
+    if last is None or not 0 < last[1] < found or last[0] <= threshold:
+        return TOP_K_STEP
+    power = math.log(found / last[1]) / math.log(last[0] / threshold)
+    return min(most, max(least, (found / k) ** (1 / power) if found < k else most))
 
 
 def _kth_count(miner: Miner, k: int) -> int:
