@@ -40,7 +40,7 @@ MAIN = [
     *ladder(inputs.MUSHROOM, [1625, 80, 1], "fpgrowth eclat lcm"),
     *ladder(inputs.RETAIL, [89, 3, 2], "eclat fpgrowth freqmine"),
     *ladder(inputs.T10, [100, 2, 1], "fpgrowth freqmine eclat"),
-    *ladder(inputs.BMS, [60, 33, 28], "fpgrowth eclat lcm"),
+    *ladder(inputs.BMS, [60, 33, 29], "fpgrowth eclat lcm"),
     Case(inputs.T40, 100, "freqmine eclat lcm"),
     *SPARSE,
     *ladder(inputs.DOCUMENTS, [50_000, 37_500, 25_000], "freqmine eclat lcm"),

@@ -26,6 +26,7 @@ class Job:
     target: str = "all"  # or closed, maximal, generators, rules
     universal_items: int = 0
     output: Path | None = None  # None: count only
+    output_bytes: int = 0  # about how large it will be, if that is known
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,9 @@ def race(case: Case, settings: Settings, options: Sequence[str] = (), write: boo
     peer, notes = fastest_peer(peers, job, total, warm_up.seconds, settings)
     yield finish(f"{name} counted", ours, peer, total, notes, settings)
 
-    if write and output_bytes(job, miners.counts_by_length(warm_up.stdout), total) < MAX_OUTPUT_BYTES:
-        ours = Side(ours.miner, replace(job, output=settings.scratch / "output.txt"))
+    size = output_bytes(job, miners.counts_by_length(warm_up.stdout), total)
+    if write and size < MAX_OUTPUT_BYTES:
+        ours = Side(ours.miner, replace(job, output=settings.scratch / "output.txt", output_bytes=int(size)))
         ours.check(warm_up := ours.attempt(settings.time_limit), total)
         if peer and (peer.stopped or peer.seconds > settings.patience):
             # Writing cannot make a peer faster, so this errs in the peer's favour.

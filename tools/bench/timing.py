@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tools.bench.miners import Job, Miner
 from tools.bench.process import MEGABYTE, BenchmarkError, Run, run
@@ -22,7 +23,7 @@ class Side:
 
     def attempt(self, time_limit: float) -> Run:
         if self.job.output:
-            self.job.output.unlink(missing_ok=True)  # freeing gigabytes takes time, which is not this miner's
+            _make_room(self.job.output, self.job.output_bytes)
         if self.prepare:
             self.prepare()
         command = self.miner.command(self.job)
@@ -52,6 +53,19 @@ class Side:
     @property
     def peak_megabytes(self) -> int:
         return round(max(result.peak_bytes for result in self.runs) / MEGABYTE)
+
+
+def _make_room(output: Path, size: int) -> None:
+    """Write and remove a file of the output's size, so that every miner writes to memory that has just been used.
+
+    A virtual machine gives idle memory back to its host, and writing is up to five times slower while it returns.
+    """
+    output.unlink(missing_ok=True)
+    block = bytes(8 * MEGABYTE)
+    with output.open("wb", buffering=0) as file:
+        for _ in range(size * 5 // 4 // len(block)):
+            file.write(block)
+    output.unlink()
 
 
 def warm_up(sides: Sequence[Side], settings: Settings) -> int:
