@@ -7,6 +7,9 @@ by all ranks, in the same order, and whatever shapes a pass must be agreed on fi
 import atexit
 import contextlib
 import functools
+import sys
+import time
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,10 +17,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oclfim.arrays import Vector
-from oclfim.errors import UsageError
+from oclfim.errors import Error, UsageError
 from oclfim.options import option
 
 SUMMED_AT_ONCE = 1 << 20  # values; MPI takes a buffer of the same size
+FAILING_TOGETHER = 2  # seconds that a failed rank waits for the others to fail too
 Value = TypeVar("Value")
 
 
@@ -83,21 +87,34 @@ ALONE = Ranks()
 
 @contextlib.contextmanager
 def open_ranks(cluster: Cluster) -> Iterator[Ranks]:
-    """If the block fails, this process ends the others as it exits: they would wait for it for ever."""
+    """An error that every rank meets is raised on each. Any other ends them all, as the rest would wait for ever."""
     if not cluster.mpi:
         yield ALONE
         return
     mpi = _library()
     world = mpi.COMM_WORLD
+    own, failures, node = comms = world.Dup(), world.Dup(), world.Split_type(mpi.COMM_TYPE_SHARED)
     try:
-        node = world.Split_type(mpi.COMM_TYPE_SHARED)
-        ranks = Ranks(world, world.rank, world.size, node.size)
-        node.Free()
-        yield ranks
+        yield Ranks(own, own.rank, own.size, node.size)
     except BaseException as error:
-        if world.size > 1:
-            atexit.register(world.Abort, getattr(error, "exit_status", 1))
+        if not _all_arrive(failures.Ibarrier()):
+            expected = isinstance(error, Error | OSError | MemoryError | KeyboardInterrupt)
+            text = (
+                f"oclfim: rank {own.rank}: {str(error) or type(error).__name__}" if expected else traceback.format_exc()
+            )
+            print(text, file=sys.stderr, flush=True)
+            world.Abort(getattr(error, "exit_status", 1))
         raise
+    finally:
+        for comm in comms:
+            comm.Free()
+
+
+def _all_arrive(barrier: Any) -> bool:
+    deadline = time.monotonic() + FAILING_TOGETHER
+    while not (arrived := barrier.Test()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return arrived
 
 
 @functools.cache

@@ -24,6 +24,7 @@ def write_inputs(folder, size):
     (folder / "all.dat").write_text(text)
     (folder / "windows.dat").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n\r\n").encode())
     (folder / "late-words.dat").write_text(text + "tea 3\n" * 20)
+    (folder / "cases.dat").write_text("Tea\n" * 50 + "jam\n" * 200 + "tea\n" * 50)
     (folder / "one-line.dat").write_text("1 2 3")
     (folder / "all.dat.gz").write_bytes(gzip.compress(text.encode()))
     (folder / "weights.txt").write_text("".join(f"{weight}\n" for weight in WEIGHTS))
@@ -64,8 +65,9 @@ def check_inputs(folder):
     same(None, whole, store=at("store"), min_count=9)
     same(None, whole, store=at("store{rank}"), min_count=9)
     same(None, whole, store=at("store{rank}"), top_k=30, require=[1])
-    with pytest.raises(AssertionError):
-        same(at("all.dat"), {"source": at("late-words.dat")}, min_count=9)
+    with pytest.raises(oclfim.UsageError):  # every rank meets it, so they can go on
+        oclfim.mine(at("all.dat"), mpi=True)
+    assert "'Tea' and 'tea' differ" in oclfim.mine(at("cases.dat"), min_count=2, mpi=True).summary.notes[0]
 
 
 def check_searches(folder, ranks):
@@ -84,7 +86,8 @@ def check_searches(folder, ranks):
         expected, text = answer(BASKETS, 4, None, **query), io.BytesIO()
         assert as_dict(oclfim.mine(parts, **options)) == expected, options
         assert oclfim.mine(parts, count=True, **options).total == len(expected), options
-        assert oclfim.mine(parts, output=text, format="fimi", **options).itemsets == len(expected), options
+        written = oclfim.mine(parts, output=text if ranks.leads else None, format="fimi", **options)
+        assert written.itemsets == len(expected), options
         assert parse_fimi(text.getvalue().decode()) == (expected if ranks.leads else {}), options
     for pairs in ("walk", "tally"):
         options = {"weights": folder / "weights.txt", "method": "deep", "tuning": Tuning(pairs=pairs, chunk_width=128)}

@@ -247,3 +247,11 @@ def test_an_interrupt_that_python_drops_or_a_library_disguises_still_stops_the_r
         code = f"import signal, time\nfrom oclfim import cli\n{mishap}\ncli._dispatch = dispatch\ncli.main()"
         done = subprocess.run([sys.executable, "-c", code], capture_output=True)
         assert (done.returncode, done.stderr) == (143, b"oclfim: terminated.\n")
+
+
+@pytest.mark.parametrize("command", ["mine", "rules"])
+def test_the_output_may_not_replace_the_weights(shell, tmp_path, command):
+    (tmp_path / "weights.txt").write_text("3\n")
+    options = "--min-count", 1, "--weights", "weights.txt", "-o", "weights.txt"
+    assert "would replace" in shell(command, "-", *options, stdin=b"1 2\n", status=2).stderr
+    assert (tmp_path / "weights.txt").read_text() == "3\n"

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from oclfim.device import programs
-from oclfim.device.shape import GPU, GROUPS
+from oclfim.device.shape import CPU, GPU, GROUPS, NATIVE
 from tools.card import compilers
 from tools.card.compilers import TARGETS, CompilerError, Variant, amd_needs, build, variants
 
@@ -33,6 +33,19 @@ def test_every_variant_builds_with_no_warning(target):
         names = re.findall(r"(?:\.amdhsa_kernel |\.entry |spir_kernel void @)(\w+)", text)
         built |= {f"{variant.program}.{name}" for name in names}
     assert built == programs.kernel_names()
+
+
+@needs_clang
+@pytest.mark.parametrize(
+    ("cpu", "known", "instruction"),
+    [("haswell", 2, "vpshufb"), ("skylake-avx512", 3, "vpcompressd"), ("icelake-server", 4, "vpopcntq")],
+)
+def test_each_kind_of_cpu_gets_its_own_instructions(cpu, known, instruction):
+    shape = dataclasses.replace(CPU, instructions=tuple(NATIVE.values())[:known])
+    deep = [Variant("deep", {"WIDE": wide}) for wide in (0, 1)]
+    for variant in [Variant("fimi", {}), Variant("tid", {}), *deep]:
+        text = build(variant, cpu, ["-O1"], shape)
+        assert variant not in deep or instruction in text
 
 
 @needs_clang

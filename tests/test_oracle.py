@@ -139,3 +139,9 @@ def test_auto_counts_long_families_once_after_a_switch(monkeypatch):
     monkeypatch.setattr(Search, "_allowance", lambda *_: 0.5)
     monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
     assert oclfim.mine([range(100)], min_count=1, count=True) == {k: math.comb(100, k) for k in range(1, 101)}
+
+
+def test_top_k_steps_back_from_a_threshold_with_more_itemsets_than_a_float_holds():
+    baskets = [list(range(100, 1200)), *[[0]] * 9, *[[1]] * 6, *[[2]] * 4, *[[3]] * 2]
+    assert list(oclfim.mine(baskets, top_k=4)) == [((0,), 9), ((1,), 6), ((2,), 4), ((3,), 2)]
+    assert oclfim.mine(baskets, top_k=5, count=True).total == 2**1100 + 3

@@ -169,3 +169,10 @@ def test_using_a_store_leaves_no_thread_or_file_open(tmp_path):
         folders = built(tmp_path, FIRST, LATER)
         assert oclfim.info(folders, verify=True).verified
         assert mined(folders) == expected(FIRST + LATER)
+
+
+def test_an_append_may_not_choose_its_own_bins(tmp_path):
+    (tmp_path / "ages.csv").write_text("age,town\n" + "".join(f"{age},Ely\n" for age in range(20, 60)))
+    oclfim.build(tmp_path / "ages.csv", store=tmp_path / "store", bins=2)
+    with pytest.raises(oclfim.UsageError, match="edges"):
+        oclfim.build(tmp_path / "ages.csv", store=tmp_path / "store", bins=2, append=True)

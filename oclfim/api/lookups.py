@@ -42,7 +42,10 @@ def support(source: Any = None, itemsets: Any = None, *, store: Any = None, **op
     if itemsets is None:
         raise UsageError("say which itemsets to count: pass --itemsets, with saved itemsets or a list of them.")
     output = pick(Destination, options)
-    with output.open(source, itemsets) as file, open_source(source, store, Threshold(), options) as (job, opened):
+    with (
+        output.open(source, itemsets, options.get("weights")) as file,
+        open_source(source, store, Threshold(), options) as (job, opened),
+    ):
         wanted = _wanted(itemsets, job)
         items = find_items(opened.catalog, wanted.labels)
         absent = wanted.labels[np.intersect1d(np.flatnonzero(items < 0), _used(wanted))].tolist()

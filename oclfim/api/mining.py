@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Literal, overload
@@ -15,10 +14,12 @@ from oclfim.job import Resources
 from oclfim.options import pick, refuse_unknown
 from oclfim.ranks import ALONE, Cluster, Ranks, open_ranks
 from oclfim.read import ReadOptions
+from oclfim.read.parts import every_part
 from oclfim.results import Counts, Itemsets, Summary
-from oclfim.results.origin import Origin
+from oclfim.results.origin import Origin, paths_of
 from oclfim.search import Miner, Query, miner_for
 from oclfim.thresholds import Threshold
+from oclfim.write.files import refuse_overwriting, remove_partial_files
 from oclfim.write.output import ResumableOutput, write_counts, write_itemsets
 
 MINE_OPTIONS = (Threshold, Query, ResumableOutput, ReadOptions, Resources, Cluster)
@@ -48,13 +49,14 @@ def mine(source: Any = None, *, store: Any = None, **options: Any) -> Itemsets |
     if output.checkpoint is not None:
         return _with_checkpoints(source, store, output, options)
     with open_ranks(pick(Cluster, options)) as ranks:
-        destination = output if ranks.leads else dataclasses.replace(output, output=None)
-        with destination.open(source) as file, open_miner(source, store, options, ranks) as miner:
+        inputs = every_part([*paths_of(source), *paths_of(options.get("weights"))], ranks)
+        with _open_output(output, inputs, ranks) as file, open_miner(source, store, options, ranks) as miner:
+            collects = ranks.of(0, file is None)
             origin = None
-            to_keep = not output.count and (output.output is None or output.named_format == "parquet")
+            to_keep = not output.count and (collects or output.named_format == "parquet")
             if to_keep and not holds_subsets(miner.query):
                 origin = note_origin(source, store, options, miner.store.catalog, miner.min_count)
-            return _deliver(miner, origin, file, output)
+            return _deliver(miner, origin, file, output, collects)
 
 
 @contextlib.contextmanager
@@ -66,18 +68,32 @@ def open_miner(source: Any, store: Any, options: Mapping[str, Any], ranks: Ranks
         yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
 
 
+@contextlib.contextmanager
+def _open_output(output: ResumableOutput, inputs: list[str], ranks: Ranks) -> Iterator[IO[bytes] | None]:
+    if ranks.leads:
+        with output.open(inputs) as file:
+            yield file
+        return
+    try:
+        yield None
+    except BaseException:  # the first rank is about to be killed, and cannot tidy up
+        remove_partial_files(output.output)
+        raise
+
+
 def _with_checkpoints(source: Any, store: Any, output: ResumableOutput, options: Mapping[str, Any]) -> Summary:
     from oclfim.api.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 
     if pick(Cluster, options).mpi:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
     check_resumable(output, source)
+    refuse_overwriting(output.output, paths_of(options.get("weights")))
     with open_miner(source, store, options) as miner:
         return summarise(miner.job, miner.store, miner.min_count, write_resumably(miner, source, output))
 
 
 def _deliver(
-    miner: Miner, origin: Origin | None, file: IO[bytes] | None, output: ResumableOutput
+    miner: Miner, origin: Origin | None, file: IO[bytes] | None, output: ResumableOutput, collects: bool
 ) -> Itemsets | Counts | Summary:
     """Only the first rank has a file. The others take part in the same search."""
     if output.count:
@@ -86,7 +102,7 @@ def _deliver(
         if file is not None:
             write_counts(file, counts)
         return counts
-    if output.output is None:
+    if collects:
         return collect(miner, origin)
     if output.sort:
         itemsets = collect(miner, origin)

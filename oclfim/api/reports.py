@@ -57,7 +57,7 @@ def report(source: Any = None, *, store: Any = None, **options: Any) -> Report:
     """
     refuse_unknown(options, *REPORT_OPTIONS)
     page, wanted = pick(Page, options), pick(RuleOptions, options)
-    with Destination(page.output).open(source) as file:
+    with Destination(page.output).open(source, options.get("weights")) as file:
         with open_miner(source, store, options) as miner:
             made = _report(miner, wanted, page, _title(source, store), _conditions(options))
         if file is not None:

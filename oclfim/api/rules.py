@@ -68,7 +68,7 @@ def rules(
         opener = _from_transactions(source, store, wanted, options)
     else:
         opener = _from_itemsets(itemsets, source, store, wanted, options)
-    with output.open(source, itemsets) as file, opener as (chooser, about):
+    with output.open(source, itemsets, options.get("weights")) as file, opener as (chooser, about):
         return _deliver(chooser, about, output, file)
 
 

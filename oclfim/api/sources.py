@@ -6,11 +6,14 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from oclfim.errors import UsageError
+import numpy as np
+
+from oclfim.errors import StoreError, UsageError
 from oclfim.job import Job, Resources, open_job
 from oclfim.options import flag, names, pick
 from oclfim.ranks import ALONE, Ranks
 from oclfim.read import ReadOptions, read
+from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
 from oclfim.store import Store, build_in_memory
@@ -39,6 +42,8 @@ def open_source(
             opened = _open_saved(store, threshold, ranks, closer)
         if ranks.size > 1:
             job.agree()
+            if store is None:  # two spellings may lie in different ranks' parts
+                job.notes += remark_on_case(opened.catalog.labels(np.argsort(-opened.catalog.counts)[:CHECKED]))
             job.notes[:] = dict.fromkeys(itertools.chain(*ranks.all(job.notes)))
         yield job, opened
 
@@ -52,7 +57,13 @@ def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextl
     saved = closer.enter_context(open_store(as_folders(own) if own else folders))
     if ranks.size == 1:
         return saved
-    return from_own_stores(saved, threshold, ranks) if own else from_one_store(saved, saved.layers[-1][0].build, ranks)
+    head = saved.layers[-1][0]
+    if own and head.manifest["ignore_case"]:
+        raise StoreError(
+            f"{saved.catalog.name}: built with --ignore-case, so its labels may be spelled unlike those of the other "
+            "ranks' stores. Put the inputs' labels in one letter case, and build the stores without it."
+        )
+    return from_own_stores(saved, threshold, ranks) if own else from_one_store(saved, head.build, ranks)
 
 
 def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:

@@ -65,6 +65,8 @@ def build(source: Any, *, store: Any, append: bool = False, **options: Any) -> S
     threshold, how_to_read, folders = pick(Threshold, options), pick(ReadOptions, options), as_folders(store)
     if append and threshold.given:
         raise UsageError("--append keeps every item, so it takes no threshold. Leave the threshold out.")
+    if append and how_to_read.chooses_edges:
+        raise UsageError("--append would cut its own ranges. Give --bins the store's edges, as in --bins age=18,65.")
     with open_job(pick(Resources, options)) as job:
         reading = read(source, how_to_read, job)
         if append:

@@ -44,16 +44,20 @@ def _remarking(
     for batch in batches:
         limit = max(limit, batch.limit)
         yield batch
-    if limit == first or not has_text():
-        return
+    if limit > first and has_text():
+        notes += remark_on_case(labels(np.arange(first, min(limit, first + CHECKED))))
+
+
+def remark_on_case(labels: Labels) -> list[str]:
+    """A note on the first two labels that differ only in letter case, if any do."""
     spellings: dict[str, str] = {}
-    for label in labels(np.arange(first, min(limit, first + CHECKED))).tolist():
+    for label in labels.tolist():
         if isinstance(label, str) and (other := spellings.setdefault(fold_case(label), label)) != label:
-            notes.append(
+            return [
                 f"{min(label, other)!r} and {max(label, other)!r} differ only in letter case or in how a character is "
                 "stored, and are counted apart. Pass --ignore-case to make one item of such labels."
-            )
-            return
+            ]
+    return []
 
 
 class _Merger:

@@ -17,7 +17,7 @@ from oclfim.ranks import ALONE, Ranks
 from oclfim.read.batch import Batch, Reading
 from oclfim.read.case import watch_case
 from oclfim.read.fimi import FimiReader
-from oclfim.read.inputs import Input, as_utf8, name_of, open_input
+from oclfim.read.inputs import HEAD_BYTES, Input, as_utf8, name_of, open_input
 from oclfim.read.options import ReadOptions
 from oclfim.read.spmf import Spmf
 from oclfim.read.titles import refuse_fimi_title
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from oclfim.read.plan import Plan
     from oclfim.read.table import Table
 
-HEAD_BYTES = 1 << 16  # from which the format is told
 ARROW_BYTES = 48 << 20  # resident memory that pyarrow takes
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 FIMI_SUFFIXES = (".dat", ".fimi", ".spmf")

@@ -19,6 +19,7 @@ from oclfim.job import Job
 
 PIECE = 1 << 20
 MAGIC_BYTES = 16
+HEAD_BYTES = 1 << 16  # from which the format is told
 PYTHON_CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {b"BZh%d1AY&SY" % n: "bz2" for n in range(1, 10)}
 ARROW_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}

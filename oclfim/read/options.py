@@ -63,6 +63,11 @@ class ReadOptions:
             raise UsageError(f"--bins is for a categorical table, and not for --layout {self.layout}. Leave one out.")
 
     @property
+    def chooses_edges(self) -> bool:
+        """Whether the edges of some bins come from the data, so that another input would get other items."""
+        return any(isinstance(cuts, int) for cuts in (self.bins or {}).values())
+
+    @property
     def has_table_options(self) -> bool:
         return any(getattr(self, name) not in (None, ()) for name in TABLE_OPTIONS)
 

@@ -16,8 +16,8 @@ from oclfim.labels import Labels
 from oclfim.ranks import Ranks
 from oclfim.read import read
 from oclfim.read.batch import Batch, Reading
-from oclfim.read.files import HEAD_BYTES, as_files, read_files, recognise
-from oclfim.read.inputs import Input, open_input
+from oclfim.read.files import as_files, read_files, recognise
+from oclfim.read.inputs import HEAD_BYTES, Input, open_input
 from oclfim.read.options import ReadOptions
 from oclfim.read.spmf import Spmf
 
@@ -34,6 +34,7 @@ def read_part(source: Any, options: ReadOptions, job: Job) -> Reading:
     if job.ranks.size == 1:
         return read(files, options, job)
     looks = job.ranks.all(_look(files, options, job))
+    job.notes.clear()  # reading makes them again
     if looks[0] is None or looks.count(looks[0]) < len(looks):
         return _dealt(read(files, options, job) if job.ranks.leads else None, job.ranks)
     reading = read_files(files, options, job, job.ranks)
@@ -56,8 +57,12 @@ def own_paths(paths: Iterable[Any], ranks: Ranks) -> list[str]:
     return [name.replace(RANK, str(ranks.own)) for name in marked]
 
 
+def every_part(paths: list[str], ranks: Ranks) -> list[str]:
+    return [path.replace(RANK, str(rank)) for path in paths for rank in range(ranks.size)] if ranks.comm else paths
+
+
 def _read_own(paths: list[str], options: ReadOptions, job: Job) -> Reading:
-    if options.ignore_case or any(isinstance(cuts, int) for cuts in (options.bins or {}).values()):
+    if options.ignore_case or options.chooses_edges:
         raise UsageError(
             f"with {RANK}, each rank would choose its own spellings for --ignore-case, and its own edges for --bins. "
             f"Give --bins its edges and leave --ignore-case out, or name the files without {RANK}."
@@ -79,7 +84,7 @@ def _look(files: Iterable[Any], options: ReadOptions, job: Job) -> list[tuple[in
         if file == "-" or not os.path.isfile(file):
             return None
         try:
-            opened = recognise(open_input(file, job), options, dataclasses.replace(job, notes=[]))
+            opened = recognise(open_input(file, job), options, job)
             head = opened.peek(HEAD_BYTES) if isinstance(opened, Input) else b""
         except Error:  # the first rank meets it again, and reports it
             return None

@@ -7,9 +7,8 @@ from typing import IO, Any
 from oclfim.errors import InputError
 from oclfim.job import Job
 from oclfim.labels import Labels, as_objects, label_texts
-from oclfim.read.inputs import Input, Pieces, checked, line_blocks
+from oclfim.read.inputs import HEAD_BYTES, Input, Pieces, checked, line_blocks
 
-HEAD_BYTES = 1 << 16
 NUMBERS = b"0123456789 \t\r\n\v\f"
 # Patterns are compiled on first use.
 COMMENT = rb"(?<![^\r\n])[#%@][^\r\n]*"

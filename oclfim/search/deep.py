@@ -85,6 +85,7 @@ def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -
     rows[places], counts[places] = members.rows[:, 1], members.counts
     if plan.guarded:
         rarer = Level.joined([part[wanted[part.rows[:, 1]]] for part in pairs])
-        order, places = np.argsort(rarer.rows[:, 1]), ranges(offsets[:-1], guards)
+        # Stable, as NumPy breaks ties differently on each kind of CPU, and every rank must lay the rows out alike.
+        order, places = np.argsort(rarer.rows[:, 1], kind="stable"), ranges(offsets[:-1], guards)
         rows[places], counts[places] = rarer.rows[order, 0], rarer.counts[order]
     return Neighbours(offsets, guards, rows, counts)

@@ -20,6 +20,11 @@ def longest_of(transactions: Iterable[tuple[int, int]]) -> list[tuple[int, int]]
     return sorted(transactions, key=lambda transaction: (-transaction[0], transaction[1]))[:LONGEST_KEPT]
 
 
+def check_weight(total: float) -> None:
+    if total >= MAX_WEIGHT:
+        raise LimitError("the weights add up to 2^62 or more. Divide them all by a common factor.")
+
+
 class Census:
     """Reads the input once, so a pipe is as good as a file, and a file cannot change between passes."""
 
@@ -77,8 +82,7 @@ class Census:
         self._uncollected += len(batch.codes)
 
     def _count_weighted(self, batch: Batch, weights: Vector) -> None:
-        if self.transactions + weights.sum(dtype=np.float64) >= MAX_WEIGHT:
-            raise LimitError("the weights add up to 2^62 or more. Divide them all by a common factor.")
+        check_weight(self.transactions + weights.sum(dtype=np.float64))
         self.transactions += int(weights.sum())
         self.weight_bits |= int(np.bitwise_or.reduce(weights))
         self._grow(batch.limit, np.int64)

@@ -11,6 +11,7 @@ from oclfim.arrays import Vector, ceil_div
 from oclfim.errors import InputError, StoreError
 from oclfim.labels import Labels, as_objects, label_texts
 from oclfim.ranks import Ranks
+from oclfim.store.census import check_weight
 from oclfim.store.disk import DiskChunk
 from oclfim.store.store import Store
 from oclfim.thresholds import Threshold
@@ -48,6 +49,7 @@ def may_be_frequent(counts: Vector, labels: Callable[[Vector], Labels], floor: i
 def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
     """Match these items of each rank's store by their labels. Its catalog's `distinct` and `floor` are of all ranks."""
     catalog = store.catalog
+    check_weight(transactions := sum(ranks.all(catalog.transactions)))
     own_labels = _comparable(catalog.labels(own), ranks)
     labels = own_labels[:0]
     for rank in range(ranks.size):  # one at a time, as most labels come from every rank
@@ -63,7 +65,7 @@ def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
     whole = dataclasses.replace(
         catalog,
         layout=min(layouts),
-        transactions=sum(ranks.all(catalog.transactions)),
+        transactions=transactions,
         skipped=sum(ranks.all(catalog.skipped)),
         top_count=int(counts.max(initial=0)),
         longest=[(max(ranks.all(max(catalog.longest, default=[0])[0])), 0)],

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import glob
 import io
 import os
 import re
@@ -15,6 +16,7 @@ from oclfim.errors import DiskError, UsageError
 from oclfim.write.reserving import ReservingFile
 
 LONGEST_NAME = 255  # bytes; learning this from the final rename would waste the run
+PARTIAL = ".{}.{}.part"  # what an output is called until it is whole, where files cannot be nameless
 OWN_FILES = "/proc/self/fd"
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/[^/]+)/fd/\d+")  # a file that somebody else has opened
@@ -46,6 +48,14 @@ def refuse_overwriting(target: Any, inputs: Iterable[Any]) -> None:
         for path in inputs:
             if path != "-" and os.path.exists(path) and os.path.samefile(path, target):
                 raise UsageError(f"{os.fspath(target)}: the output would replace this input. Name another output file.")
+
+
+def remove_partial_files(target: Any) -> None:
+    """Remove what another process has written of this output."""
+    if isinstance(target, str | os.PathLike):
+        folder, file_name = os.path.split(os.path.realpath(target))
+        for name in glob.glob(PARTIAL.format(glob.escape(file_name[:50]), "?" * 8), root_dir=folder):
+            _remove(os.path.join(folder, name))
 
 
 @contextlib.contextmanager
@@ -105,7 +115,7 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
         raise UsageError(f"{name}: a file of this name is part of a store. Name another output file.")
     if len(os.fsencode(file_name)) > LONGEST_NAME:
         raise UsageError(f"{name}: the file's name is too long. Choose a shorter one.")
-    partial = os.path.join(folder, f".{file_name[:50]}.{os.urandom(4).hex()}.part")
+    partial = os.path.join(folder, PARTIAL.format(file_name[:50], os.urandom(4).hex()))
     with contextlib.ExitStack() as closer:
         closer.callback(_remove, partial)
         with _naming(name):

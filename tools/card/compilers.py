@@ -24,6 +24,11 @@ TARGETS = {
     "nvptx64": ("-target", "nvptx64-nvidia-nvcl", "-march=sm_70"),
     "spir64": ("-target", "spir64-unknown-unknown", "-emit-llvm"),
 }
+# CPUs whose branches of cl/instructions.h this machine may be unable to run.
+CPUS = {
+    name: ("-target", "x86_64-linux-gnu", f"-march={name}", "-Wno-psabi")
+    for name in ("haswell", "skylake-avx512", "icelake-server")
+}
 # Programs share headers, kernels share lists of parameters, and conditions test the options, which are constants.
 INTENDED = ("unused-function", "unused-parameter", "constant-logical-operand")
 WARNINGS = ("-Wall", "-Wextra", "-Werror", *(f"-Wno-{name}" for name in INTENDED))
@@ -76,7 +81,7 @@ def amd_libraries() -> Path | None:
 def build(variant: Variant, target: str, flags: Sequence[str], shape: Shape = GPU) -> str:
     """The assembly text. Any warning is an error."""
     defines = (f"-D{name}={value}" for name, value in {**shape.defines, **variant.options}.items())
-    command = [clang() or "clang", "-x", "cl", "-cl-std=CL1.2", *TARGETS[target], *WARNINGS, *flags, *defines]
+    command = [clang() or "clang", "-x", "cl", "-cl-std=CL1.2", *WARNINGS, *(TARGETS | CPUS)[target], *flags, *defines]
     source = programs.source_of(programs.KERNELS / f"{variant.program}.cl")
     done = subprocess.run([*command, "-S", "-o", "-", "-"], input=source, capture_output=True, text=True)
     if done.returncode or done.stderr:
