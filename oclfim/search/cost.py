@@ -69,10 +69,13 @@ class CostModel:
         total, rows = candidates.sum(), min(len(self._feed), class_sizes.sum())
         words = (8 * (strips * (strips + 1.0)).sum() + 8 * length * np.count_nonzero(strips) + 16 * rows) * self._lanes
         walked = np.minimum(self._entries[prefixes], self._lanes * length / 40) + 4 * self._feed.chunk_count
+        # A prefix's list is searched for in the other rows of its class's prefix or, if there are none, in each member.
+        listed = np.where(self._entries[prefixes] < self._feed.columns / 16, self._entries[prefixes], 0)
+        searched = listed @ ((class_sizes > 1) * (class_sizes - 1 if length == 2 else length - 2))
         host = HOST_CANDIDATE * length * total
         return {
             "levelwise": self._passes(64 * total, 1.5 * words, self._entries.sum() * rows / len(self._feed)) + host,
-            "tid": self._passes(64 * total, 0, 12 * (candidates @ walked)) + host,
+            "tid": self._passes(64 * total, 0, 12 * (candidates @ walked + searched)) + host,
         }
 
     def gather(self, prefixes: Vector, sizes: Vector, guarded: bool) -> dict[str, float]:
