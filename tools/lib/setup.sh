@@ -31,7 +31,7 @@ apt_install() {
 try_packages() {
     local package missing=()
     for package in "$@"; do
-        dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
+        [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
     done
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}" || say "could not install ${missing[*]}; going on without"
 }
