@@ -10,15 +10,16 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 
-def _pocl_driver():
-    """PoCL's name for its threaded driver, which differs between releases; asked of a child, as it is read once."""
+def _device_names():
+    """Asked of a child, as PoCL reads its settings once."""
     code = "import pyopencl as cl; print(*(d.name for p in cl.get_platforms() for d in p.get_devices()))"
-    names = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    return "pthread" if re.search(r"\bpthread-", names) else "cpu"
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
 
 
-if "POCL_DEVICES" not in os.environ:
-    os.environ["POCL_DEVICES"] = " ".join([_pocl_driver()] * 2)
+# PoCL names a device after its threaded driver, which differs between releases.
+POCL_DRIVER = re.search(r"\b(pthread|cpu)-", _device_names())
+if POCL_DRIVER:
+    os.environ.setdefault("POCL_DEVICES", " ".join([POCL_DRIVER[1]] * 2))
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # as the command line does: one build of each kernel
 
@@ -36,6 +37,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--hypothesis-profile"):
         settings.load_profile("thorough" if config.getoption("--thorough") else "seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("pocl") and not POCL_DRIVER:
+        pytest.skip("only PoCL can offer two devices, or none")
 
 
 def pytest_collection_modifyitems(config, items):

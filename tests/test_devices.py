@@ -14,6 +14,7 @@ from tests.harness import FIRST, MIN_COUNT, built, command, expected, mined, nam
 from tests.oracle import as_dict, fimi_text, frequent
 
 
+@pytest.mark.pocl
 def test_devices_lists_each_with_its_self_test(capsys):
     assert cli.run(["devices"]) == 0
     lines = capsys.readouterr().out.splitlines()
@@ -31,6 +32,7 @@ def test_devices_says_why_each_failed_when_none_works():
 
 
 @pytest.mark.parametrize("arguments", [["devices"], ["mine", "-", "--min-count=1"]])
+@pytest.mark.pocl
 def test_with_no_device_the_error_says_what_to_install(shell, tmp_path, arguments):
     done = shell(*arguments, status=1, stdin=b"1 2\n", env={"OCL_ICD_VENDORS": tmp_path, "POCL_DEVICES": "none"})
     assert "no working OpenCL device" in done.stderr
@@ -38,6 +40,7 @@ def test_with_no_device_the_error_says_what_to_install(shell, tmp_path, argument
 
 
 @pytest.mark.parametrize(("choice", "count"), [(0, 1), ("1", 1), ("0, 1", 2), ("1,1", 1), ([1, 0], 2), (range(2), 2)])
+@pytest.mark.pocl
 def test_devices_are_chosen_by_index(choice, count):
     assert len(set(open_devices(choice))) == count
 
@@ -50,11 +53,13 @@ def test_devices_are_chosen_by_kind(monkeypatch):
 
 
 @pytest.mark.parametrize("choice", ["99", -1, "", "0,", "fast", "0,gpu", [], 0.5, True])
+@pytest.mark.pocl
 def test_a_choice_that_names_no_device_lists_the_choices(choice):
     with pytest.raises(oclfim.UsageError, match="gpu, cpu, all, or some of these indices: 0, 1"):
         open_devices(choice)
 
 
+@pytest.mark.pocl
 def test_a_device_that_fails_its_self_test_is_passed_over(monkeypatch):
     good, *others = open_devices("cpu")
 

@@ -70,7 +70,7 @@ def test_every_disk_is_read_at_once_and_ahead_of_the_devices(store):
             assert ring.take(wait=True) is None
 
 
-@pytest.mark.parametrize("devices", ["0", "0,1"])
+@pytest.mark.parametrize("devices", ["0", "all"])
 @pytest.mark.parametrize("ring", [{"ring_size": 1}, {}, {"async_reads": False}], ids=str)
 @pytest.mark.parametrize(
     ("owner", "function", "error", "reported"),
@@ -116,6 +116,7 @@ def test_a_source_that_fails_keeps_the_older_store(tmp_path):
     assert mined(tmp_path) == expected(FIRST)
 
 
+@pytest.mark.pocl
 def test_an_interrupt_while_threads_start_leaves_none(store, monkeypatch):
     for call in range(5):
         with monkeypatch.context() as patch, nothing_leaks(store[0].parent), pytest.raises(KeyboardInterrupt):
@@ -137,6 +138,7 @@ def test_closing_a_merge_closes_its_sources():
     assert sorted(closed) == ["a", "b"]
 
 
+@pytest.mark.pocl
 def test_a_stalled_device_holds_up_only_the_chunk_that_it_has(store, monkeypatch):
     taken, stalled, rest_taken = collections.Counter(), threading.Event(), threading.Event()
     with open_job(Resources(devices="0,1")) as job, open_store(store) as saved:
@@ -155,6 +157,7 @@ def test_a_stalled_device_holds_up_only_the_chunk_that_it_has(store, monkeypatch
         assert (taken[slow], taken[fast]) == (1, len(saved.chunks) - 1)
 
 
+@pytest.mark.pocl
 def test_a_device_known_to_be_far_slower_leaves_a_short_pass_to_the_other(store, monkeypatch):
     with open_job(Resources(devices="0,1")) as job, open_store(store) as saved:
         (slow, fast), takers = job.devices, []

@@ -62,6 +62,7 @@ def test_tasks_of_the_deep_search_are_shared_by_speed():
 
 
 @pytest.mark.parametrize(("method", "slowness"), [("levelwise", 10), ("deep", 100)])
+@pytest.mark.pocl
 def test_a_device_too_slow_to_help_gets_no_work_even_when_it_is_named_first(monkeypatch, method, slowness):
     slow, fast = open_devices("0,1")
     monkeypatch.setattr(slow, "rates", dataclasses.replace(fast.rates, words=fast.rates.words / slowness))
