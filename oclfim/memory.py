@@ -8,6 +8,7 @@ Each stage takes a share of what is left, `job.memory`. The shares that are in u
 """
 
 import ctypes
+import os
 import re
 import sys
 from pathlib import Path
@@ -52,6 +53,7 @@ def work_memory(limit: int | None) -> int:
 
 def return_freed_memory() -> None:
     """Make glibc give large blocks back when they are freed. By default it keeps those of up to 32 MiB, per thread."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own allocator keeps some 20 MiB more
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(M_MMAP_THRESHOLD, MIB)
 

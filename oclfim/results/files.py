@@ -81,7 +81,7 @@ def _reading(path: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, OverflowError) as error:  # Arrow's and JSON's errors are ValueErrors
+    except (OSError, ValueError, SyntaxError, OverflowError, NotImplementedError) as error:  # Arrow's and JSON's too
         raise InputError(f"{path}: cannot be read as itemsets: {error}. Name a file that oclfim wrote.") from None
 
 
