@@ -7,6 +7,7 @@ from typing import Any
 
 LARGE = 1 << 20
 KEEP_SIZE = 1
+PIECE = 1 << 19  # larger writes take fresh huge pages of cache, which a virtual machine is twice as slow to supply
 
 
 class ReservingFile(io.FileIO):
@@ -16,4 +17,7 @@ class ReservingFile(io.FileIO):
             # Not os.posix_fallocate, which writes to every block where the file system cannot reserve.
             # A failure needs no handling: the write that follows either works or reports it.
             ctypes.CDLL(None).fallocate(self.fileno(), KEEP_SIZE, ctypes.c_long(self.tell()), ctypes.c_long(size))
-        return super().write(data)
+        view, written = memoryview(data).cast("B"), 0
+        while written < size:
+            written += super().write(view[written : written + PIECE])
+        return written
