@@ -34,7 +34,8 @@ INLINE uint lowest_bit(ulong x)
 #endif
 }
 
-#if defined(USE_AVX512) && defined(HAS_VPOPCNT)
+// A compiler that targets an older CPU than this one has no built-in for vpopcntq, but its assembler knows it.
+#if defined(USE_AVX512) && defined(HAS_VPOPCNT) && defined(HAS_ASSEMBLER)
 #define USE_VPOPCNT
 #elif defined(USE_AVX512) || defined(USE_AVX2)
 #define USE_TABLE
@@ -47,7 +48,9 @@ INLINE chars32 shared_by_byte(ulong4 a, ulong4 b)
     const chars32 table = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
                            0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     ulong4 low = a & LOW_HALVES, high = a >> 4 & LOW_HALVES;
+#ifdef HAS_ASSEMBLER
     __asm__("" : "+x"(low), "+x"(high));  // or the compiler moves the masks back into every cell
+#endif
     return __builtin_ia32_pshufb256(table, __builtin_astype(low & b, chars32)) +
            __builtin_ia32_pshufb256(table, __builtin_astype(high & b >> 4, chars32));
 }

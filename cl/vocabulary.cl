@@ -22,7 +22,7 @@ INLINE ulong bits_before_stop(ulong bytes, uint stop)
     return ((stops & -stops) >> 7) - 1;
 }
 
-INLINE ulong mix(ulong x)
+INLINE ulong scramble(ulong x)
 {
     x *= 0x9e3779b97f4a7c15UL;
     return (x ^ x >> 32) * 0xd6e8feb86659fd93UL;
@@ -40,7 +40,7 @@ INLINE ulong key_of(const __global uchar *text, uint stop, uint *length)
     while (kept == ~0UL) {
         bytes = load_bytes(text + (at += 8));
         kept = bits_before_stop(bytes, stop);
-        key = (mix(key) >> 8 ^ mix(key + (bytes & kept))) >> 8 | LONG_WORD;
+        key = (scramble(key) >> 8 ^ scramble(key + (bytes & kept))) >> 8 | LONG_WORD;
     }
     *length = at + ones64(kept) / 8;
     return key;

@@ -12,8 +12,26 @@ BAR_DELAY = 0.5  # seconds before a bar shows, so that quick jobs stay quiet and
 
 
 @dataclass
+class Traffic:
+    """What passed between the host and one device. Nothing is copied where the two share their memory."""
+
+    sent: int = 0  # bytes
+    received: int = 0
+    waits: int = 0  # times that the host stood still for an answer
+
+
+@dataclass
+class Launches:
+    """The runs of one kernel."""
+
+    number: int = 0
+    widest: int = 0  # work-items
+    seconds: float = 0.0
+
+
+@dataclass
 class Phase:
-    """One stage of a job. Kernel and copy times come from OpenCL events, and only with `profile`."""
+    """One stage of a job. What the devices did comes from OpenCL events, and only with `profile`."""
 
     seconds: float = 0.0
     kernel_seconds: float = 0.0
@@ -21,6 +39,8 @@ class Phase:
     disk_seconds: float = 0.0
     choice: str = ""  # the kernel or method that the cost model chose
     predicted_seconds: float = 0.0
+    traffic: dict[int, Traffic] = field(default_factory=dict)  # by the device's index
+    kernels: dict[str, Launches] = field(default_factory=dict)
 
     def note(self, choice: str, predicted_seconds: float) -> None:
         self.choice = ", ".join(dict.fromkeys(filter(None, [*self.choice.split(", "), choice])))
@@ -37,16 +57,28 @@ class Profile:
     phases: dict[str, Phase] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        lines = [
-            f"{'phase':<10}{'seconds':>9}{'predicted':>10}{'disk':>8}{'copy':>8}{'kernels':>8}{'overlap':>8}  choice"
-        ]
+        return "\n\n".join("\n".join(table) for table in (self._times(), self._traffic(), self._kernels()))
+
+    def _times(self) -> Iterator[str]:
+        yield f"{'phase':<10}{'seconds':>9}{'predicted':>10}{'disk':>8}{'copy':>8}{'kernels':>8}{'overlap':>8}  choice"
         for name, phase in self.phases.items():
             predicted = f"{phase.predicted_seconds:.3f}" if phase.predicted_seconds else "-"
-            lines.append(
+            yield (
                 f"{name:<10}{phase.seconds:>9.3f}{predicted:>10}{phase.disk_seconds:>8.3f}{phase.copy_seconds:>8.3f}"
                 f"{phase.kernel_seconds:>8.3f}{phase.overlap:>7.2f}x  {phase.choice}".rstrip()
             )
-        return "\n".join(lines)
+
+    def _traffic(self) -> Iterator[str]:
+        yield f"{'phase':<10}{'device':>7}{'bytes to it':>17}{'bytes from it':>17}{'waits':>8}"
+        for name, phase in self.phases.items():
+            for device, traffic in phase.traffic.items():
+                yield f"{name:<10}{device:>7}{traffic.sent:>17,}{traffic.received:>17,}{traffic.waits:>8,}"
+
+    def _kernels(self) -> Iterator[str]:
+        yield f"{'phase':<10}{'kernel':<22}{'launches':>9}{'most work-items':>17}{'seconds':>9}"
+        for name, phase in self.phases.items():
+            for kernel, launches in phase.kernels.items():
+                yield f"{name:<10}{kernel:<22}{launches.number:>9,}{launches.widest:>17,}{launches.seconds:>9.3f}"
 
 
 class Monitor:

@@ -215,7 +215,7 @@ def test_version(run):
 
 
 def test_profile_reports_each_phase(run):
-    heading, *rows, _ = run(f"{MINE} --profile --method levelwise").err.splitlines()
+    heading, *rows = run(f"{MINE} --profile --method levelwise").err.split("\n\n")[0].splitlines()
     assert {"seconds", "kernels", "overlap"} <= set(heading.split())
     assert {"read", "build", "level 2", "level 3"} <= {row[:10].strip() for row in rows}
     assert "overlap" in run("build in.dat --store a --profile").err

@@ -41,7 +41,7 @@ def test_every_variant_builds_with_no_warning(target):
     [("haswell", 2, "vpshufb"), ("skylake-avx512", 3, "vpcompressd"), ("icelake-server", 4, "vpopcntq")],
 )
 def test_each_kind_of_cpu_gets_its_own_instructions(cpu, known, instruction):
-    shape = dataclasses.replace(CPU, instructions=tuple(NATIVE.values())[:known])
+    shape = dataclasses.replace(CPU, instructions=(*tuple(NATIVE.values())[:known], "HAS_ASSEMBLER"))
     deep = [Variant("deep", {"WIDE": wide}) for wide in (0, 1)]
     for variant in [Variant("fimi", {}), Variant("tid", {}), *deep]:
         text = build(variant, cpu, ["-O1"], shape)

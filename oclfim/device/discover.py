@@ -156,8 +156,8 @@ def _open_tested(index: int, tuning: Tuning, retest: bool = False) -> Device:
     handle = _handles()[index]
     is_cpu, portable = _kind(handle) == "cpu", _shape(handle, tuning)
     shapes = [portable]
-    if is_cpu and portable.name == "cpu" and tuning.native and host_instructions():
-        shapes.insert(0, dataclasses.replace(portable, instructions=host_instructions()))
+    if is_cpu and portable.name == "cpu" and tuning.native and (native := host_instructions(handle.platform.version)):
+        shapes.insert(0, dataclasses.replace(portable, instructions=native))
     key = f"self-test {programs.identity(handle)} {handle.max_compute_units} {shapes} {Rates()}"
     verdict = None if retest else cache.load(key)
     passed, rates = json.loads(verdict) if verdict else (0, None)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from oclfim.arrays import Vector, ceil_div, page_aligned
 from oclfim.device.device import Device
 from oclfim.device.opencl import cl
-from oclfim.monitor import Monitor, Phase
+from oclfim.monitor import Launches, Monitor, Phase, Traffic
 
 FLAGS = cl.mem_flags
 SMALLEST_BUFFER = 8  # OpenCL has no empty buffers
@@ -34,7 +34,7 @@ class Queue:
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if self._monitor else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
         self._in_flight: list[Any] = []  # memory that commands still use, and events whose loss would block
-        self._timed: list[tuple[Phase, bool, cl.Event]] = []
+        self._timed: list[tuple[Phase, Launches | None, cl.Event]] = []
         self._scratch: dict[str, Array] = {}
 
     def empty(self, size: int, dtype: DTypeLike) -> Array:
@@ -70,14 +70,15 @@ class Queue:
         if values.size:
             offset = start * array.dtype.itemsize
             event = cl.enqueue_copy(self._queue, array.buffer, values, dst_offset=offset, is_blocking=False)
-            self._track(event, False, array, values)
+            self._track(event, "", array, values)
+            self._traffic().sent += values.nbytes
         return array
 
     def clear(self, array: Array, size: int | None = None) -> Array:
         nbytes = (array.size if size is None else int(size)) * array.dtype.itemsize
         if nbytes:
             pattern = np.zeros(min(64, nbytes & -nbytes), np.uint8)
-            self._track(cl.enqueue_fill_buffer(self._queue, array.buffer, pattern, 0, nbytes), True, array)
+            self._track(cl.enqueue_fill_buffer(self._queue, array.buffer, pattern, 0, nbytes), "clear", array)
         return array
 
     def get(self, array: Array, size: int | None = None) -> Vector:
@@ -90,7 +91,9 @@ class Queue:
         else:
             values = np.empty(size, array.dtype)
             if size:
-                self._track(cl.enqueue_copy(self._queue, values, array.buffer, is_blocking=False), False, values)
+                self._track(cl.enqueue_copy(self._queue, values, array.buffer, is_blocking=False), "", values)
+                self._traffic().received += values.nbytes
+        self._traffic().waits += 1
         self.finish()
         return values
 
@@ -108,7 +111,7 @@ class Queue:
             for index, argument in enumerate(arguments):
                 kernel.set_arg(index, _kernel_argument(argument))
             event = cl.enqueue_nd_range_kernel(self._queue, kernel, (int(teams) * group,), (group,))
-        self._track(event, True, arguments)
+        self._track(event, kernel.function_name, arguments, work_items=int(teams) * group)
 
     def run_each(self, kernel: cl.Kernel, tasks: int, *arguments: Any) -> None:
         """Launch a work-item per task. The kernel's first argument is the number of tasks."""
@@ -128,9 +131,10 @@ class Queue:
         self._queue.finish()
         self._in_flight.clear()
         while self._timed:
-            phase, is_kernel, event = self._timed.pop()
+            phase, launches, event = self._timed.pop()
             seconds = (event.profile.end - event.profile.start) * 1e-9
-            if is_kernel:
+            if launches:
+                launches.seconds += seconds
                 phase.kernel_seconds += seconds
             else:
                 phase.copy_seconds += seconds
@@ -142,10 +146,18 @@ class Queue:
         buffer = cl.Buffer(self.device.context, access | FLAGS.USE_HOST_PTR, hostbuf=values)
         return Array(buffer, values.size, values.dtype, values)
 
-    def _track(self, event: cl.Event, is_kernel: bool, *used: Any) -> None:
+    def _track(self, event: cl.Event, kernel: str, *used: Any, work_items: int = 0) -> None:
+        """Keep what a command uses until it has run, and note it in the profile. A copy has no `kernel`."""
         self._in_flight.append((event, used))
         if self._monitor:
-            self._timed.append((self._monitor.current, is_kernel, event))
+            phase = self._monitor.current
+            launches = phase.kernels.setdefault(kernel, Launches()) if kernel else None
+            if launches:
+                launches.number, launches.widest = launches.number + 1, max(launches.widest, work_items)
+            self._timed.append((phase, launches, event))
+
+    def _traffic(self) -> Traffic:
+        return self._monitor.current.traffic.setdefault(self.device.index, Traffic()) if self._monitor else Traffic()
 
 
 def _kernel_argument(argument: Any) -> Any:

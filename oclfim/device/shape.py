@@ -32,9 +32,16 @@ GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=8, tile_lanes=1024)
 SHAPES = {shape.name: shape for shape in (CPU, GPU)}
 
 
+def host_instructions(runtime: str) -> tuple[str, ...]:
+    """What cl/instructions.h may use on this CPU, under the platform whose version is `runtime`."""
+    instructions = _cpu_instructions()
+    if not instructions or "PoCL 5." in runtime:  # Ubuntu 24.04's: it takes assembly for a call of its own, and aborts
+        return instructions
+    return *instructions, "HAS_ASSEMBLER"
+
+
 @functools.cache
-def host_instructions() -> tuple[str, ...]:
-    """The instructions of cl/instructions.h that this CPU has."""
+def _cpu_instructions() -> tuple[str, ...]:
     try:
         with open("/proc/cpuinfo") as lines:
             first_cpu = (line.split(":", 1) for line in itertools.takewhile(str.strip, lines))

@@ -174,7 +174,7 @@ def _values(array: Any) -> Vector:
     """Arrow's `to_numpy` would first import pandas."""
     if array.null_count:
         raise ValueError("a value is missing")
-    return np.array(array.to_tensor())
+    return np.array(np.from_dlpack(array))
 
 
 def _split(cells: Iterable[str], separator: str) -> tuple[ItemLists, Labels]:
