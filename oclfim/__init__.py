@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from oclfim.errors import DeviceError, DiskError, Error, InputError, LimitError, StoreError, UsageError
+from oclfim.core.errors import DeviceError, DiskError, Error, InputError, LimitError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from oclfim.api.lookups import support

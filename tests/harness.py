@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import oclfim
-from oclfim.tuning import Tuning
+from oclfim.core.tuning import Tuning
 from tests.oracle import as_dict, frequent, make_baskets
 
 ROOT = Path(__file__).parent.parent

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import oclfim
-from oclfim.ranks import Cluster, open_ranks
-from oclfim.tuning import Tuning
+from oclfim.core.tuning import Tuning
+from oclfim.runtime.ranks import Cluster, open_ranks
 from tests.oracle import answer, as_dict, fimi_text, make_baskets, parse_fimi
 
 BASKETS = [basket for basket in make_baskets(4, 900, 25, longest=8) if basket]

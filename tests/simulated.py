@@ -1,6 +1,6 @@
 """Run the checks of `oclfim devices --check` on Oclgrind's device, and print whatever goes wrong.
 
-tests/test_oclgrind.py starts this under `oclgrind`, with a tuning and the size of a team.
+tests/device/test_oclgrind.py starts this under `oclgrind`, with a tuning and the size of a team.
 """
 
 import dataclasses
@@ -11,12 +11,12 @@ import threading
 import numpy as np
 from pyopencl import characterize
 
-from oclfim.api.check import checks
+from oclfim.core.tuning import Tuning
 from oclfim.device import Array, Device, Queue, discover, open_devices, programs, shape
 from oclfim.device.device import Rates
 from oclfim.device.opencl import cl
 from oclfim.device.selftest import check_answers
-from oclfim.tuning import Tuning
+from oclfim.diagnostics.check import checks
 
 
 def write_whole_buffers():

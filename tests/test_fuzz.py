@@ -17,10 +17,10 @@ import pytest
 
 import oclfim
 from oclfim import cli
-from oclfim.store.shard import table_hash
-from oclfim.tuning import Tuning
+from oclfim.core.tuning import Tuning
+from oclfim.store.disk.shard import table_hash
 from tests.harness import built, shards_in
-from tests.test_read_tables import ARFF, BASKETS, SAMPLES, as_csv, as_parquet, as_xlsx, reading, stream
+from tests.read.test_tables import ARFF, BASKETS, SAMPLES, as_csv, as_parquet, as_xlsx, reading, stream
 
 SEEDS = pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 40))])
 CASES = 25  # for each seed

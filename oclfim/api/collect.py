@@ -6,13 +6,13 @@ import contextlib
 import numpy as np
 
 from oclfim.api.sources import summarise
-from oclfim.arrays import Vector
-from oclfim.errors import LimitError
-from oclfim.labels import Labels
-from oclfim.memory import MIB, format_size
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import LimitError
+from oclfim.core.labels import Labels
+from oclfim.core.ragged import expanded, row_order
+from oclfim.core.sizes import MIB, format_size
 from oclfim.results import Itemsets
 from oclfim.results.itemsets import Tables
-from oclfim.results.lists import expanded, row_order
 from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query
 

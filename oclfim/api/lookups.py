@@ -7,18 +7,18 @@ import numpy as np
 
 from oclfim.api.mining import Target
 from oclfim.api.sources import open_source, summarise
-from oclfim.arrays import Vector
 from oclfim.association.baskets import read_whole
 from oclfim.association.recount import counter
-from oclfim.errors import StoreError, UsageError
-from oclfim.job import Job, Resources
-from oclfim.labels import Labels, find_labels
-from oclfim.options import pick, refuse_unknown
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.labels import Labels, find_labels
+from oclfim.core.options import pick, refuse_unknown
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.results import Itemsets, Summary
-from oclfim.results.files import read_saved, saved_format
+from oclfim.runtime.job import Job, Resources
 from oclfim.store import Catalog
-from oclfim.thresholds import Threshold
+from oclfim.write.loading import read_saved, saved_format
 from oclfim.write.output import Destination, write_itemsets
 
 SUPPORT_OPTIONS = (Destination, ReadOptions, Resources)

@@ -9,17 +9,17 @@ from typing import IO, Any, Literal, overload
 from oclfim.api.collect import as_itemsets, collect, holds_subsets
 from oclfim.api.origins import note_origin
 from oclfim.api.sources import open_source, summarise
-from oclfim.errors import UsageError
-from oclfim.job import Resources
-from oclfim.options import pick, refuse_unknown
-from oclfim.ranks import ALONE, Cluster, Ranks, open_ranks
+from oclfim.core.errors import UsageError
+from oclfim.core.options import pick, refuse_unknown
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.read.parts import every_part
 from oclfim.results import Counts, Itemsets, Summary
 from oclfim.results.origin import Origin, paths_of
+from oclfim.runtime.files import refuse_overwriting, remove_partial_files
+from oclfim.runtime.job import Resources
+from oclfim.runtime.ranks import ALONE, Cluster, Ranks, open_ranks
 from oclfim.search import Miner, Query, miner_for
-from oclfim.thresholds import Threshold
-from oclfim.write.files import refuse_overwriting, remove_partial_files
 from oclfim.write.output import ResumableOutput, write_counts, write_itemsets
 
 MINE_OPTIONS = (Threshold, Query, ResumableOutput, ReadOptions, Resources, Cluster)
@@ -82,7 +82,7 @@ def _open_output(output: ResumableOutput, inputs: list[str], ranks: Ranks) -> It
 
 
 def _with_checkpoints(source: Any, store: Any, output: ResumableOutput, options: Mapping[str, Any]) -> Summary:
-    from oclfim.api.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
+    from oclfim.write.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 
     if pick(Cluster, options).mpi:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")

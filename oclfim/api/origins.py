@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from oclfim.api.sources import open_source
-from oclfim.errors import InputError
-from oclfim.job import Job
-from oclfim.labels import label_order
-from oclfim.options import names
+from oclfim.core.errors import InputError
+from oclfim.core.labels import label_order
+from oclfim.core.options import names
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.results import Itemsets
 from oclfim.results.origin import Origin, paths_of, stamp
+from oclfim.runtime.job import Job
 from oclfim.store import Catalog, Store
-from oclfim.thresholds import Threshold
 
 AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or an INPUT beside --itemsets."
 

@@ -8,15 +8,15 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from oclfim.api.sources import open_source, summarise
-from oclfim.errors import UsageError
-from oclfim.job import Job, Resources
-from oclfim.options import option, pick, refuse_unknown, settle
+from oclfim.core.errors import UsageError
+from oclfim.core.options import option, pick, refuse_unknown, settle
+from oclfim.core.thresholds import Threshold, least_count, ratio
 from oclfim.read import ReadOptions
 from oclfim.results import Summary
 from oclfim.results.summary import plural
+from oclfim.runtime.job import Job, Resources
 from oclfim.search import Miner, Query
 from oclfim.store import Catalog, Store
-from oclfim.thresholds import Threshold, least_count, ratio
 
 LONGEST_IN_FULL = 10**24  # greater numbers are shown with an exponent
 

@@ -15,17 +15,17 @@ from oclfim.association.choose import Chooser, RuleSource
 from oclfim.association.recount import Recount
 from oclfim.association.splits import Plan
 from oclfim.association.table import SubsetTable
-from oclfim.job import Resources
-from oclfim.options import names, option, pick, refuse_unknown, settle, whole_number
+from oclfim.core.options import names, option, pick, refuse_unknown, settle, whole_number
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.reporting import Report
 from oclfim.reporting.plots import BEST_POINTS
 from oclfim.reporting.selection import gather
 from oclfim.results import Counts, Itemsets
 from oclfim.results.origin import paths_of
+from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
 from oclfim.search.query import as_labels
-from oclfim.thresholds import Threshold
 from oclfim.write.output import Destination
 
 ALWAYS_SHOWN = ("support", "confidence", "lift")

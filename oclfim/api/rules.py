@@ -13,19 +13,19 @@ from oclfim.api.sources import summarise
 from oclfim.association import RuleOptions, Rules, RuleSummary
 from oclfim.association.choose import Chooser
 from oclfim.association.options import NO_LIMIT
-from oclfim.association.output import RuleStream, write_rules
 from oclfim.association.recount import Recount, counter, has_every_subset
 from oclfim.association.splits import Plan
 from oclfim.association.table import SubsetTable
-from oclfim.errors import UsageError
-from oclfim.job import Resources, open_job
-from oclfim.options import flag, names, option, pick, refuse_unknown
+from oclfim.core.errors import UsageError
+from oclfim.core.options import flag, names, option, pick, refuse_unknown
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.results import Counts, Itemsets, Summary
 from oclfim.results.origin import paths_of
+from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query
-from oclfim.thresholds import Threshold
 from oclfim.write.output import Output, write_counts
+from oclfim.write.rules import RuleStream, write_rules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,6 +164,6 @@ def _names_saved_itemsets(source: Any, options: Mapping[str, Any]) -> bool:
     """Transactions need a threshold, so one file without any may be saved itemsets."""
     if pick(Threshold, options).given or "top_k" in options or len(paths := paths_of(source)) != 1:
         return False
-    from oclfim.results.files import saved_format
+    from oclfim.write.loading import saved_format
 
     return saved_format(paths[0]) is not None

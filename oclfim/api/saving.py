@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.errors import InputError, UsageError
-from oclfim.job import Resources, open_job
-from oclfim.options import pick, refuse_unknown
+from oclfim.core.errors import InputError, UsageError
+from oclfim.core.options import pick, refuse_unknown
 from oclfim.results import Itemsets
-from oclfim.results.files import SavedItemsets, read_saved, saved_format
-from oclfim.write.files import open_output
+from oclfim.runtime.files import open_output
+from oclfim.runtime.job import Resources, open_job
+from oclfim.write.loading import SavedItemsets, read_saved, saved_format
 from oclfim.write.output import Output, write_itemsets
 
 MOST_FROM_SUPPORTS = 1 << 50  # transactions; a float cannot tell greater numbers from their neighbours

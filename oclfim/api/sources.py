@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.errors import StoreError, UsageError
-from oclfim.job import Job, Resources, open_job
-from oclfim.options import flag, names, pick
-from oclfim.ranks import ALONE, Ranks
+from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.options import flag, names, pick
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
+from oclfim.runtime.job import Job, Resources, open_job
+from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.store import Store, build_in_memory
 from oclfim.store.shared import from_one_store, from_own_stores
-from oclfim.thresholds import Threshold
 
 
 @contextlib.contextmanager
@@ -49,8 +49,8 @@ def open_source(
 
 
 def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextlib.ExitStack) -> Store:
-    from oclfim.store.folders import as_folders  # h5py is slow to import, and only saved stores need it
-    from oclfim.store.saved import open_store
+    from oclfim.store.disk.folders import as_folders  # h5py is slow to import, and only saved stores need it
+    from oclfim.store.disk.saved import open_store
 
     folders = as_folders(store)
     own = own_paths(folders, ranks) if ranks.comm else []

@@ -6,16 +6,16 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from oclfim.errors import UsageError
-from oclfim.job import Resources, open_job
-from oclfim.memory import format_size
-from oclfim.monitor import Monitor, Profile
-from oclfim.options import pick, refuse_unknown
+from oclfim.core.errors import UsageError
+from oclfim.core.monitor import Monitor, Profile
+from oclfim.core.options import pick, refuse_unknown
+from oclfim.core.sizes import format_size
+from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions, read
-from oclfim.store import saving
-from oclfim.store.folders import as_folders
-from oclfim.store.saved import open_store
-from oclfim.thresholds import Threshold
+from oclfim.runtime.job import Resources, open_job
+from oclfim.store.disk import saving
+from oclfim.store.disk.folders import as_folders
+from oclfim.store.disk.saved import open_store
 
 BUILD_OPTIONS = (Threshold, ReadOptions, Resources)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.job import Job
-from oclfim.labels import Labels
+from oclfim.core.labels import Labels
+from oclfim.core.ragged import ItemLists
 from oclfim.read import ReadOptions, read
-from oclfim.results.lists import ItemLists
+from oclfim.runtime.job import Job
 
 
 def read_whole(source: Any, how_to_read: ReadOptions, job: Job) -> tuple[ItemLists, Labels]:

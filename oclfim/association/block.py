@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.association.measures import Evidence, sign_of
 from oclfim.association.splits import Splits, pack_masks
+from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
+from oclfim.core.ragged import ItemLists, row_order
 from oclfim.results.frames import Columns
-from oclfim.results.lists import ItemLists, row_order
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from oclfim.arrays import Vector
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import Evidence, are_near, exact_factors, sign_of
 from oclfim.association.splits import Plan, Splits
 from oclfim.association.table import SubsetTable
-from oclfim.errors import LimitError
-from oclfim.job import Job
-from oclfim.memory import format_size
-from oclfim.results.lists import ItemLists
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import LimitError
+from oclfim.core.ragged import ItemLists
+from oclfim.core.sizes import format_size
+from oclfim.runtime.job import Job
 
 SUBSETS_AT_ONCE = 1 << 16
 

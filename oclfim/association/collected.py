@@ -8,20 +8,20 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oclfim.arrays import Vector
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import MEASURES
-from oclfim.association.output import RuleStream, write_rules
-from oclfim.job import Job, Resources, open_job
-from oclfim.labels import Labels
-from oclfim.options import one_of, pick, refuse_unknown
+from oclfim.core.arrays import Vector
+from oclfim.core.garbage import making
+from oclfim.core.labels import Labels
+from oclfim.core.options import one_of, pick, refuse_unknown
+from oclfim.core.ragged import ItemLists
 from oclfim.results import Summary
 from oclfim.results.frames import Columns, Tabular
-from oclfim.results.garbage import making
-from oclfim.results.lists import ItemLists
 from oclfim.results.summary import plural
-from oclfim.write.files import open_output
+from oclfim.runtime.files import open_output
+from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.write.output import Output
+from oclfim.write.rules import RuleStream, write_rules
 
 if TYPE_CHECKING:
     from oclfim.association.recommend import Recommendations

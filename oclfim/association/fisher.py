@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
 
 TERMS_AT_ONCE = 1 << 18
 NORMAL_VARIANCE = 1e9  # beyond it a tail has too many terms to add, and is all but normal

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
 from oclfim.association import fisher
-from oclfim.results.lists import distinct_rows
+from oclfim.core.arrays import Vector
+from oclfim.core.ragged import distinct_rows
 
 NEAR = 1e-9  # a float within this share of a threshold is worked out again exactly; its error is far smaller
 

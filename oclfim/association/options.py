@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from oclfim.association.measures import MEASURES, P_VALUES, QUOTIENTS
-from oclfim.errors import UsageError
-from oclfim.options import flag, one_of, option, settle, whole_number
+from oclfim.core.errors import UsageError
+from oclfim.core.options import flag, one_of, option, settle, whole_number
+from oclfim.core.thresholds import ratio
 from oclfim.search.query import as_labels
-from oclfim.thresholds import ratio
 
 NO_LIMIT = 1 << 30  # on the size of a side; it fits the int of a kernel
 

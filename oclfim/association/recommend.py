@@ -1,4 +1,4 @@
-"""Rank the items that rules suggest for baskets. See cl/recommend.cl."""
+"""Rank the items that rules suggest for baskets. See cl/association/recommend.cl."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
 from oclfim.association.baskets import read_whole
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import MEASURES, sign_of
-from oclfim.job import Job, Resources, open_job
-from oclfim.labels import Labels, find_labels
-from oclfim.options import one_of, pick, refuse_unknown, whole_number
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
+from oclfim.core.labels import Labels, find_labels
+from oclfim.core.options import one_of, pick, refuse_unknown, whole_number
+from oclfim.core.ragged import ItemLists, row_order
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Columns, Tabular
-from oclfim.results.lists import ItemLists, row_order
+from oclfim.runtime.job import Job, Resources, open_job
 
 RULES_PER_LAUNCH = 1 << 27  # that a basket may have to try
 
@@ -84,7 +84,9 @@ def _suggestions(
     sizes, suggestions = np.empty(len(baskets), np.int64), [np.empty(0, np.int64)]
     for first, end in portions(offsets_of(work), RULES_PER_LAUNCH):
         best = queue.scratch("best", (end - first) * k, np.int64)
-        queue.run_each(queue.device.kernel("recommend", "recommend"), end - first, first, *arguments, k, best)
+        queue.run_each(
+            queue.device.kernel("association/recommend", "recommend"), end - first, first, *arguments, k, best
+        )
         found = queue.get(best, (end - first) * k).reshape(-1, k)
         sizes[first:end] = (found >= 0).sum(axis=1)
         suggestions.append(found[found >= 0])

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions
 from oclfim.association.measures import exact_factors
 from oclfim.association.options import RuleOptions
 from oclfim.association.splits import NOT_LEFT, NOT_RIGHT, Plan, Splits
 from oclfim.association.table import SubsetTable, capacity
-from oclfim.count.level import Level
-from oclfim.errors import InputError
-from oclfim.job import Job
+from oclfim.core.arrays import Vector, offsets_of, portions
+from oclfim.core.errors import InputError
+from oclfim.core.ragged import distinct_rows
 from oclfim.results import Itemsets
-from oclfim.results.lists import distinct_rows
+from oclfim.runtime.job import Job
 from oclfim.search import Miner, Query, count_itemsets
-from oclfim.search.levels import SubsetIndex
+from oclfim.search.level import Level
+from oclfim.search.spooled import SubsetIndex
 from oclfim.store import Store
 
 LOOKUPS_WORTH_A_TABLE = 20_000
@@ -24,7 +24,7 @@ ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count i
 
 
 def has_every_subset(itemsets: Itemsets) -> bool:
-    """Check itemsets of unknown origin, for which the table of cl/subsets.h would otherwise not be exact."""
+    """Check itemsets of unknown origin, for which the table of cl/association/subsets.h would otherwise not be exact."""
     levels = {length: Level(*pair) for length, pair in itemsets.tables.items()}
     for length in levels.keys() - {1}:
         if length - 1 not in levels:

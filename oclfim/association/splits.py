@@ -7,17 +7,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, ranges, run_sums
 from oclfim.association.measures import Evidence
 from oclfim.association.options import NO_LIMIT, RuleOptions
-from oclfim.labels import Labels, find_labels
-from oclfim.results.lists import ItemLists
+from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
+from oclfim.core.labels import Labels, find_labels
+from oclfim.core.ragged import ItemLists
 
 NOT_LEFT, NOT_RIGHT = 1, 2
 
 
 def count_type(transactions: int) -> np.dtype:
-    """The count_t of cl/team.h. WIDE is set when it has 8 bytes."""
+    """The count_t of cl/common/team.h. WIDE is set when it has 8 bytes."""
     return np.dtype(np.uint64 if transactions >> 32 else np.uint32)
 
 

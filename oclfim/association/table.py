@@ -1,4 +1,4 @@
-"""Rules from itemsets that include all their own subsets: a hash table on the device. See cl/rules.cl."""
+"""Rules from itemsets that include all their own subsets: a hash table on the device. See cl/association/rules.cl."""
 
 import collections
 import itertools
@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, portions
 from oclfim.association.splits import Plan, Splits, count_type
+from oclfim.core.arrays import Vector, offsets_of, portions
+from oclfim.core.errors import LimitError
+from oclfim.core.ragged import ItemLists
+from oclfim.core.sizes import format_size
 from oclfim.device import Array
-from oclfim.errors import LimitError
-from oclfim.job import Job
-from oclfim.memory import format_size
 from oclfim.results import Block, Tally
-from oclfim.results.lists import ItemLists
 from oclfim.results.summary import count_by_length
-from oclfim.scratch import Spool
-from oclfim.search.levels import row_keys
+from oclfim.runtime.job import Job
+from oclfim.runtime.scratch import Spool
+from oclfim.search.spooled import row_keys
 
 LENGTHS = 32
 PER_BUCKET = 4.5, 7  # itemsets in a bucket of 8 slots: if there is room, and at the most
@@ -55,7 +55,7 @@ class SubsetTable:
         self._job, self._plan, self._queue = job, plan, job.queue()
         self._type = count_type(plan.transactions)
         self._at_once = min(MOST_AT_ONCE, job.block_bytes // 4 + 256)
-        self._spool = Spool(job.scratch, job.memory // 8)
+        self._spool = Spool(job.scratch, job.budget)
         self._shapes: collections.Counter[tuple[int, int]] = collections.Counter()
         options = plan.options
         sizes = options.min_antecedent, options.max_antecedent, options.min_consequent, options.max_consequent
@@ -194,7 +194,9 @@ class SubsetTable:
 
     def _rule_kernel(self, name: str, listing: bool) -> Any:
         single = self._plan.options.max_consequent == 1
-        return self._queue.device.kernel("rules", name, WIDE=self._type.itemsize == 8, LISTING=listing, SINGLE=single)
+        return self._queue.device.kernel(
+            "association/rules", name, WIDE=self._type.itemsize == 8, LISTING=listing, SINGLE=single
+        )
 
     def _put(self, block: Block) -> tuple[Array, Array, Array]:
         put = self._queue.put
@@ -205,5 +207,5 @@ class SubsetTable:
         return min(tasks, device.workers * (8 if device.shape.group == 1 else 1))
 
     def _run(self, name: str, tasks: int, *arguments: Any) -> None:
-        kernel = self._queue.device.kernel("subsets", name, WIDE=self._type.itemsize == 8)
+        kernel = self._queue.device.kernel("association/subsets", name, WIDE=self._type.itemsize == 8)
         self._queue.run_each(kernel, self._parts(tasks), *arguments)

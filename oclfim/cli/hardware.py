@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import oclfim
 from oclfim.cli.parser import Parser
+from oclfim.core.errors import DeviceError
+from oclfim.core.sizes import format_size
+from oclfim.core.tuning import Tuning
 from oclfim.device import DeviceReport, list_devices, open_devices, programs
 from oclfim.device.discover import install_advice
 from oclfim.device.opencl import cl
-from oclfim.errors import DeviceError
-from oclfim.memory import format_size
-from oclfim.tuning import Tuning
 
 
 def devices(arguments: Sequence[str]) -> None:
@@ -30,7 +30,7 @@ def devices(arguments: Sequence[str]) -> None:
 
 
 def _check(reports: Sequence[DeviceReport]) -> None:
-    from oclfim.api.check import checks  # imports the whole miner
+    from oclfim.diagnostics.check import checks  # imports the whole miner
 
     print(f"\noclfim {oclfim.__version__}, pyopencl {cl.VERSION_TEXT}, Python {platform.python_version()}")
     print(platform.platform(), flush=True)
@@ -42,7 +42,7 @@ def _check(reports: Sequence[DeviceReport]) -> None:
             problem = check.problem(index, Tuning())
             print(f"  {check.name:<40}{f'FAILED: {problem}' if problem else 'ok'}", flush=True)
             failed += [index] if problem else []
-        kernels = {name for name in programs.kernel_names() if not name.startswith("probe.")}  # the self-test's
+        kernels = {name for name in programs.kernel_names() if not name.startswith("device/")}  # the self-test's
         print(f"  {len(kernels & device.kernels_built)} of {len(kernels)} kernels ran", flush=True)
         for program in sorted(device.fell_back):
             print(f"  {program} did not build with the CPU's own instructions, and ran without them", flush=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 from oclfim.api import mining
 from oclfim.cli.parser import Parser, tell
-from oclfim.options import pick
-from oclfim.ranks import Cluster, open_ranks
+from oclfim.core.options import pick
+from oclfim.runtime.ranks import Cluster, open_ranks
 
 
 def mine(arguments: Sequence[str]) -> None:

@@ -10,8 +10,8 @@ from typing import IO, Any, NoReturn
 import configargparse
 
 from oclfim.cli import COMMANDS, say
-from oclfim.errors import UsageError
-from oclfim.options import flag
+from oclfim.core.errors import UsageError
+from oclfim.core.options import flag
 
 STORE_HELP = "a folder of the store; give one for each disk"
 PREFIX = "OCLFIM_"

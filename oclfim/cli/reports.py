@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from oclfim.api import reports
 from oclfim.cli.parser import Parser, tell
-from oclfim.errors import UsageError
+from oclfim.core.errors import UsageError
 
 
 def report(arguments: Sequence[str]) -> None:

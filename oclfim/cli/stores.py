@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oclfim.api import stores
 from oclfim.cli.parser import STORE_HELP, Parser, tell
-from oclfim.memory import format_size
+from oclfim.core.sizes import format_size
 from oclfim.results.summary import reading_text
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from oclfim.api.tune import Tuner
 from oclfim.cli.parser import Parser
+from oclfim.core.tuning import Tuning
 from oclfim.device import device_errors, open_devices
-from oclfim.tuning import Tuning
+from oclfim.diagnostics.tune import Tuner
 
 
 def tune(arguments: Sequence[str]) -> None:

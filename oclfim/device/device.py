@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oclfim.core.errors import DeviceError, LimitError
+from oclfim.core.sizes import MIB, format_size
 from oclfim.device import programs
 from oclfim.device.opencl import cl
 from oclfim.device.shape import Shape
-from oclfim.errors import DeviceError, LimitError
-from oclfim.memory import MIB, format_size
 
 LEAST_DEVICE_MEMORY = 48 * MIB
 OUT_OF_MEMORY = (cl.MemoryError, MemoryError)
@@ -86,13 +86,13 @@ class Device:
 
     def _program(self, key: Any, program: str | Path, defines: Mapping[str, int]) -> cl.Program:
         if key not in self._programs:
-            path = program if isinstance(program, Path) else programs.KERNELS / f"{program}.cl"
+            path = programs.path_of(program)
             numbers = {name: int(value) for name, value in defines.items()}
             try:
                 self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers)
             except cl.Error:
                 # The self-test's program uses only some of the instructions, and a compiler may lack another.
-                if not self.shape.instructions or program == "probe":
+                if not self.shape.instructions or program == "device/probe":
                     raise
                 portable = dataclasses.replace(self.shape, instructions=())
                 self._programs[key] = programs.build(self.context, path, portable.defines | numbers)

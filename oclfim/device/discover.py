@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from oclfim.core.errors import DeviceError, UsageError
+from oclfim.core.options import one_of
+from oclfim.core.tuning import Tuning
 from oclfim.device import cache, programs, tuned
 from oclfim.device.device import Device, Rates
 from oclfim.device.opencl import cl
 from oclfim.device.selftest import self_test
 from oclfim.device.shape import GROUPS, SHAPES, Shape, host_instructions
-from oclfim.errors import DeviceError, UsageError
-from oclfim.options import one_of
-from oclfim.tuning import Tuning
 
 _lock = threading.Lock()
 _opened: dict[Any, Device] = {}

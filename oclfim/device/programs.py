@@ -34,10 +34,19 @@ def source_of(path: Path) -> str:
     return paste(path.read_text("utf-8"))
 
 
+def names() -> list[str]:
+    """Every program in cl/, as `stage/file`."""
+    return [f"{path.parent.name}/{path.stem}" for path in sorted(KERNELS.glob("*/*.cl"))]
+
+
+def path_of(program: str | Path) -> Path:
+    return program if isinstance(program, Path) else KERNELS / f"{program}.cl"
+
+
 def kernel_names() -> set[str]:
     """Every kernel in cl/, as `program.kernel`."""
     kernel = re.compile(r"^KERNEL (\w+)", re.MULTILINE)
-    return {f"{path.stem}.{name}" for path in KERNELS.glob("*.cl") for name in kernel.findall(source_of(path))}
+    return {f"{program}.{name}" for program in names() for name in kernel.findall(source_of(path_of(program)))}
 
 
 def identity(device: cl.Device) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from oclfim.arrays import Vector, ceil_div, page_aligned
+from oclfim.core.arrays import Vector, ceil_div, page_aligned
+from oclfim.core.monitor import Launches, Monitor, Phase, Traffic
 from oclfim.device.device import Device
 from oclfim.device.opencl import cl
-from oclfim.monitor import Launches, Monitor, Phase, Traffic
 
 FLAGS = cl.mem_flags
 SMALLEST_BUFFER = 8  # OpenCL has no empty buffers

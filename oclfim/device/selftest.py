@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from oclfim.core.errors import DeviceError
 from oclfim.device.device import Device, Rates
 from oclfim.device.queue import Queue
-from oclfim.errors import DeviceError
 
 TILE = 4
 WIDTH = 488  # 64-bit words in a row; not a power of two, so that rows do not share cache sets
@@ -33,7 +33,7 @@ def self_test(device: Device) -> Rates:
 
 
 def check_answers(device: Device, table_size: int) -> tuple[Queue, Work, Work]:
-    """Run the kernels of cl/probe.cl once, and return them for timing."""
+    """Run the kernels of cl/device/probe.cl once, and return them for timing."""
     queue = Queue(device)
     rows = np.random.default_rng(0).integers(0, 1 << 64, (2 * TILE, WIDTH), np.uint64)
     rows_on_device = queue.put(rows)
@@ -41,10 +41,10 @@ def check_answers(device: Device, table_size: int) -> tuple[Queue, Work, Work]:
     table = queue.zeros(table_size * device.teams, np.uint32)
 
     def count(repeats: int) -> None:
-        queue.run(device.kernel("probe", "count_rows"), device.teams, rows_on_device, WIDTH, repeats, counts)
+        queue.run(device.kernel("device/probe", "count_rows"), device.teams, rows_on_device, WIDTH, repeats, counts)
 
     def scatter(repeats: int) -> None:
-        queue.run(device.kernel("probe", "scatter"), device.teams, table, table_size, repeats)
+        queue.run(device.kernel("device/probe", "scatter"), device.teams, table, table_size, repeats)
 
     count(1)
     if (queue.get(counts).reshape(-1, TILE, TILE) != np.bitwise_count(rows[:TILE, None] & rows[TILE:]).sum(2)).any():

@@ -4,7 +4,7 @@ import functools
 import itertools
 from dataclasses import dataclass
 
-from oclfim.tuning import MAX_CHUNK_WIDTH
+from oclfim.core.tuning import MAX_CHUNK_WIDTH
 
 GROUPS = (32, 64, 128, 256)  # the sizes of team that the GPU profile may have
 ZEN_3 = 25  # its CPU family
@@ -20,7 +20,7 @@ class Shape:
     tile_lanes: int  # of each row that pairs are counted on at a time; on a CPU, to fit the first-level cache
     tile_rows: int = 128  # that stay in the second-level cache while the others stream past
     chunk_width: int = MAX_CHUNK_WIDTH  # transactions
-    instructions: tuple[str, ...] = ()  # see cl/instructions.h
+    instructions: tuple[str, ...] = ()  # see cl/common/instructions.h
 
     @property
     def defines(self) -> dict[str, int]:
@@ -33,7 +33,7 @@ SHAPES = {shape.name: shape for shape in (CPU, GPU)}
 
 
 def host_instructions(runtime: str) -> tuple[str, ...]:
-    """What cl/instructions.h may use on this CPU, under the platform whose version is `runtime`."""
+    """What cl/common/instructions.h may use on this CPU, under the platform whose version is `runtime`."""
     instructions = _cpu_instructions()
     if not instructions or "PoCL 5." in runtime:  # Ubuntu 24.04's: it takes assembly for a call of its own, and aborts
         return instructions

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from oclfim.api.mining import mine
-from oclfim.errors import InputError, UsageError
-from oclfim.labels import as_objects
+from oclfim.core.errors import InputError, UsageError
+from oclfim.core.labels import as_objects
+from oclfim.core.ragged import ItemLists
 from oclfim.mlxtend.rules import association_rules, refuse_null_values
-from oclfim.results.lists import ItemLists
 
 __all__ = ["apriori", "association_rules", "fpgrowth", "fpmax", "hmine"]
 

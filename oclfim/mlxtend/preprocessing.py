@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from oclfim.arrays import Vector, offsets_of
-from oclfim.errors import UsageError
-from oclfim.labels import as_objects
-from oclfim.results.garbage import making
+from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.errors import UsageError
+from oclfim.core.garbage import making
+from oclfim.core.labels import as_objects
 
 __all__ = ["TransactionEncoder"]
 

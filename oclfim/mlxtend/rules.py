@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oclfim.arrays import Vector, offsets_of
 from oclfim.association import Rules
 from oclfim.association.options import RANGES
 from oclfim.association.recount import has_every_subset
 from oclfim.association.splits import Splits
-from oclfim.errors import InputError, UsageError
-from oclfim.labels import as_objects
+from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.errors import InputError, UsageError
+from oclfim.core.garbage import making
+from oclfim.core.labels import as_objects
+from oclfim.core.ragged import ItemLists
 from oclfim.mlxtend.supports import as_counts
-from oclfim.results.garbage import making
 from oclfim.results.itemsets import Itemsets, number_labels
-from oclfim.results.lists import ItemLists
 
 METRICS = (
     "antecedent support", "consequent support", "support", "confidence", "lift", "representativity",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
 
 MOST_TRANSACTIONS = 1 << 26  # up to this denominator, a float stands for only one fraction
 FINE_SCALE = 1 << 52  # for supports that are no such fractions

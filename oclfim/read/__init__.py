@@ -5,10 +5,11 @@ Whatever needs pyarrow is imported where it is first used, as that takes longer 
 
 from typing import Any
 
-from oclfim.job import Job
-from oclfim.read.batch import Batch, Reading
+from oclfim.read.batch import Batch
 from oclfim.read.files import as_files, check_present, read_files
 from oclfim.read.options import ReadOptions
+from oclfim.read.reading import Reading
+from oclfim.runtime.job import Job
 
 __all__ = ["Batch", "ReadOptions", "Reading", "read"]
 

@@ -1,12 +1,11 @@
 """What every reader produces."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of, run_sums
-from oclfim.labels import Labels
+from oclfim.core.arrays import Vector, offsets_of, run_sums
 
 MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
 BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
@@ -23,6 +22,7 @@ class Batch:
     codes: Vector  # uint32
     limit: int  # above every code
     weights: Vector | None = None  # int64 per transaction, 0 or more; None is 1 each
+    facts: Mapping[str, Vector] = field(default_factory=dict)  # by name, a value per transaction, such as its key
 
     @classmethod
     def of(cls, sizes: Vector, codes: Vector, weights: Vector | None = None) -> "Batch":
@@ -46,28 +46,17 @@ class Batch:
 
     def between(self, first: int, end: int) -> "Batch":
         offsets = self.offsets[first : end + 1]
-        weights = None if self.weights is None else self.weights[first:end]
-        return Batch(offsets - offsets[0], self.codes[offsets[0] : offsets[-1]], self.limit, weights)
+        return self._of_some(slice(first, end), offsets - offsets[0], self.codes[offsets[0] : offsets[-1]])
 
     def only(self, wanted: Vector) -> "Batch":
         """The same transactions, with only the wanted ones of `codes`."""
-        return Batch(offsets_of(wanted)[self.offsets].astype(np.uint32), self.codes[wanted], self.limit, self.weights)
+        return self._of_some(slice(None), offsets_of(wanted)[self.offsets], self.codes[wanted])
 
     def where(self, wanted: Vector) -> "Batch":
         sizes = self.sizes
-        weights = None if self.weights is None else self.weights[wanted]
-        offsets = offsets_of(sizes[wanted]).astype(np.uint32)
-        return Batch(offsets, self.codes[np.repeat(wanted, sizes)], self.limit, weights)
+        return self._of_some(wanted, offsets_of(sizes[wanted]), self.codes[np.repeat(wanted, sizes)])
 
-
-@dataclass
-class Reading:
-    """An input being read. `batches` can be walked once; the other fields are final when it ends."""
-
-    name: str  # for messages: the file, or what kind of object it is
-    layout: str  # "fimi", "baskets", "long", "onehot" or "categorical"
-    labels: Callable[[Vector], Labels]  # the labels of these codes
-    batches: Iterable[Batch] = field(default=())
-    skipped: int = 0  # blank lines and rows that are not transactions
-    least_count: Callable[[int], int] | None = None  # among so many transactions; a reader may drop rarer labels
-    dropped: int = 0  # at least so many labels were, because there were too many for memory
+    def _of_some(self, which: Vector | slice, offsets: Vector, codes: Vector) -> "Batch":
+        weights = None if self.weights is None else self.weights[which]
+        facts = {name: values[which] for name, values in self.facts.items()}
+        return Batch(offsets.astype(np.uint32, copy=False), codes, self.limit, weights, facts)

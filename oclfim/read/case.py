@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.errors import LimitError
-from oclfim.job import Job
-from oclfim.labels import Labels
-from oclfim.read.batch import Batch, Reading
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import LimitError
+from oclfim.core.labels import Labels
+from oclfim.read.batch import Batch
+from oclfim.read.reading import Reading
+from oclfim.runtime.job import Job
 
 CHECKED = 1 << 16  # labels searched for a pair to remark on; those met first are the common ones
 FOLDED_BYTES = 200  # that a label takes in the table of merged ones

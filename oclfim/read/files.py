@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.errors import InputError, LimitError, UsageError
-from oclfim.job import Job
-from oclfim.labels import pack
-from oclfim.ranks import ALONE, Ranks
-from oclfim.read.batch import Batch, Reading
+from oclfim.core.errors import InputError, LimitError, UsageError
+from oclfim.core.labels import pack
+from oclfim.read.batch import Batch
 from oclfim.read.case import watch_case
-from oclfim.read.fimi import FimiReader
 from oclfim.read.inputs import HEAD_BYTES, Input, as_utf8, name_of, open_input
+from oclfim.read.layouts.titles import refuse_fimi_title
 from oclfim.read.options import ReadOptions
-from oclfim.read.spmf import Spmf
-from oclfim.read.titles import refuse_fimi_title
-from oclfim.read.vocabulary import DIRECT, Vocabulary
+from oclfim.read.reading import Reading
+from oclfim.read.text.fimi import FimiReader
+from oclfim.read.text.spmf import Spmf
+from oclfim.read.text.vocabulary import DIRECT, Vocabulary
+from oclfim.runtime.job import Job
+from oclfim.runtime.ranks import ALONE, Ranks
 
 if TYPE_CHECKING:
-    from oclfim.read.plan import Plan
-    from oclfim.read.table import Table
+    from oclfim.read.formats.table import Table
+    from oclfim.read.layouts.plan import Plan
 
 ARROW_BYTES = 48 << 20  # resident memory that pyarrow takes
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
@@ -79,8 +80,8 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job, ranks: Rank
         return (batch if missing is None else batch.only(~np.isin(batch.codes, missing)) for batch in every_batch())
 
     def tables(layout: str, plans: Iterable[Any]) -> Iterator[Batch]:
-        from oclfim.read.coders import TextCoder
-        from oclfim.read.layouts import read_tables
+        from oclfim.read.layouts.coders import TextCoder
+        from oclfim.read.layouts.tables import read_tables
 
         return read_tables(layout, plans, TextCoder(vocabulary, options), reading, options, job)
 
@@ -125,20 +126,20 @@ def recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | 
             if options.skip_rows is None and options.header is not False:
                 refuse_fimi_title(opened.name, head)
             return opened
-    from oclfim.read.detect import make_plan
+    from oclfim.read.layouts.detect import make_plan
 
     if not had_arrow:  # it has loaded since the budget was drawn up
-        job.memory -= min(ARROW_BYTES, job.memory // 3)
+        job.budget.total -= min(ARROW_BYTES, job.memory // 3)
     return make_plan(table, options, job.notes)
 
 
 def _binary_table(opened: Input, options: ReadOptions, job: Job) -> "Table | None":
     if opened.workbook:
-        from oclfim.read.sheets import Sheet
+        from oclfim.read.formats.sheets import Sheet
 
         return Sheet(opened, options, job)
     if opened.peek(5) == b"PAR1\x15":
-        from oclfim.read.frames import ParquetTable
+        from oclfim.read.formats.frames import ParquetTable
 
         return ParquetTable(opened, job)
     return None
@@ -150,13 +151,13 @@ def _text_table(opened: Input, head: bytes, options: ReadOptions, job: Job) -> "
     start = head.lstrip()
     is_table = options.has_table_options or options.layout or options.header or suffix[1] in TABLE_SUFFIXES
     if start[:1] in (b"%", b"@") and (suffix[1] == ".arff" or b"\n@relation" in b"\n" + start.lower()):
-        from oclfim.read.arff import Arff
+        from oclfim.read.formats.arff import Arff
 
         return Arff(opened, job)
     if start.startswith(b"```"):
         raise InputError(f"{opened.name}: the text is inside a Markdown code fence. Remove the lines of backticks.")
     if suffix[1] in JSON_SUFFIXES or (start[:1] in b"[{" and re.match(JSON_START, start)):
-        from oclfim.read.records import Records
+        from oclfim.read.formats.records import Records
 
         return Records(opened, job)
     if not is_table and start[:1].isalpha() and re.match(LONG_HEADER, start):
@@ -165,11 +166,11 @@ def _text_table(opened: Input, head: bytes, options: ReadOptions, job: Job) -> "
         marks = b",;|" if suffix[1] in FIMI_SUFFIXES else b',;|\t"'
         if not any(mark in head for mark in marks) or (b"\t" not in head and Spmf.recognises(head)):
             return None
-    from oclfim.read.separators import choose_separator
+    from oclfim.read.formats.separators import choose_separator
 
     separator = choose_separator(opened, options, job.notes, bool(is_table), suffix[1] in FIMI_SUFFIXES)
     if separator is None:
         return None
-    from oclfim.read.delimited import Delimited
+    from oclfim.read.formats.delimited import Delimited
 
     return Delimited(opened, separator, job)

@@ -14,8 +14,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from oclfim.errors import Error, InputError
-from oclfim.job import Job
+from oclfim.core.errors import Error, InputError
+from oclfim.runtime.job import Job
 
 PIECE = 1 << 20
 MAGIC_BYTES = 16

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.errors import InputError, UsageError
-from oclfim.job import Job
-from oclfim.read import matrices
-from oclfim.read.batch import Batch, Reading
+from oclfim.core.errors import InputError, UsageError
+from oclfim.read.batch import Batch
 from oclfim.read.case import watch_case
-from oclfim.read.lists import ObjectCodes, is_blank, not_split, read_lists
+from oclfim.read.formats import matrices
+from oclfim.read.formats.lists import ObjectCodes, is_blank, not_split, read_lists
 from oclfim.read.options import ReadOptions
+from oclfim.read.reading import Reading
+from oclfim.runtime.job import Job
 
 if TYPE_CHECKING:
-    from oclfim.read.table import Table
+    from oclfim.read.formats.table import Table
 
 
 def read_object(source: Any, options: ReadOptions, job: Job) -> Reading:
@@ -50,9 +51,9 @@ def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOpt
                 columns = _begin_onehot("the frame", source, codes, reading, options, job)
                 return matrices.sparse_frame(source, columns, options, job)
     if (table := _as_table(source, options, job)) is not None:
-        from oclfim.read.coders import ObjectCoder
-        from oclfim.read.detect import make_plan
-        from oclfim.read.layouts import read_tables
+        from oclfim.read.layouts.coders import ObjectCoder
+        from oclfim.read.layouts.detect import make_plan
+        from oclfim.read.layouts.tables import read_tables
 
         if (plan := make_plan(table, options, job.notes)) is None:
             return iter(())
@@ -100,7 +101,7 @@ def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
     if _is(source, "pandas", "Series") and (wanted or hasattr(source.dtype, "pyarrow_dtype")):
         source = source.to_frame()
     if _is(source, "pandas", "DataFrame"):
-        from oclfim.read.frames import PandasTable
+        from oclfim.read.formats.frames import PandasTable
 
         is_keyed_by_index = any(name in source.index.names and name not in source for name in options.id_column)
         return PandasTable(source.reset_index() if is_keyed_by_index else source, job)
@@ -110,7 +111,7 @@ def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
         source = source.to_arrow()
     is_arrow = _is(source, "pyarrow", "Array", "ChunkedArray", "RecordBatch")
     if is_arrow or (hasattr(source, "__arrow_c_stream__") and not _is(source, "pandas", "Series")):
-        from oclfim.read.frames import ArrowTable
+        from oclfim.read.formats.frames import ArrowTable
 
         table = ArrowTable(source, job)
         if _is(source, "pyarrow", "Array", "ChunkedArray") and table.sample and not (table.lists or wanted):
@@ -120,7 +121,7 @@ def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
     if (is_grid and (wanted or (source.dtype.kind in "biuf" and options.layout is None))) or (
         wanted and isinstance(source, Iterable)
     ):
-        from oclfim.read.frames import ArrayTable
+        from oclfim.read.formats.frames import ArrayTable
 
         return ArrayTable(source, job)
     return None

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from oclfim.errors import UsageError
-from oclfim.options import flag, one_of, option, settle, whole_number
+from oclfim.core.errors import UsageError
+from oclfim.core.options import flag, one_of, option, settle, whole_number
 
 LAYOUTS = ("fimi", "baskets", "long", "onehot", "categorical")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.errors import Error, InputError, LimitError, UsageError
-from oclfim.job import Job
-from oclfim.labels import Labels
-from oclfim.ranks import Ranks
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import Error, InputError, LimitError, UsageError
+from oclfim.core.labels import Labels
 from oclfim.read import read
-from oclfim.read.batch import Batch, Reading
+from oclfim.read.batch import Batch
 from oclfim.read.files import as_files, read_files, recognise
 from oclfim.read.inputs import HEAD_BYTES, Input, open_input
 from oclfim.read.options import ReadOptions
-from oclfim.read.spmf import Spmf
+from oclfim.read.reading import Reading
+from oclfim.read.text.spmf import Spmf
+from oclfim.runtime.job import Job
+from oclfim.runtime.ranks import Ranks
 
 RANK = "{rank}"
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.errors import InputError, UsageError
-from oclfim.job import Job
-from oclfim.read.batch import Batch, Reading
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import InputError, UsageError
+from oclfim.read.batch import Batch
 from oclfim.read.inputs import as_utf8, line_blocks, name_of, open_input
+from oclfim.read.reading import Reading
+from oclfim.runtime.job import Job
 
 LIMIT = 1 << 62
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from oclfim.association import MEASURES, Rules
 from oclfim.association.measures import sign_of
-from oclfim.options import one_of, whole_number
+from oclfim.core.options import one_of, whole_number
 from oclfim.reporting.layout import graph_layout, without_overlap
 from oclfim.reporting.style import INK, LONGEST_LABEL, by_lift, figure, literal, rule_texts
 from oclfim.results.summary import plural

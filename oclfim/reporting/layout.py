@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
 
 STEPS = 300
 APART = 2.0  # the distance, in edges, at which unconnected nodes stop pushing each other away

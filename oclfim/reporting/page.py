@@ -12,12 +12,12 @@ from typing import Any
 from plotly.offline import get_plotlyjs
 
 from oclfim.association import Rules, RuleSummary
-from oclfim.labels import label_texts
+from oclfim.core.labels import label_texts
 from oclfim.reporting.graph import rule_graph
 from oclfim.reporting.plots import item_frequencies, itemsets_by_length, rule_scatter
 from oclfim.results import Counts, Itemsets
 from oclfim.results.summary import plural, reading_text
-from oclfim.write.files import open_output
+from oclfim.runtime.files import open_output
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oclfim.association import MEASURES, Rules
 from oclfim.association.measures import Evidence
-from oclfim.options import one_of, whole_number
+from oclfim.core.options import one_of, whole_number
 from oclfim.reporting.selection import outstanding
 from oclfim.reporting.style import ACCENT, LONGEST_LABEL, by_lift, figure, literal, rule_texts
 from oclfim.results import Itemsets

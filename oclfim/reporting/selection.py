@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from oclfim.arrays import Vector
 from oclfim.association.block import RuleBlock
 from oclfim.association.choose import Chooser
 from oclfim.association.measures import Evidence, sign_of
+from oclfim.core.arrays import Vector
 
 SUPPORT_STEPS, CONFIDENCE_STEPS = 160, 50
 RULES_AT_ONCE = 1 << 16

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.errors import UsageError
-from oclfim.labels import Labels, label_texts, pack
-from oclfim.results.lists import ItemLists
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import UsageError
+from oclfim.core.labels import Labels, label_texts, pack
+from oclfim.core.ragged import ItemLists
 
 ROWS_SHOWN = 20
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.arrays import Vector, offsets_of
-from oclfim.errors import InputError
-from oclfim.labels import Labels, as_objects, find_labels, label_order
-from oclfim.options import whole_number
-from oclfim.results.block import Block
+from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.errors import InputError
+from oclfim.core.families import Block
+from oclfim.core.garbage import making
+from oclfim.core.labels import Labels, as_objects, find_labels, label_order
+from oclfim.core.options import whole_number
+from oclfim.core.ragged import ItemLists, distinct_rows
 from oclfim.results.frames import Columns, Tabular
-from oclfim.results.garbage import making
-from oclfim.results.lists import ItemLists, distinct_rows
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 

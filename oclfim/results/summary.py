@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from oclfim.monitor import Profile
-from oclfim.results.block import Tally
+from oclfim.core.families import Tally
+from oclfim.core.monitor import Profile
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ Every rank of a job works out the same costs, and so makes the same choices.
 
 import numpy as np
 
-from oclfim.arrays import Vector, ceil_div
-from oclfim.count import gather, tally, walk
+from oclfim.core.arrays import Vector, ceil_div
+from oclfim.search.deep import gather
+from oclfim.search.pairs import tally, walk
 from oclfim.store import DiskChunk
 from oclfim.stream import Feed
 

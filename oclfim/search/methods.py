@@ -7,17 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from oclfim.count import product, tally, walk
-from oclfim.count.deep import Goal
-from oclfim.count.level import Level
-from oclfim.errors import LimitError
+from oclfim.core.errors import LimitError
 from oclfim.results import Block, Tally
-from oclfim.search import deep, levelwise
+from oclfim.runtime.threads import Stream
 from oclfim.search.cost import CostModel, cheapest
-from oclfim.search.levels import SpooledLevel
+from oclfim.search.deep import search as deep
+from oclfim.search.deep.driver import Goal
+from oclfim.search.level import Level
+from oclfim.search.levelwise import product
+from oclfim.search.levelwise import search as levelwise
+from oclfim.search.pairs import tally, walk
 from oclfim.search.position import Position
+from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
-from oclfim.threads import Stream
 
 PAIR_KERNELS = {"product": product.frequent_pairs, "tally": tally.frequent_pairs, "walk": walk.frequent_pairs}
 LEVELS_EXPECTED = 4  # times the cost of level 3 that all the later levels are taken to cost

@@ -9,22 +9,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.count import tid
-from oclfim.count.deep import Goal
-from oclfim.count.views import used_rows
-from oclfim.errors import StoreError, UsageError
-from oclfim.job import Job
-from oclfim.labels import Labels, find_labels, label_order
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.labels import Labels, find_labels, label_order
 from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
+from oclfim.runtime.job import Job
+from oclfim.runtime.threads import Stream
+from oclfim.search.deep.driver import Goal
 from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query
+from oclfim.search.tid import driver as tid
+from oclfim.search.views import used_rows
 from oclfim.store import Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed
-from oclfim.threads import Stream
 
 
 def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:

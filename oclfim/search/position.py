@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.count import tasks as task_table
+from oclfim.core.arrays import Vector
+from oclfim.search.deep import tasks as task_table
 
 
 @dataclass

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from oclfim.errors import UsageError
-from oclfim.options import one_of, option, settle, whole_number
+from oclfim.core.errors import UsageError
+from oclfim.core.options import one_of, option, settle, whole_number
 
 TARGETS = ("all", "closed", "maximal", "generators")
 METHODS = ("auto", "levelwise", "tid", "deep")

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from oclfim.arrays import run_sums
-from oclfim.job import Job
+from oclfim.core.arrays import run_sums
+from oclfim.runtime.job import Job
 from oclfim.search.miner import Miner
 from oclfim.search.query import Query
 from oclfim.store import Store

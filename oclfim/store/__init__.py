@@ -2,7 +2,7 @@
 
 from oclfim.store.builder import Builder, build_in_memory
 from oclfim.store.chunk import Chunk, Wanted
-from oclfim.store.disk import DiskChunk
+from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Catalog, Store
 
 __all__ = ["Builder", "Catalog", "Chunk", "DiskChunk", "Store", "Wanted", "build_in_memory"]

@@ -1,23 +1,23 @@
-"""Build chunks from an input, on the device. See cl/build.cl."""
+"""Build chunks from an input, on the device. See cl/store/build.cl."""
 
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector, ceil_div, round_up
-from oclfim.errors import InputError
-from oclfim.job import Job
+from oclfim.core.arrays import Vector, ceil_div, round_up
+from oclfim.core.errors import InputError
+from oclfim.core.thresholds import Threshold
+from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.read import Batch, Reading
+from oclfim.runtime.job import Job
 from oclfim.store.census import Census
 from oclfim.store.chunk import WORD_BITS, Chunk, is_bitmap, row_starts, row_width
 from oclfim.store.shared import joined, may_be_frequent
 from oclfim.store.store import Catalog, Store, hold
-from oclfim.thresholds import Threshold
-from oclfim.tuning import MAX_CHUNK_WIDTH
 
 MAX_ENTRIES = 1 << 24  # per chunk, so that a store built on a large machine can be mined on a small one
 CHUNKS_PER_DEVICE = 4  # enough to share among devices
-SPARE = 64  # see cl/build.cl
+SPARE = 64  # see cl/store/build.cl
 
 
 def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
@@ -108,7 +108,7 @@ class Builder:
                     source = queue.put(piece.offsets), queue.put(piece.codes), fitting, self._item_of
                     target = transactions, entries, self._bounds, self._items
                     queue.run_each(
-                        device.kernel("build", "translate"), min(fitting, 4 * device.workers), *source, *target
+                        device.kernel("store/build", "translate"), min(fitting, 4 * device.workers), *source, *target
                     )
                     transactions, entries = transactions + fitting, entries + len(piece.codes)
                 if len(batch):
@@ -125,8 +125,10 @@ class Builder:
         cells = queue.clear(queue.scratch("cells", 2 * parts * items, np.uint32), 2 * parts * items)
         totals = queue.scratch("totals", items, np.uint32)
         staged = part_size, transactions, self._bounds, self._items, items, cells
-        queue.run_each(device.kernel("build", "count_rows"), parts, *staged)
-        queue.run_each(device.kernel("build", "total_rows"), min(items, device.workers), parts, items, cells, totals)
+        queue.run_each(device.kernel("store/build", "count_rows"), parts, *staged)
+        queue.run_each(
+            device.kernel("store/build", "total_rows"), min(items, device.workers), parts, items, cells, totals
+        )
 
         counts, width = queue.get(totals, items), row_width(transactions)
         dense = np.flatnonzero(is_bitmap(counts, width))
@@ -134,7 +136,7 @@ class Builder:
         bitmaps, tid_values = queue.zeros(len(dense) * width, np.uint64), queue.empty(listed + SPARE * parts, np.uint16)
         layout = queue.put(np.column_stack((row_starts(counts, width), counts))), width, queue.put(dense, np.uint32)
         rows = len(dense), bitmaps, listed, tid_values
-        queue.run_each(device.kernel("build", "scatter"), parts, *staged, *layout, *rows)
+        queue.run_each(device.kernel("store/build", "scatter"), parts, *staged, *layout, *rows)
 
         present = np.flatnonzero(counts)
         index = np.column_stack((self._row_items[present], counts[present]))

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import LimitError
 from oclfim.device import Array
-from oclfim.errors import LimitError
-from oclfim.job import Job
 from oclfim.read import Batch
-from oclfim.scratch import Spool
+from oclfim.runtime.job import Job
+from oclfim.runtime.scratch import Spool
 
 MAX_WEIGHT = 1 << 62  # of all transactions together
 LONGEST_KEPT = 5
@@ -35,7 +35,7 @@ class Census:
         self.occurrences = np.zeros(0, np.uint32)  # per code: at least its count, and more if it repeats
         self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
         self._job, self._queue = job, job.queue()
-        self._spool = Spool(job.scratch, job.memory // 3)
+        self._spool = Spool(job.scratch, job.budget)
         self._tables: Array | None = None
         self._table_count = self._table_size = self._uncollected = self._collected = 0
         for batch in batches:
@@ -44,7 +44,7 @@ class Census:
 
     def batches(self, last_time: bool) -> Iterator[Batch]:
         for offsets, codes, *weights in self._spool.records(last_time):
-            yield Batch(offsets, codes.astype(np.uint32, copy=False), len(self.occurrences), *weights)
+            yield Batch(offsets, codes.astype(np.uint32, copy=False), len(self.occurrences), next(iter(weights), None))
 
     def _add(self, batch: Batch) -> None:
         self._note_longest(batch.sizes)
@@ -78,7 +78,7 @@ class Census:
             self._tables = queue.zeros(self._table_count * self._table_size, np.uint32)
         teams = self._table_count if device.shape.group == 1 else device.teams  # a team of one has no atomics
         tables = self._tables, self._table_count, self._table_size
-        queue.run(device.kernel("build", "count_codes"), teams, queue.put(batch.codes), len(batch.codes), *tables)
+        queue.run(device.kernel("store/build", "count_codes"), teams, queue.put(batch.codes), len(batch.codes), *tables)
         self._uncollected += len(batch.codes)
 
     def _count_weighted(self, batch: Batch, weights: Vector) -> None:

@@ -1,4 +1,4 @@
-"""A chunk: a range of transactions in vertical form. Kernels see it through cl/chunk.h.
+"""A chunk: a range of transactions in vertical form. Kernels see it through cl/common/chunk.h.
 
 index        item 0, count 900 | item 1, count 2 | item 4, count 3 | ...    only the items that occur
 bitmaps      item 0: w0 w1 w2 ...                 a row for each item with more than one bit in 16
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.arrays import Vector, ceil_div
+from oclfim.core.arrays import Vector, ceil_div
 
 WORD_BITS = 512  # bitmap rows are whole multiples of the widest word that a kernel loads
 TIDS_PER_LANE = 4  # 16-bit TIDs that take the room of 64 bits

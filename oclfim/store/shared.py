@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import xxhash
 
-from oclfim.arrays import Vector, ceil_div
-from oclfim.errors import InputError, StoreError
-from oclfim.labels import Labels, as_objects, label_texts
-from oclfim.ranks import Ranks
+from oclfim.core.arrays import Vector, ceil_div
+from oclfim.core.errors import InputError, StoreError
+from oclfim.core.labels import Labels, as_objects, label_texts
+from oclfim.core.thresholds import Threshold
+from oclfim.runtime.ranks import Ranks
 from oclfim.store.census import check_weight
-from oclfim.store.disk import DiskChunk
+from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Store
-from oclfim.thresholds import Threshold
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from oclfim.arrays import Vector
-from oclfim.job import Job
-from oclfim.labels import Labels
+from oclfim.core.arrays import Vector
+from oclfim.core.labels import Labels
+from oclfim.runtime.job import Job
 from oclfim.store.chunk import Chunk
-from oclfim.store.disk import ChunkFile, Directory, DiskChunk
+from oclfim.store.pages import ChunkFile, Directory, DiskChunk
 
 
 @dataclass(frozen=True, eq=False)

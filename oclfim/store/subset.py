@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector, ranges
-from oclfim.job import Job
+from oclfim.core.arrays import Vector, ranges
+from oclfim.core.thresholds import Threshold
 from oclfim.read import Batch, Reading
+from oclfim.runtime.job import Job
 from oclfim.store.builder import build_in_memory
 from oclfim.store.chunk import Chunk, Wanted, is_bitmap
-from oclfim.store.disk import DiskChunk
+from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Store
-from oclfim.thresholds import Threshold
 
 
 def holding(store: Store, required: Vector, others: Vector, min_count: int, job: Job) -> Store:

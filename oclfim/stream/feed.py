@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import LimitError
+from oclfim.core.sizes import MIB, format_size
 from oclfim.device import Array, Device, Queue
-from oclfim.errors import LimitError
-from oclfim.job import Job
-from oclfim.memory import MIB, format_size
+from oclfim.runtime.job import Job
+from oclfim.runtime.threads import Stream, together
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
 from oclfim.store.builder import MAX_ENTRIES
 from oclfim.stream.ring import Filled, Ring
-from oclfim.threads import Stream, together
 
 LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
 VIEW_BYTES = 6  # per entry of a chunk: as a TID, and again in its transaction
@@ -32,7 +32,7 @@ class Turn:
     shift: int
     width: int
     spans: Vector  # on the host: the start and the count of each row
-    arguments: tuple[Array, Array, Array, int]  # the CHUNK of cl/chunk.h
+    arguments: tuple[Array, Array, Array, int]  # the CHUNK of cl/common/chunk.h
     _totals: Array
     _previous: Any  # the event of the chunk before
 
@@ -68,7 +68,7 @@ class Feed:
         weighted, lanes = any(chunk.shift for chunk in self.chunks), max(device.shape.lanes for device in job.devices)
         everyones = np.array(job.ranks.all((len(self.chunks), own_columns, weighted, lanes)))
         self.chunk_count, self.columns = everyones[:, :2].sum(axis=0).tolist()
-        self.wide = bool(self.columns >= 1 << 32 or everyones[:, 2].any())  # see cl/team.h
+        self.wide = bool(self.columns >= 1 << 32 or everyones[:, 2].any())  # see cl/common/team.h
         self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
         self.queues = self._affordable_queues(store.catalog.name)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oclfim.arrays import Vector
+from oclfim.core.arrays import Vector
 from oclfim.store import Chunk, DiskChunk
 
 

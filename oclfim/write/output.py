@@ -10,16 +10,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from oclfim.arrays import Vector
-from oclfim.job import Job
-from oclfim.options import one_of, option
+from oclfim.core.arrays import Vector
+from oclfim.core.options import one_of, option
+from oclfim.core.ragged import ItemLists, expanded
 from oclfim.results import Block, Counts, Itemsets
 from oclfim.results.frames import Columns
 from oclfim.results.itemsets import itemset_columns
-from oclfim.results.lists import ItemLists, expanded
 from oclfim.results.origin import paths_of
-from oclfim.threads import merged
-from oclfim.write.files import open_output, refuse_overwriting
+from oclfim.runtime.files import open_output, refuse_overwriting
+from oclfim.runtime.job import Job
+from oclfim.runtime.threads import merged
 from oclfim.write.styles import STYLES
 from oclfim.write.text import TextWriter
 

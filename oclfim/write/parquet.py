@@ -7,10 +7,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oclfim.labels import Labels
-from oclfim.results.files import NOTE_KEY
+from oclfim.core.labels import Labels
 from oclfim.results.frames import Columns, arrow_labels, arrow_table, arrow_texts, plain_type
-from oclfim.results.spelling import as_literals
+from oclfim.write.loading import NOTE_KEY
+from oclfim.write.spelling import as_literals
 
 
 def write_parquet(

@@ -1,10 +1,10 @@
-"""Text formats for itemsets, each as the pieces that cl/text.cl puts together."""
+"""Text formats for itemsets, each as the pieces that cl/write/text.cl puts together."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from oclfim.labels import Labels
-from oclfim.results import spelling
+from oclfim.core.labels import Labels
+from oclfim.write import spelling
 
 
 @dataclass(frozen=True)

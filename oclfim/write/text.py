@@ -1,14 +1,14 @@
-"""Turn blocks of itemsets into text, on the device. See cl/text.cl."""
+"""Turn blocks of itemsets into text, on the device. See cl/write/text.cl."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from oclfim.arrays import Vector, portions
+from oclfim.core.arrays import Vector, portions
+from oclfim.core.labels import Labels, pack
 from oclfim.device import Array, Queue
-from oclfim.job import Job
-from oclfim.labels import Labels, pack
 from oclfim.results import Block
+from oclfim.runtime.job import Job
 from oclfim.write.styles import Style
 
 SLACK = 64
@@ -39,7 +39,7 @@ class TextWriter:
             source = queue.put(block.offsets), queue.put(block.items), *self._pieces, *self._endings(block.counts)
             parts = _parts(queue, len(block))
             sizes, lines = queue.scratch("sizes", len(block), np.int64), queue.scratch("lines", parts, np.int64)
-            queue.run_each(device.kernel("text", "measure"), parts, len(block), *source, sizes, lines)
+            queue.run_each(device.kernel("write/text", "measure"), parts, len(block), *source, sizes, lines)
             starts = np.zeros(len(block) + 1, np.int64)
             np.cumsum(queue.get(sizes, len(block)), out=starts[1:])
             self.lines += int(queue.get(lines, parts).sum())
@@ -50,7 +50,9 @@ class TextWriter:
                 cuts = np.searchsorted(starts, starts[first] + np.arange(parts + 1) * size // parts)
                 self._turn = (self._turn + 1) % BUFFERS
                 text = queue.scratch(f"text {self._turn}", max(size, self._job.block_bytes), np.uint8)
-                queue.run_each(device.kernel("text", "write_text"), parts, queue.put(cuts), on_device, *source, text)
+                queue.run_each(
+                    device.kernel("write/text", "write_text"), parts, queue.put(cuts), on_device, *source, text
+                )
                 result = queue.get(text, size)
             yield result
 

@@ -53,12 +53,12 @@ def second_rank(settings: Settings) -> Iterator[Row]:
 def projection(settings: Settings) -> Iterator[Row]:
     """Scale the statistics of a real store up to each node's share of the job, and ask the cost model."""
     from oclfim.api.sources import open_source
-    from oclfim.count import tally
-    from oclfim.count.deep import Goal
-    from oclfim.search.deep import Plan
-    from oclfim.search.levels import SpooledLevel
+    from oclfim.core.thresholds import Threshold
+    from oclfim.search.deep.driver import Goal
+    from oclfim.search.deep.search import Plan
+    from oclfim.search.pairs import tally
+    from oclfim.search.spooled import SpooledLevel
     from oclfim.stream import Feed
-    from oclfim.thresholds import Threshold
 
     sample = Q_SCALE.job(settings)
     with built_store(sample, settings) as folders, open_source(None, folders, Threshold(), {}) as (job, store):

@@ -5,7 +5,7 @@ import json
 import sys
 
 import oclfim
-from oclfim.tuning import Tuning
+from oclfim.core.tuning import Tuning
 
 
 def main(keywords: str) -> None:

@@ -14,7 +14,7 @@ from tools.bench.miners import OCLFIM, Job, store_options
 from tools.bench.process import run
 from tools.bench.settings import Settings
 
-Phases = dict[str, dict[str, float]]  # the fields of each oclfim.monitor.Phase, by the phase's name
+Phases = dict[str, dict[str, float]]  # the fields of each oclfim.core.monitor.Phase, by the phase's name
 
 
 def profile(settings: Settings, **keywords: Any) -> Phases:

@@ -5,7 +5,7 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from oclfim.errors import DeviceError
+from oclfim.core.errors import DeviceError
 from tools.bench.process import BenchmarkError
 from tools.bench.results import Row
 from tools.card import compilers, page

@@ -11,20 +11,14 @@ from pathlib import Path
 from oclfim.device import programs
 from oclfim.device.shape import GPU, Shape
 
-# The options that drivers pass to each program, beside those of the device's shape.
-SWITCHES = {"WIDE": (0, 1), "LISTING": (0, 1), "SINGLE": (0, 1), "TARGET": (0, 1, 2)}
-OPTIONS = {
-    "deep": ("WIDE", "TARGET", "LISTING"),
-    "rules": ("WIDE", "LISTING", "SINGLE"),
-    **dict.fromkeys(("product", "rule_text", "subsets", "tally", "tid", "walk"), ("WIDE",)),
-}
+SWITCHES = {"TARGET": (0, 1, 2)}  # the values of the options that drivers pass; any other option is 0 or 1
 AMD_CHIP = "gfx90a"
 TARGETS = {
     "amdgcn": ("-target", "amdgcn-amd-amdhsa", f"-mcpu={AMD_CHIP}", "-nogpulib"),
     "nvptx64": ("-target", "nvptx64-nvidia-nvcl", "-march=sm_70"),
     "spir64": ("-target", "spir64-unknown-unknown", "-emit-llvm"),
 }
-# CPUs whose branches of cl/instructions.h this machine may be unable to run.
+# CPUs whose branches of cl/common/instructions.h this machine may be unable to run.
 CPUS = {
     name: ("-target", "x86_64-linux-gnu", f"-march={name}", "-Wno-psabi")
     for name in ("haswell", "skylake-avx512", "icelake-server")
@@ -63,10 +57,16 @@ class Needs:
 
 def variants() -> Iterator[Variant]:
     """Every program with every choice of its options. A program's first has them all at 0."""
-    for path in sorted(programs.KERNELS.glob("*.cl")):
-        names = OPTIONS.get(path.stem, ())
-        for values in itertools.product(*(SWITCHES[name] for name in names)):
-            yield Variant(path.stem, dict(zip(names, values, strict=True)))
+    calls = re.findall(r'\.kernel\(\s*"([\w/]+)", (.*)', _driver_sources())
+    for program in programs.names():
+        passed = " ".join(arguments for name, arguments in calls if name == program)
+        names = list(dict.fromkeys(re.findall(r"\b([A-Z_]+)=", passed)))
+        for values in itertools.product(*(SWITCHES.get(name, (0, 1)) for name in names)):
+            yield Variant(program, dict(zip(names, values, strict=True)))
+
+
+def _driver_sources() -> str:
+    return "".join(path.read_text("utf-8") for path in sorted(Path(programs.__file__).parents[1].rglob("*.py")))
 
 
 def clang() -> str | None:
@@ -82,7 +82,7 @@ def build(variant: Variant, target: str, flags: Sequence[str], shape: Shape = GP
     """The assembly text. Any warning is an error."""
     defines = (f"-D{name}={value}" for name, value in {**shape.defines, **variant.options}.items())
     command = [clang() or "clang", "-x", "cl", "-cl-std=CL1.2", *WARNINGS, *(TARGETS | CPUS)[target], *flags, *defines]
-    source = programs.source_of(programs.KERNELS / f"{variant.program}.cl")
+    source = programs.source_of(programs.path_of(variant.program))
     done = subprocess.run([*command, "-S", "-o", "-", "-"], input=source, capture_output=True, text=True)
     if done.returncode or done.stderr:
         raise CompilerError(f"{variant}, for {target}:\n{done.stderr}")

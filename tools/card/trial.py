@@ -15,7 +15,12 @@ from tools.bench.results import Figures, Row
 
 ROOT = Path(__file__).parents[2]
 # The others test the host, or need PoCL's two devices.
-TESTS = ("tests/test_oracle.py", "tests/test_rules.py", "tests/test_formats.py", "tests/test_public_data.py")
+TESTS = (
+    "tests/search/test_oracle.py",
+    "tests/association/test_rules.py",
+    "tests/write/test_formats.py",
+    "tests/search/test_public_data.py",
+)
 CASES = ("pairs", "Q-Scale 10000")
 
 

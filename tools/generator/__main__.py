@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from oclfim.errors import Error
+from oclfim.core.errors import Error
 from tools.generator.driver import generate, open_device
 from tools.generator.options import parser
 from tools.generator.shop import orders

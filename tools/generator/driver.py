@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from oclfim.arrays import ceil_div
+from oclfim.core.arrays import ceil_div
+from oclfim.core.errors import DeviceError
 from oclfim.device import Device, Queue, device_errors, open_devices
-from oclfim.errors import DeviceError
 from tools.generator.tables import Model
 
 SOURCE = Path(__file__).with_name("generate.cl")

@@ -10,7 +10,7 @@
 // The host defines BLOCK_BYTES, BLOCK_STRIDE (that plus the longest line), and TOP_WORDS, MIDDLE_WORDS and
 // LEAF_WORDS (the sizes of a set's levels).
 
-#include "instructions.h"
+#include "common/instructions.h"
 
 // SplitMix64.
 INLINE ulong next_random(ulong *state)

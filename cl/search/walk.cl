@@ -1,0 +1,93 @@
+// Count pairs in sparse data, by walking the transactions of each prefix row. Only pairs that occur cost anything.
+//
+//   occurrences   prefix 0 | o o o      One pass gathers this table from every chunk. An occurrence points
+//                 prefix 1 | o o        at the entries of one transaction that holds the prefix. The entries
+//   entries       2 5 9 | 0 5 | ...     are rows, in rising order, so a walk ends when it reaches the prefix.
+
+#include "common/chunk.h"
+
+#define SIZE_BITS 26  // an occurrence is its first entry, and its number of entries below its weight's shift
+#define AHEAD 12      // occurrences between fetching a transaction and walking it
+
+// Record the occurrences of rows from first_row on, in this chunk, from their places in `next`.
+KERNEL add_occurrences(const __global ushort *lists, const __global Span *spans, uint first_row, uint rows,
+                       const __global uint2 *bounds, uint shift, const __global uint *next, __global uint2 *occurrences)
+{
+    for (uint block = 64 * TEAM; block < rows; block += 64 * TEAMS) {
+        TEAM_FOR(prefix, block, min(rows, block + 64)) {
+            const Span span = spans[first_row + prefix];
+            __global uint2 *target = occurrences + next[prefix];
+            for (uint i = 0; i < span.count; i++) {
+                const uint2 bound = bounds[lists[span.start + i]];
+                target[i] = (uint2)(bound.x, (bound.y - bound.x) | shift << SIZE_BITS);
+            }
+        }
+    }
+}
+
+// Add to a counter, and say whether it may have been zero. Of all who add to it, exactly one is told so.
+INLINE bool add_first(__global count_t *counter, uint shift)
+{
+#if WIDE && GROUP > 1
+    // 64-bit atomics are optional. The top bit marks a touched counter, and carries are added by hand.
+    __global uint *halves = (__global uint *)counter;
+    const ulong weight = 1UL << shift;
+    const uint carry = atomic_add(halves, (uint)weight) + (uint)weight < (uint)weight;
+    atomic_add(halves + 1, (uint)(weight >> 32) + carry);
+    return !(atomic_or(halves + 1, 1u << 31) >> 31);
+#else
+    return team_add(counter, (count_t)1 << (WIDE ? shift : 0)) == 0;
+#endif
+}
+
+INLINE count_t value_of(count_t counter) { return WIDE ? (count_t)(counter & ~(1UL << 63)) : counter; }
+
+// Find the frequent partners of prefixes first <= p < end. Those of p go where found[p - first] says, if there
+// is room; *total says how much room they all need. Each team has a table of counters, all zero between prefixes.
+KERNEL count_partners(const __global uint2 *occurrences, const __global uint *offsets, uint first, uint end,
+                      uint first_row, uint partner_rows, ulong min_count, __global count_t *tables,
+                      __global uint *all_touched, __global uint *total, uint room, __global Span *found,
+                      __global uint *partners, __global count_t *counts)
+{
+    SHARED uint touched_count, frequent_count, place;
+    const __global uint *entries = (const __global uint *)occurrences;
+    __global count_t *table = tables + TEAM * partner_rows;
+    __global uint *touched = all_touched + TEAM * (partner_rows + 1);
+
+    for (uint p = first + TEAM; p < end; p += TEAMS) {
+        if (LEADER) touched_count = frequent_count = 0;
+        team_sync();
+        TEAM_FOR(i, offsets[p], offsets[p + 1]) {
+            fetch_soon(entries + occurrences[min(i + AHEAD, offsets[end] - 1)].x);
+            const uint2 occurrence = occurrences[i];
+            const uint stop = occurrence.x + occurrence.y % (1u << SIZE_BITS);
+            for (uint at = occurrence.x; at < stop && entries[at] < first_row + p; at++) {
+                const uint partner = entries[at];
+                team_append(touched, &touched_count, partner, add_first(table + partner, occurrence.y >> SIZE_BITS));
+            }
+        }
+        team_sync();
+
+        uint frequent = 0;
+        TEAM_FOR(i, 0, touched_count) frequent += value_of(table[touched[i]]) >= min_count;
+        (void)team_add(&frequent_count, frequent);
+        team_sync();
+        if (LEADER) {
+            place = frequent_count ? atomic_add(total, frequent_count) : 0;
+            found[p - first] = (Span){place, frequent_count};
+        }
+        team_sync();
+
+        TEAM_FOR(i, 0, touched_count) {
+            const count_t count = value_of(table[touched[i]]);
+            table[touched[i]] = 0;
+            if (count < min_count) continue;
+            const uint at = team_add(&place, 1);
+            if (at < room) {
+                partners[at] = touched[i];
+                counts[at] = count;
+            }
+        }
+        team_sync();
+    }
+}

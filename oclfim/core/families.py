@@ -1,0 +1,95 @@
+"""What a search yields: blocks of itemsets, or only their numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Families of itemsets. A family is its required items with any subset of its optional ones, all of one count.
+
+    Family f is `items[offsets[f]:offsets[f + 1]]`. Each value is twice an item's number, plus 1 if it is optional.
+    """
+
+    offsets: Vector  # int64, from 0
+    items: Vector  # uint32
+    counts: Vector  # int64
+
+    @classmethod
+    def of_table(cls, table: Vector, counts: Vector) -> "Block":
+        """Plain itemsets of one length, a row each."""
+        items = table.astype(np.uint32).reshape(-1)
+        items <<= 1
+        return cls(np.arange(len(counts) + 1) * table.shape[1], items, counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def sizes(self) -> Vector:
+        return np.diff(self.offsets)
+
+    def between(self, first: int, end: int) -> "Block":
+        offsets = self.offsets[first : end + 1]
+        return Block(offsets - offsets[0], self.items[offsets[0] : offsets[-1]], self.counts[first:end])
+
+    def where(self, wanted: Vector) -> "Block":
+        sizes = self.sizes
+        return Block(offsets_of(sizes[wanted]), self.items[np.repeat(wanted, sizes)], self.counts[wanted])
+
+    def with_items(self, required: Vector) -> "Block":
+        """The same families, each with these items too, in rising order."""
+        families = np.arange(len(self)) << 32
+        keys = np.concatenate(
+            (np.repeat(families, self.sizes) | self.items, (families[:, None] | 2 * required).ravel())
+        )
+        return Block(offsets_of(self.sizes + len(required)), np.sort(keys).astype(np.uint32), self.counts)
+
+    def tables(self) -> dict[int, tuple[Vector, Vector]]:
+        """Every itemset: for each length, a table with a row of item numbers per itemset, and the counts."""
+        sizes = self.sizes
+        waiting: list[tuple[Vector, Vector]] = []
+        result = {}
+        for length in range(int(sizes.max(initial=0)), 0, -1):
+            own = np.flatnonzero(sizes == length)
+            parts = [
+                *waiting,
+                (self.items[ranges(self.offsets[own], sizes[own])].reshape(-1, length), self.counts[own]),
+            ]
+            table, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+            if not len(counts):
+                waiting = []
+                continue
+            # Each optional item gives a shorter family without it, in which the items before it are required.
+            family, column = np.divmod(np.flatnonzero(table & 1), length)
+            before = np.arange(length - 1) < column[:, None]
+            shorter = table[family]
+            waiting = [(np.where(before, shorter[:, :-1] & ~np.uint32(1), shorter[:, 1:]), counts[family])]
+            result[length] = table >> 1, counts
+        return result
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many families there are of each shape: (required items, optional items)."""
+
+    families: dict[tuple[int, int], int]
+    shortest: int = 1  # their shorter itemsets are not wanted, or were reported before
+
+    @classmethod
+    def of_table(cls, table: Vector, shortest: int) -> "Tally":
+        required, optional = np.nonzero(table)
+        shapes = zip(required.tolist(), optional.tolist(), strict=True)
+        return cls(dict(zip(shapes, table[required, optional].tolist(), strict=True)), shortest)
+
+    @classmethod
+    def of_block(cls, block: Block, shortest: int = 1) -> "Tally":
+        optional = run_sums(block.items & 1, block.offsets)
+        shapes, numbers = np.unique((block.sizes - optional) << 32 | optional, return_counts=True)
+        return cls(
+            {divmod(shape, 1 << 32): number for shape, number in zip(shapes.tolist(), numbers.tolist(), strict=True)},
+            shortest,
+        )

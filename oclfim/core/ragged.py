@@ -1,0 +1,118 @@
+"""Lists of items that differ in length, held as two arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
+from oclfim.core.families import Block
+from oclfim.core.garbage import making
+from oclfim.core.labels import Labels
+
+ROWS_IN_CACHE = 1 << 12
+
+
+@dataclass(frozen=True)
+class ItemLists:
+    """List i is `items[offsets[i]:offsets[i + 1]]`. Items are places in a table of labels."""
+
+    offsets: Vector  # int64, from 0
+    items: Vector  # uint32
+
+    @classmethod
+    def of_table(cls, table: Vector) -> "ItemLists":
+        return cls(np.arange(len(table) + 1) * table.shape[1], table.reshape(-1))
+
+    @classmethod
+    def joined(cls, parts: Sequence["ItemLists"]) -> "ItemLists":
+        sizes = np.concatenate([np.empty(0, np.int64), *(part.sizes for part in parts)])
+        return cls(offsets_of(sizes), np.concatenate([np.empty(0, np.uint32), *(part.items for part in parts)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, which: Vector | slice) -> "ItemLists":
+        """The lists that a slice, a mask or an array of indices selects."""
+        starts = self.offsets[:-1][which]
+        sizes = self.offsets[1:][which] - starts
+        return ItemLists(offsets_of(sizes), self.items[ranges(starts, sizes)])
+
+    @property
+    def sizes(self) -> Vector:
+        return np.diff(self.offsets)
+
+    def table(self, which: Vector, size: int) -> Vector:
+        """Some lists of one size, a row each."""
+        return np.lib.stride_tricks.sliding_window_view(self.items, size)[self.offsets[which]]
+
+    def by_size(self) -> Iterator[tuple[Vector, Vector]]:
+        """For each size: which lists have it, and their table."""
+        sizes = self.sizes
+        for size in np.flatnonzero(np.bincount(sizes)).tolist():
+            which = np.flatnonzero(sizes == size)
+            yield which, self.table(which, size)
+
+    def as_sets(self, places: Vector) -> "ItemLists":
+        """Call item i `places[i]`, or drop it if that is -1. Then sort each list, and drop its repeats."""
+        items = places[self.items].astype(np.int64)
+        keys = np.sort((np.repeat(np.arange(len(self)) << 32, self.sizes) | items)[items >= 0])
+        keys = keys[run_offsets(keys)[:-1]]  # np.unique would hash them, which takes many times as long
+        return ItemLists(offsets_of(np.bincount(keys >> 32, minlength=len(self))), keys.astype(np.uint32))
+
+    def objects(self, labels: Labels, kind: Any = tuple) -> Vector:
+        """An array with a tuple of labels for each list, or a `kind` such as frozenset. The loops run in C."""
+        labels, result = labels.astype(object, copy=False), np.empty(len(self), object)
+
+        def made(table: Vector) -> Vector:
+            rows = zip(*labels[table.T].tolist(), strict=True) if table.size else [()] * len(table)
+            return np.fromiter(rows if kind is tuple else map(kind, rows), object, len(table))
+
+        with making(len(self)):
+            for which, table in self.by_size():
+                if table.shape[1] == 1 and len(table) > len(labels):  # lists of one item can share their objects
+                    result[which] = made(np.arange(len(labels))[:, None])[table[:, 0]]
+                    continue
+                for at in range(0, len(table), ROWS_IN_CACHE):
+                    result[which[at : at + ROWS_IN_CACHE]] = made(table[at : at + ROWS_IN_CACHE])
+        return result
+
+
+def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
+    """Every itemset of the blocks' families: tables with a row per itemset, each with its counts."""
+    for block in blocks:
+        for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
+            yield from block.between(*ends).tables().values()
+
+
+def row_order(table: Vector) -> Vector:
+    """The stable order that sorts a table's rows, whose values are not negative.
+
+    A radix sort from the last column. Each key packs as many columns as fit above the row's place, as NumPy sorts
+    plain numbers several times faster than it finds their order.
+    """
+    bits, place_bits = max(1, int(table.max(initial=0)).bit_length()), len(table).bit_length()
+    per_key = (63 - place_bits) // bits
+    if not per_key:
+        return np.lexsort(table.T[::-1])
+    order = places = np.arange(len(table))
+    for end in range(table.shape[1], 0, -per_key):
+        columns = table[:, max(0, end - per_key) : end]
+        keys = np.einsum("ij,j->i", columns, 1 << place_bits + bits * np.arange(columns.shape[1])[::-1])
+        keys = keys if order is places else keys[order]
+        keys |= places
+        keys.sort()
+        keys &= (1 << place_bits) - 1
+        order = keys if order is places else order[keys]
+    return order
+
+
+def distinct_rows(table: Vector) -> tuple[Vector, Vector]:
+    """A table's distinct rows in order, and each row's place among them. `np.unique` is far slower on rows."""
+    order = row_order(table)
+    rows = table.take(order, axis=0)
+    is_new, places = np.ones(len(rows), bool), np.empty(len(rows), np.int64)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    places[order] = np.cumsum(is_new) - 1
+    return rows[is_new], places

@@ -1,0 +1,1 @@
+"""Checking and tuning a device, by running whole jobs on it."""

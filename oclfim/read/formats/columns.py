@@ -1,0 +1,190 @@
+"""Columns of cells, which are Arrow arrays or NumPy arrays, and the few things that readers ask of them.
+
+Values pass between NumPy and Arrow as buffers, because pyarrow's own conversions import pandas.
+"""
+
+import collections
+import contextlib
+import datetime
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.errors import InputError
+from oclfim.core.labels import as_objects, pack
+from oclfim.read.formats.lists import is_blank
+
+Column = Any
+LISTS = (list, tuple, set, frozenset, np.ndarray)
+# What is trimmed from a label: white space, byte-order marks, and the zeros that pad a fixed-width field.
+PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
+
+
+def to_arrow(values: Vector) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def to_numpy(array: pa.Array) -> Vector:
+    """Numbers or booleans, of which none is null."""
+    if array.type == pa.bool_():
+        return to_numpy(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array)
+
+
+def strings(text: Any, offsets: Vector) -> pa.Array:
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(text))
+
+
+def strings_of(texts: Iterable[str]) -> pa.Array:
+    try:
+        return strings(*pack(texts))
+    except UnicodeEncodeError as error:
+        raise InputError(f"the cell {error.object!a:.80} holds half a Unicode character. Correct it.") from None
+
+
+def string_parts(texts: pa.Array) -> tuple[Vector, Vector]:
+    """The bytes of an array of strings, and the offsets into them."""
+    _, offsets, text = texts.buffers()
+    return np.frombuffer(text or b"", np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+
+
+def one_array(column: Any) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def text_of(value: Any) -> str:
+    """A cell as a spreadsheet shows it, trimmed."""
+    if isinstance(value, str):
+        return value.strip(PADDING)
+    if is_blank(value):
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
+
+
+def listed(values: Column) -> list[Any]:
+    return values.tolist() if isinstance(values, np.ndarray) else values.to_pylist()
+
+
+def cell(column: Column, row: int) -> Any:
+    value = listed(column[row : row + 1])[0]
+    return value.strip(PADDING) if isinstance(value, str) else value
+
+
+def distinct(column: Column) -> tuple[Vector, Column]:
+    """Values that hold each of the column's, and for each cell the index of its value."""
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind not in "iuf" or not column.dtype.isnative or column.dtype == np.float16:
+            return _distinct_objects(column.tolist())
+        column = to_arrow(column)
+    if pa.types.is_dictionary(column.type):  # its dictionary may hold values that no cell does
+        indices, used = distinct(column.indices)
+        return indices, column.dictionary.take(used)
+    try:
+        encoded = pc.dictionary_encode(column, null_encoding="encode")
+    except pa.ArrowNotImplementedError:
+        return _distinct_objects(column.to_pylist())
+    if encoded.indices.null_count:  # a column of the null type
+        return _distinct_objects(column.to_pylist())
+    return to_numpy(encoded.indices), encoded.dictionary
+
+
+def _distinct_objects(cells: list[Any]) -> tuple[Vector, Column]:
+    places: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    try:
+        return np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), as_objects(places)
+    except TypeError as error:
+        raise InputError(
+            f"a cell holds a value that cannot be an item or an id: {error}. Leave its column out with --ignore-column."
+        ) from None
+
+
+def distinct_texts(column: Column) -> tuple[Vector, list[str]]:
+    indices, values = distinct(column)
+    return indices, list(map(text_of, listed(values)))
+
+
+def as_text(column: Column) -> pa.Array:
+    """The cells as trimmed strings, with no nulls."""
+    if isinstance(column, pa.Array) and (is_text(column.type) or pa.types.is_integer(column.type)):
+        texts = column.cast(pa.string())
+        if texts.null_count:
+            texts = pc.coalesce(texts, strings_of([""])[0])
+        return pc.utf8_trim(texts, PADDING) if _may_be_padded(texts) else texts
+    if isinstance(column, np.ndarray) and column.dtype == object and set(map(type, column)) == {str}:
+        return as_text(strings_of(column.tolist()))
+    indices, values = distinct_texts(column)
+    return strings_of(values).take(to_arrow(indices))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _may_be_padded(texts: pa.Array) -> bool:
+    """Several times as fast as trimming."""
+    text, offsets = string_parts(texts)
+    signed = text[offsets[0] : offsets[-1]].view(np.int8)  # so that bytes beyond ASCII are low too
+    return bool(signed.min(initial=127) <= ord(" "))
+
+
+def is_empty(texts: pa.Array) -> Vector:
+    return np.diff(string_parts(texts)[1]) == 0
+
+
+def is_among(texts: pa.Array, values: Sequence[Any]) -> Vector:
+    return to_numpy(pc.is_in(texts, strings_of(map(text_of, values)))) if values else np.zeros(len(texts), bool)
+
+
+def blank_cells(column: Column) -> Vector:
+    if isinstance(column, pa.Array) and is_text(column.type):
+        return is_empty(as_text(column))
+    indices, values = distinct(column)
+    return np.fromiter(map(is_blank, listed(values)), bool)[indices]
+
+
+def as_numbers(column: Column) -> Vector | None:
+    """A column of numbers or booleans, with NaN for null, or None for any other."""
+    if isinstance(column, np.ndarray):
+        return column if column.dtype.kind in "biuf" else None
+    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or column.type == pa.bool_()):
+        return None
+    if column.null_count:
+        column = pc.coalesce(column.cast(pa.float64(), safe=False), to_arrow(np.array([np.nan]))[0])
+    return to_numpy(column)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def spread(column: Column, separator: str | None) -> tuple[Vector, Column, Vector]:
+    """Open cells that hold several items: the number in each, all the items, and which cells are blank."""
+    if separator is not None and not (isinstance(column, pa.Array) and is_list(column.type)):
+        texts = as_text(column)
+        lists = pc.split_pattern(texts, separator)
+        return np.diff(to_numpy(lists.offsets)), as_text(lists.flatten()), is_empty(texts)
+    if isinstance(column, pa.Array) and is_list(column.type):
+        sizes = np.nan_to_num(as_numbers(pc.list_value_length(column))).astype(np.int64)  # type: ignore[arg-type]
+        return sizes, column.flatten(), to_numpy(column.is_null())
+    cells, blank = listed(column), np.zeros(len(column), bool)
+    if not all(issubclass(kind, LISTS) for kind in set(map(type, cells))):
+        blank = np.fromiter(map(is_blank, cells), bool, len(cells))
+        cells = [value if isinstance(value, LISTS) else (value,) for value in cells]
+    with contextlib.suppress(TypeError):  # labels in arrays come back as Python's own objects
+        cells = list(map(np.ndarray.tolist, cells))
+    return np.fromiter(map(len, cells), np.int64, len(cells)), as_objects(itertools.chain.from_iterable(cells)), blank
+
+
+def ragged(rows: list[list[str]]) -> tuple[Vector, pa.Array]:
+    """The offsets of rows of strings, and their cells end to end."""
+    return offsets_of(np.fromiter(map(len, rows), np.int64)), strings_of(itertools.chain.from_iterable(rows))

@@ -1,0 +1,106 @@
+"""Which character separates the cells of a text file, if any does."""
+
+import collections
+import csv
+import re
+from typing import Any
+
+from oclfim.core.errors import InputError
+from oclfim.read.inputs import Input, after_last_line, checked, count_lines
+from oclfim.read.options import ReadOptions
+
+SEPARATORS = "\t;|,"  # of two that fit as well, the first wins, as the later is likelier to be part of a value
+SAMPLE_BYTES, MOST_SAMPLE_BYTES, LEAST_LINES, MOST_LINES = 1 << 17, 1 << 23, 24, 1200
+REGULAR = 0.9  # the share of rows that must be as wide as each other in a table
+RARE = 0.2  # the share of lines with a separator below which it may be only punctuation
+
+
+def sample_lines(opened: Input) -> list[bytes]:
+    """The first lines, with their ends, still unread."""
+    size = SAMPLE_BYTES
+    while len(head := opened.peek(size)) == size < MOST_SAMPLE_BYTES and count_lines(head) < LEAST_LINES:
+        size *= 4
+    whole = head if len(head) < size else head[: after_last_line(head)]
+    blank = count_lines(whole[: len(whole) - len(whole.lstrip())])
+    return checked(whole, opened.name, opened.line).splitlines(keepends=True)[: blank + MOST_LINES]
+
+
+def csv_reader(lines: Any, separator: str, **dialect: Any) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", **dialect)
+
+
+def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_table: bool, is_dat: bool) -> str | None:
+    """The separator, or None if the text is FIMI. `is_table` and `is_dat` say what the name and the options suggest."""
+    lines = [line.decode() for line in sample_lines(opened) if line.strip()]
+    if options.separator is not None:
+        return options.separator
+    if lines and (stated := re.fullmatch(r'"?sep=([!-~\t])"?\s*', lines[0], re.IGNORECASE)):
+        return stated[1]
+    lines = [line for line in lines if not line.startswith("# ")]
+    text = "".join(lines)
+    fits = {mark: _fit(lines, mark) for mark in SEPARATORS if mark in text and not (is_dat and mark == "\t")}
+    best = max(fits, key=fits.__getitem__, default=",")
+    regular, share = fits.get(best, (False, 0.0))
+    is_numbers = not re.search(r"[^0-9\s]", text)
+    has_spaces = bool(re.search(r"\S[ \t]+\S", text))
+    if not share:
+        return _for_one_column(opened.name, options, is_table, is_numbers, has_spaces, text)
+    if is_numbers and not options.layout and not options.has_table_options:
+        # FIMI allows tabs. Only pairs, as in a long table, and rows of 0 and 1 could be something else.
+        rows = [line.split() for line in lines]
+        is_flags = set().union(*rows) == {"0", "1"} and len(rows[0]) > 2
+        return best if regular and " " not in text and (len(rows[0]) == 2 or is_flags or is_table) else None
+    if best == "\t" and not is_table and _spaces_separate_too(lines):
+        return None
+    if not is_table and not regular and best != "\t" and has_spaces and (is_dat or share < RARE):
+        if is_dat and share < REGULAR / 2:
+            return None
+        raise InputError(
+            f"{opened.name}: spaces may separate the items, or {best!r} may. "
+            "Pass --layout fimi for spaces, or --layout baskets for the other."
+        )
+    for mark, (_, other) in fits.items():
+        if mark != best and other > share / 2:
+            notes.append(f"{opened.name}: cells are taken to end at {best!r}. If it is at {mark!r}, pass --separator.")
+    return best
+
+
+def _spaces_separate_too(lines: list[str]) -> bool:
+    """Whether the words of most cells with spaces in them are cells elsewhere, as in FIMI text with both."""
+    cells = {cell.strip() for line in lines for cell in line.split("\t")}
+    spaced = [cell.split() for cell in cells if " " in cell]
+    return 2 * sum(all(word in cells or word.isdigit() for word in words) for words in spaced) > len(spaced)
+
+
+def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
+    """Whether this separator makes a regular table, and the share of rows that it splits."""
+    try:
+        widths = list(map(len, csv_reader(lines, separator)))
+    except csv.Error:  # which the reader will report
+        widths = [line.count(separator) + 1 for line in lines]
+    split = [width for width in widths if width > 1]
+    if not split:
+        return False, 0.0
+    below_title = widths[min(widths.index(split[0]), len(widths) // 2) :]
+    commonest = collections.Counter(split).most_common(1)[0][1]
+    return commonest >= REGULAR * len(below_title), len(split) / len(widths)
+
+
+def _for_one_column(
+    name: str, options: ReadOptions, is_table: bool, is_numbers: bool, has_spaces: bool, text: str
+) -> str | None:
+    """No row is split. Any separator that is outside quotes nowhere will do, unless spaces are the separator."""
+    quoted = bool(re.search(r'(?m)^".*"\s*$', text))
+    if not is_table and not quoted:
+        return None
+    in_columns = options.id_column or options.weight_column is not None or options.layout not in (None, "baskets")
+    if (has_spaces and in_columns) or (quoted and '" "' in text):
+        return " "
+    if has_spaces and not quoted and not options.layout and not options.has_table_options:
+        if is_numbers:
+            return None
+        raise InputError(
+            f"{name}: no line has a comma, so each line could be one item, or items with spaces between them. "
+            "Pass --layout baskets for the first, --layout fimi for the second, or --separator."
+        )
+    return ";" if options.item_separator == "," else ","

@@ -1,0 +1,1 @@
+"""How a table holds its transactions, and the reader of each layout."""

@@ -1,0 +1,179 @@
+"""Where the data of a grid starts: below any title, and below the column names if there are some."""
+
+import collections
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oclfim.core.errors import InputError
+from oclfim.read.formats.table import Grid
+from oclfim.read.layouts.plan import find_column
+from oclfim.read.layouts.sample import FLAGS, MOSTLY, USUAL_NAME, Row, column, filled, flag_share, is_number, shape
+from oclfim.read.layouts.titles import LEAST_ROWS, ask_title
+from oclfim.read.options import ReadOptions
+
+MOST_TITLE_ROWS = 40
+RARELY = 0.02  # a share of rows
+COMMENT = re.compile(r"# |sep=.?$", re.IGNORECASE)
+TITLE = re.compile(r"\b(?:report|export|exported|generated|transactions|baskets|sales|data)\b|: |\b20\d\d\b", re.I)
+
+
+@dataclass
+class Top:
+    """The first row of the table itself."""
+
+    row: int  # in the sample
+    is_header: bool | None  # None: it could be either
+
+
+def find_top(grid: Grid, options: ReadOptions, notes: list[str]) -> Top:
+    numbers = [number for number, row in enumerate(grid.sample) if any(row)]
+    if not numbers:
+        raise InputError(f"{grid.name}: there are no transactions in its first rows. Check it, or pass --skip-rows.")
+    rows = [grid.sample[number] for number in numbers]
+    named = _named_row(rows, options) if options.header is not False else None
+    first = named if named is not None else 0 if options.skip_rows is not None else _below_title(grid, numbers, options)
+    if first and not COMMENT.match(rows[first - 1][0]):
+        notes.append(
+            f"{grid.place(numbers[first])}: the table starts here, and what is above is taken for a title. "
+            "If it is not, pass --skip-rows 0."
+        )
+    if options.header is not None or named is not None:
+        return Top(numbers[first], options.header is not False)
+    return Top(numbers[first], _is_header(rows[first], rows[first + 1 :], options))
+
+
+def ask_header(grid: Grid, top: Top) -> InputError:
+    shown = ", ".join(filter(None, grid.sample[top.row]))
+    return InputError(
+        f"{grid.place(top.row)}: this row could be column names or data: {shown:.200}. Pass --header or --no-header."
+    )
+
+
+def _named_row(rows: Sequence[Row], options: ReadOptions) -> int | None:
+    """The row that has the columns which the options name."""
+    given = (*options.id_column, *options.item_column, *options.ignore_column, options.weight_column)
+    names = [name for name in (*given, *(options.bins or ())) if name is not None and not str(name).isdecimal()]
+    if not names or options.column_names is not None:
+        return None
+    found = [sum(find_column(row, name, False) is not None for name in names) for row in rows[:MOST_TITLE_ROWS]]
+    # If some name is wrong, the best row is still the one whose columns the error should list.
+    return found.index(max(found)) if max(found) else _widest(rows)
+
+
+def _widest(rows: Sequence[Row]) -> int:
+    widths = list(map(filled, rows[:MOST_TITLE_ROWS]))
+    return next(index for index, width in enumerate(widths) if 2 * width > max(widths))
+
+
+def _is_group_row(row: Row, below: Sequence[Row]) -> bool:
+    """Whether this could be names that each span several columns, whose own names are in the next row."""
+    return "" in row[1 : filled(row)] and any(filled(names) >= len(row) for names in below)
+
+
+def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
+    """How many of the filled rows are comments and titles."""
+    rows = [grid.sample[number] for number in numbers]
+    comments = len(list(itertools.takewhile(lambda row: COMMENT.match(row[0]), rows[:-1])))
+    first = comments + _widest(rows[comments:])
+    if _is_group_row(rows[first], rows[first + 1 : first + 2]) and _is_header(
+        rows[first + 1], rows[first + 2 :], options
+    ):
+        first += 1
+    above, below = rows[comments:first], rows[first + 1 :]
+    seen = collections.Counter(itertools.chain.from_iterable(rows))
+
+    def is_strange(row: Row) -> bool:
+        return all(seen[text] == 1 and not is_number(text) for text in row if text)
+
+    if above and below and all(map(is_strange, above)):
+        is_regular = len(below) >= 3 and len({filled(row) for row in rows[first:]}) == 1
+        is_table = options.layout not in (None, "baskets") or options.id_column or flag_share(below) > MOSTLY
+        has_gap = numbers[first] - numbers[first - 1] > 1
+        if is_table or (is_regular and has_gap) or _is_header(rows[first], below, options):
+            return first
+    # Among baskets, a title differs from a basket of one rare item only by its words, the gap below it, or
+    # because such baskets hardly occur.
+    lone = len(list(itertools.takewhile(lambda row: filled(row) == 1 and is_strange(row), rows[comments:-1])))
+    for end in range(comments + min(lone, MOST_TITLE_ROWS), comments, -1):
+        texts = ["".join(row) for row in rows[comments:end]]
+        is_worded = all(" " in text for text in texts) and bool(TITLE.search(texts[0]))
+        has_gap = numbers[end] - numbers[end - 1] > 1
+        if has_gap and is_worded:
+            return end
+        is_only_gap = has_gap and len(rows) - end >= LEAST_ROWS and numbers[-1] - numbers[end] == len(rows) - end - 1
+        is_alone = len(rows) - end >= 2 * LEAST_ROWS and sum(map(is_strange, rows[end:])) <= RARELY * len(rows)
+        stands_out = is_worded or is_only_gap or (is_alone and max(map(filled, rows)) > 1)
+        if stands_out and options.header is None and not _is_header(rows[comments], below, options):
+            raise ask_title(grid.place(numbers[comments]), texts[0], numbers[comments], numbers[end])
+    return comments
+
+
+def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | None:
+    if options.column_names is not None:
+        return False
+    cells = [text for text in top if text]
+    usual = sum(bool(USUAL_NAME.fullmatch(text)) for text in cells)
+    if usual == len(cells):
+        rows = [row for row in rows if row != top] or rows  # files that were joined repeat their header
+    missing = set(map(str, options.missing))
+    if options.layout == "onehot" or (options.layout is None and _are_flags(rows, missing)):
+        return _names_flags(top, rows, missing, options.layout is not None)
+    by_column = options.layout not in (None, "baskets") or bool(options.id_column)
+    columns = [set(column(rows, index)) - {""} - missing for index in range(len(top))]
+    everywhere = set(itertools.chain.from_iterable(rows))
+    recurring = sum(text in (own if by_column else everywhere) for text, own in zip(top, columns, strict=True) if text)
+    is_numbered = len(cells) > 1 and cells == list(map(str, range(len(cells))))
+    if is_numbered and not any(map(is_number, everywhere)):
+        return bool(rows)
+    if 2 * recurring >= len(cells) or all(map(is_number, cells)):
+        return False
+    pairs = [(text, own) for text, own in zip(top, columns, strict=True) if text and own]
+    # Among baskets, a word above numbers may be a rare item, in a column that few rows reach.
+    is_full = len(rows) >= 2 and sum(filled(row) >= len(cells) for row in rows) >= MOSTLY * len(rows)
+    if (by_column or is_full) and any(not is_number(text) and all(map(is_number, own)) for text, own in pairs):
+        return True
+    if not recurring and usual and not any(USUAL_NAME.fullmatch(text) for text in everywhere):
+        return True if 2 * usual >= len(cells) or by_column else None
+    if any("0" in shape(text) and {shape(text)} == set(map(shape, own)) for text, own in pairs):
+        return False
+    if options.layout == "categorical" and not recurring and _have_few_values(rows, len(top)):
+        return True
+    if by_column:
+        alike = all(shape(text) in set(map(shape, own)) for text, own in zip(top[:1], columns, strict=False))
+        return False if recurring or alike else None
+    return False if recurring or not _is_unusual(top, rows) else None
+
+
+def _have_few_values(rows: Sequence[Row], width: int) -> bool:
+    """Whether there are two columns in which every value recurs, so that a row of new values is not data."""
+    rarest = (min(collections.Counter(column(rows, index)).values(), default=0) for index in range(width))
+    return sum(count > 2 for count in rarest) >= 2
+
+
+def _are_flags(rows: Sequence[Row], missing: set[str]) -> bool:
+    if {text.casefold() for row in rows for text in row[1:]} - {"", *missing} == {"yes", "no"}:
+        return True
+    return max(flag_share(rows, missing), flag_share([row[1:] for row in rows], missing)) > MOSTLY
+
+
+def _names_flags(top: Row, rows: Sequence[Row], missing: set[str], quantities: bool) -> bool | None:
+    """Whether the first row of a one-hot table names its columns. A first cell may be the row's id."""
+    cells = [text for text in top[1:] or top if text and text not in missing]
+    if not any(text.casefold() not in FLAGS and text != "?" for text in cells):
+        return False
+    if quantities and all(map(is_number, cells)):
+        if len(set(cells)) < len(cells) or "" in top[1 : filled(top)] or (top[0] != "0" and "0" in cells):
+            return False
+        return True if len(rows) >= 10 and flag_share([row[1:] for row in rows], missing) == 1 else None
+    below = set(itertools.chain.from_iterable(row[1:] or row for row in rows))
+    return not below.issuperset(cells) and 2 * len(set(cells)) > len(cells)
+
+
+def _is_unusual(top: Row, rows: Sequence[Row]) -> bool:
+    """Whether a first basket none of whose items recurs stands out, as a header would."""
+    seen = collections.Counter(itertools.chain.from_iterable(rows))
+    lonely = sum(all(seen[text] == 1 for text in row if text) for row in rows)
+    is_wide = 2 * sum(filled(row) <= filled(top) for row in rows) >= len(rows)
+    return len(rows) >= 2 and lonely <= len(rows) / 4 and is_wide and (filled(top) > 1 or len(rows) >= 20)

@@ -1,0 +1,88 @@
+"""Itemsets of one length, and the candidates that join them."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets
+from oclfim.runtime.scratch import Spool
+from oclfim.stream import Feed
+
+BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """Itemsets of one length, or some whole prefix classes of them. Those of a class lie together."""
+
+    rows: Vector  # uint32 [itemsets, length]
+    counts: Vector  # int64
+
+    @classmethod
+    def of_pairs(cls, prefixes: Vector, partners: Vector, counts: Vector) -> "Level":
+        rows = np.empty((len(counts), 2), np.uint32)
+        rows[:, 0], rows[:, 1] = prefixes, partners
+        return cls(rows, counts.astype(np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Level"]) -> "Level":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.counts for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, which: Vector | slice) -> "Level":
+        return Level(self.rows[which], self.counts[which])
+
+    @property
+    def length(self) -> int:
+        return self.rows.shape[1]
+
+    @functools.cached_property
+    def class_offsets(self) -> Vector:
+        return run_offsets(self.rows[:, :-1])
+
+    def sorted_pairs(self) -> "Level":
+        return self[np.argsort(self.rows[:, 0].astype(np.int64) << 32 | self.rows[:, 1])]
+
+
+def frequent_cells(counts: Vector, min_count: int, offsets: Vector, room: int) -> Iterator[Vector]:
+    """The indices of the frequent counts, a few runs at a time, as they take far more room than the counts do."""
+    for first, end in portions(offsets, room // BYTES_PER_FOUND):
+        yield offsets[first] + np.flatnonzero(counts[offsets[first] : offsets[end]] >= min_count)
+
+
+def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
+    """Pairs that were found in any order, as whole classes by rising prefix. They may be too many for memory."""
+    job, sizes = feed.job, np.zeros(len(feed), np.int64)
+    with contextlib.closing(Spool(job.scratch, job.budget)) as spool:
+        for part in parts:
+            np.add.at(sizes, part.rows[:, 0], 1)
+            spool.append(part.rows, part.counts)
+        for first, end in portions(offsets_of(sizes), job.work_bytes // BYTES_PER_FOUND):
+            held = (Level(*record) for record in spool.records())
+            yield Level.joined(
+                [part[(first <= part.rows[:, 0]) & (part.rows[:, 0] < end)] for part in held]
+            ).sorted_pairs()
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Candidate i is itemset `left[i]` plus the last item of `right[i]`, an earlier one of its class."""
+
+    level: Level
+    left: Vector  # rising
+    right: Vector
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def keep(self, counts: Vector, min_count: int) -> Level:
+        frequent, rows = np.flatnonzero(counts >= min_count), self.level.rows
+        joined = np.column_stack((rows[self.left[frequent]], rows[self.right[frequent], -1]))
+        return Level(joined, counts[frequent].astype(np.int64))

@@ -1,0 +1,1 @@
+"""SGMiner's search: candidates level by level, counted on bitmaps."""

@@ -1,0 +1,107 @@
+"""SGMiner's counting, by prefix class. See cl/search/product.cl."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges
+from oclfim.device import Queue
+from oclfim.search.level import Candidates, Level, by_prefix, frequent_cells
+from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
+from oclfim.stream import Feed, Turn
+
+TILE = 4
+CELLS = TILE * TILE
+
+
+def supports(feed: Feed, candidates: Candidates) -> Vector:
+    """The count of every candidate. Only tiles that hold one are counted."""
+    level, offsets = candidates.level, candidates.level.class_offsets
+    sizes = np.diff(offsets)
+    strips = ceil_div(sizes, TILE)  # a strip is TILE itemsets of a class
+    strip_class = np.repeat(np.arange(len(sizes)), strips)
+    first_strips = offsets_of(strips)[:-1]
+    place = ranges(first_strips * TILE, sizes)  # of each itemset, were every class padded to whole strips
+    left, right = place[candidates.left], place[candidates.right]
+
+    # Number the tiles of the strips in use, each against itself and the strips before it in its class.
+    in_use = np.arange(left[0] // TILE, left[-1] // TILE + 1)
+    own_first = first_strips[strip_class[in_use]]
+    tile_offsets = offsets_of(in_use - own_first + 1)
+    numbers = (tile_offsets[:-1] - own_first)[left // TILE - in_use[0]] + right // TILE
+    wanted = np.zeros(tile_offsets[-1], bool)
+    wanted[numbers] = True
+    wanted_numbers = np.flatnonzero(wanted)
+    strip = np.searchsorted(tile_offsets, wanted_numbers, "right") - 1
+    owner = strip_class[in_use[strip]]
+    first = offsets[owner]
+    left_start = first + (in_use[strip] - own_first[strip]) * TILE
+    right_start = first + (wanted_numbers - tile_offsets[strip]) * TILE
+    order = np.argsort(first + (right_start - first) // (_cached_strips(feed) * TILE), kind="stable")
+    tiles = np.column_stack((first, offsets[owner + 1] - 1, left_start, right_start)).astype(np.uint32)[order]
+
+    tile_of = np.empty(len(wanted), np.int64)
+    tile_of[wanted_numbers[order]] = np.arange(len(tiles))
+    return _count_tiles(feed, level.rows, tiles)[tile_of[numbers] * CELLS + left % TILE * TILE + right % TILE]
+
+
+def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
+    """Level 2, from every pair of rows."""
+    strips, cached = ceil_div(len(feed), TILE), _cached_strips(feed)
+    limit = feed.job.work_bytes // (2 * CELLS * feed.count_type.itemsize)
+    for first, end in portions(offsets_of(np.arange(1, strips + 1)), limit):
+        # For each block of right strips, all the left strips that reach it.
+        blocks = np.arange(0, end, cached)
+        lefts = ranges(np.maximum(blocks, first), end - np.maximum(blocks, first))
+        block_of = np.repeat(blocks, end - np.maximum(blocks, first))
+        widths = np.minimum(lefts + 1 - block_of, cached)
+        rows = min(len(feed), end * TILE)
+        tiles = np.zeros((widths.sum(), 4), np.uint32)
+        tiles[:, 1], tiles[:, 2], tiles[:, 3] = (
+            rows - 1,
+            np.repeat(lefts * TILE, widths),
+            ranges(block_of, widths) * TILE,
+        )
+        yield from by_prefix(_pairs(feed, tiles, offsets_of(widths * CELLS), min_count), feed)
+
+
+def _cached_strips(feed: Feed) -> int:
+    """This orders the tiles and so the counts, which every device and rank must lay out alike."""
+    job = feed.job
+    return ceil_div(min(job.ranks.all(job.tuning.tile_rows or job.fastest.shape.tile_rows)), TILE)
+
+
+def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> Iterator[Level]:
+    last = tiles[0, 1]
+    counts = _count_tiles(feed, np.arange(last + 1)[:, None], tiles)
+    for cells in frequent_cells(counts, min_count, cell_offsets, feed.job.work_bytes):
+        prefixes, partners = tiles[cells // CELLS, 2] + cells // TILE % TILE, tiles[cells // CELLS, 3] + cells % TILE
+        real = (partners < prefixes) & (prefixes <= last)
+        yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
+
+
+def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
+    rows, table = used_rows(itemsets, len(feed))
+    # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
+    room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.queues * len(feed.job.devices))
+    fitting = min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING
+
+    def driver(constants: Queue) -> Callable[[Turn], None]:
+        device = constants.device
+        most_lanes = max(8, min(feed.job.tuning.tile_lanes or device.shape.tile_lanes, fitting) // 8 * 8)
+        kernel = device.kernel("search/product", "count_tiles", WIDE=feed.wide)
+        classes = constants.put(table), table.shape[1], constants.put(tiles)
+
+        def add(turn: Turn) -> None:
+            for first_lane in range(0, turn.width, most_lanes):
+                lanes = min(most_lanes, turn.width - first_lane)
+                view, counts = as_bitmaps(turn, first_lane, lanes), turn.totals()
+                at_once = 1 + int(LAUNCH_SECONDS * device.rates.words / (CELLS * (lanes + 16)))
+                for first in range(0, len(tiles), at_once):
+                    end = min(first + at_once, len(tiles))
+                    teams = min(end - first, 16 * device.teams)
+                    turn.queue.run(kernel, teams, *view, lanes, turn.shift, *classes, first, end, counts)
+
+        return add
+
+    return feed.sum(f"level {table.shape[1] + 1}", rows, len(tiles) * CELLS, feed.count_type, driver)

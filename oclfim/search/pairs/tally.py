@@ -1,0 +1,51 @@
+"""Level 2 on data of middling density. See cl/search/tally.cl."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, round_up
+from oclfim.device import Queue
+from oclfim.search.level import Level, frequent_cells
+from oclfim.search.views import as_lists
+from oclfim.stream import Feed, Turn
+
+BLOCK_ROWS = 512
+BLOCK_UINTS = BLOCK_ROWS // 32
+RANGE = 8192  # transactions whose part of a block is filled at a time, in a CPU's second-level cache
+
+
+def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
+    offsets = offsets_of(round_up(np.arange(len(feed)), BLOCK_ROWS))  # each row has a counter per row before it
+    for first, end in portions(offsets, feed.job.work_bytes // feed.count_type.itemsize):
+        row_at = np.maximum(offsets[: end + 1] - offsets[first], 0)
+        counts = _count(feed, first, end, row_at)
+        for cells in frequent_cells(counts, min_count, row_at, feed.job.work_bytes):
+            prefixes = np.searchsorted(row_at, cells, "right") - 1
+            partners = cells - row_at[prefixes]
+            real = partners < prefixes
+            yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
+        del counts
+
+
+def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Vector:
+    def driver(constants: Queue) -> Callable[[Turn], None]:
+        device = constants.device
+        fill, tally = (device.kernel("search/tally", name, WIDE=feed.wide) for name in ("fill_block", "tally"))
+        strips = BLOCK_UINTS if device.shape.lanes == 1 else 1
+        places = constants.put(row_at, np.uint32)
+
+        def add(turn: Turn) -> None:
+            queue, lists = turn.queue, as_lists(turn)
+            block = queue.scratch("block", turn.transactions * BLOCK_UINTS, np.uint32)
+            ranges = min(1 + turn.transactions // 64, max(turn.transactions // RANGE, device.workers // strips, 1))
+            for column in range(0, end - 1, BLOCK_ROWS):
+                partners = column, min(column + BLOCK_ROWS, end)
+                queue.run_each(fill, ranges * strips, lists.values, lists.spans, *partners, turn.transactions, block)
+                row = max(first, column + 1)
+                target = turn.shift, places, column, turn.totals()
+                queue.run_each(tally, (end - row) * strips, lists.values, lists.spans, row, block, *target)
+
+        return add
+
+    return feed.sum("level 2", np.arange(end), int(row_at[-1]), feed.count_type, driver)

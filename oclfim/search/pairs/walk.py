@@ -1,0 +1,96 @@
+"""Level 2 on sparse data, at a cost that follows the pairs that occur. See cl/search/walk.cl."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges
+from oclfim.device import Queue
+from oclfim.runtime.threads import Stream, locked, together
+from oclfim.search.level import BYTES_PER_FOUND, Level, by_prefix
+from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, teams_with_tables
+from oclfim.stream import Feed, Turn
+
+BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
+MOST_FOUND = 1 << 23  # frequent pairs per launch
+
+
+def blocks(feed: Feed) -> list[range]:
+    """Ranges of rows such that the table for any two of them fits in memory."""
+    return [range(*ends) for ends in portions(offsets_of(feed.entries), feed.job.work_bytes // BYTES_PER_ENTRY)]
+
+
+def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
+    all_blocks = blocks(feed)
+    for number, prefixes in enumerate(all_blocks):
+        parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_count))
+        in_order = number == 0 and len(feed.job.devices) == 1 and feed.job.ranks.size == 1
+        yield from parts if in_order else by_prefix(parts, feed)
+
+
+def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stream[Level]:
+    # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
+    rows = np.array(partners if prefixes == partners else [*partners, *prefixes])
+    first_prefix = len(rows) - len(prefixes)
+    offsets = offsets_of(feed.entries[prefixes.start : prefixes.stop])
+    table = _gather(feed, rows, len(partners), offsets)
+
+    mean_size = 1 + feed.entries[partners.start : partners.stop].sum() / feed.columns
+    at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices) / (mean_size + 8))
+    ranks = feed.job.ranks
+    at_once = ranks.of(0, min(at_once, 1 + offsets[-1] // (len(feed.job.devices) * ranks.size)))
+    launches = itertools.islice(portions(offsets, at_once), ranks.own, None, ranks.size)
+    take = locked(lambda: next(launches, None))
+
+    def search(queue: Queue) -> Stream[Level]:
+        device, count_type = queue.device, feed.count_type
+        kernel = device.kernel("search/walk", "count_partners", WIDE=feed.wide)
+        teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
+        tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * (len(partners) + 1), np.uint32)
+        source = queue.put(table), queue.put(offsets, np.uint32)
+        room = max(len(partners), min(MOST_FOUND, feed.job.work_bytes // BYTES_PER_FOUND))  # any one prefix fits
+        results = queue.empty(room, np.uint32), queue.empty(room, count_type)
+        again: list[tuple[int, int]] = []
+        while ends := again.pop() if again else take():
+            first, end = ends
+            total, found = queue.zeros(1, np.uint32), queue.empty(2 * (end - first), np.uint32)
+            question = first, end, first_prefix, len(partners), np.uint64(min_count)
+            queue.run(kernel, teams, *source, *question, *tables, total, room, found, *results)
+            starts, sizes = queue.get(found).reshape(-1, 2).T
+            if (size := int(sizes.sum())) > room:  # now that the sizes are known, run it again in parts
+                again = [(first + low, first + high) for low, high in portions(offsets_of(sizes), room)][::-1]
+                continue
+            order, own = ranges(starts, sizes), np.repeat(np.arange(first, end) + prefixes.start, sizes)
+            found_rows, counts = (queue.get(result, size)[order] for result in results)
+            yield Level.of_pairs(own, found_rows + partners.start, counts)
+
+    with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as found:
+        yield from ranks.pooled(found)
+
+
+def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
+    """The table of cl/search/walk.cl, for the last rows as prefixes and the first as partners: occurrences, then entries."""
+    prefixes = len(offsets) - 1
+    first_prefix = len(rows) - prefixes
+    own, ranks = feed.own_entries[rows], feed.job.ranks
+    next_occurrence = (offsets[:-1] + ranks.sum_before(own[first_prefix:])).astype(np.uint32)
+    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[:partners].sum(keepdims=True))[0])
+    size = 2 * int(offsets[-1]) + int(feed.entries[rows[:partners]].sum())
+    lock = threading.Lock()
+
+    def add(turn: Turn) -> None:
+        nonlocal next_occurrence, next_entry
+        with lock:
+            places, first_entry = next_occurrence, next_entry
+            next_occurrence = places + turn.counts[first_prefix:]
+            next_entry += int(turn.counts[:partners].sum())
+        queue, lists, table = turn.queue, as_lists(turn), turn.totals(disjoint=True)
+        bounds = as_transactions(turn, lists, range(partners), table, first_entry)
+        kernel = queue.device.kernel("search/walk", "add_occurrences", WIDE=feed.wide)
+        source = lists.values, lists.spans, first_prefix, prefixes, bounds, turn.shift
+        queue.run(kernel, queue.device.teams, *source, queue.put(places), table)
+
+    return feed.sum("level 2", rows, size, np.uint32, lambda _: add)

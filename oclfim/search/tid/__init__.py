@@ -1,0 +1,1 @@
+"""APFMS's counting, on TID value tables."""

@@ -1,0 +1,67 @@
+"""Other forms of a chunk, made on the device for one turn. See cl/search/views.cl."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of
+from oclfim.device import Array, Device
+from oclfim.store.chunk import is_bitmap
+from oclfim.stream import Turn
+
+ROW_PADDING = 8  # lanes between bitmap rows; without them, all rows would compete for the same cache sets
+LAUNCH_SECONDS = 0.03  # a GPU that drives a display kills long kernels, and Ctrl-C waits for one
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """Every row as a TID list."""
+
+    values: Array
+    spans: Array
+
+
+def used_rows(rows: Vector, among: int) -> tuple[Vector, Vector]:
+    """The distinct rows, which are all that a pass need read, and the same table in the pass's numbering."""
+    is_used = np.zeros(among, bool)
+    is_used[rows] = True
+    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.uint32) - np.uint32(1))[rows]
+
+
+def as_bitmaps(turn: Turn, first_lane: int, lanes: int) -> tuple[Array, int]:
+    """These lanes of every row, and the distance from one row to the next."""
+    queue, rows, stride = turn.queue, len(turn.spans), lanes + ROW_PADDING
+    view = queue.scratch("bitmaps", rows * stride, np.uint64)
+    kernel = queue.device.kernel("search/views", "as_bitmaps")
+    queue.run(kernel, min(rows, 4 * queue.device.teams), *turn.arguments, rows, first_lane, lanes, stride, view)
+    return view, stride
+
+
+def as_lists(turn: Turn) -> Lists:
+    queue, counts = turn.queue, turn.counts
+    if not is_bitmap(counts, turn.width).any():
+        return Lists(*turn.arguments[1:3])
+    offsets = offsets_of(counts)
+    spans = queue.put(np.column_stack((offsets[:-1], counts)), np.uint32)
+    values = queue.scratch("lists", offsets[-1], np.uint16)
+    queue.run(
+        queue.device.kernel("search/views", "as_lists"), queue.device.teams, *turn.arguments, len(counts), spans, values
+    )
+    return Lists(values, spans)
+
+
+def as_transactions(turn: Turn, lists: Lists, rows: range, entries: Array, first_entry: int = 0) -> Array:
+    """Write these rows of each transaction to `entries`, and return where each transaction starts and ends."""
+    queue = turn.queue
+    bounds = queue.scratch("bounds", 2 * turn.transactions, np.uint32)
+    # Every team searches every list for its own range of transactions, so short lists call for few teams.
+    mean_length = int(turn.counts[rows.start : rows.stop].sum()) // max(1, len(rows))
+    teams = min(4 * queue.device.teams, 1 + mean_length * queue.device.shape.group // 64, turn.transactions)
+    source = lists.values, lists.spans, rows.start, rows.stop, turn.transactions
+    queue.run(queue.device.kernel("search/views", "as_transactions"), teams, *source, first_entry, bounds, entries)
+    return bounds
+
+
+def teams_with_tables(device: Device, table_bytes: int, room: int) -> int:
+    """As many teams as keep the device busy, and have room for a table each."""
+    return max(1, min(device.teams, room // max(1, table_bytes)))

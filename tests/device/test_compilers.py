@@ -1,0 +1,68 @@
+"""Every kernel builds for AMD, NVIDIA and SPIR with no warning, and fits a GPU's registers and local memory."""
+
+import dataclasses
+import re
+
+import pytest
+
+from oclfim.device import programs
+from oclfim.device.shape import CPU, GPU, GROUPS, NATIVE
+from tools.card import compilers
+from tools.card.compilers import TARGETS, CompilerError, Variant, amd_needs, build, variants
+
+needs_clang = pytest.mark.skipif(not compilers.clang(), reason="clang is not installed")
+needs_amd = pytest.mark.skipif(not compilers.amd_libraries(), reason="rocm-device-libs is not installed")
+
+# Arrays that are indexed at run time, outside the counting loops: a leaf's counts, and the starts of a family's lines.
+PRIVATE_BYTES = {"deep/deep.search": 272, "write/text.write_text": 1120}
+
+
+def test_the_variants_cover_the_options_that_drivers_pass():
+    assert Variant("deep/deep", {"WIDE": 1, "TARGET": 2, "LISTING": 0}) in list(variants())
+
+
+@needs_clang
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_variant_builds_with_no_warning(target):
+    built = set()
+    for variant in variants():
+        text = build(variant, target, ["-O1"])
+        names = re.findall(r"(?:\.amdhsa_kernel |\.entry |spir_kernel void @)(\w+)", text)
+        built |= {f"{variant.program}.{name}" for name in names}
+    assert built == programs.kernel_names()
+
+
+@needs_clang
+@pytest.mark.parametrize(
+    ("cpu", "known", "instruction"),
+    [("haswell", 2, "vpshufb"), ("skylake-avx512", 3, "vpcompressd"), ("icelake-server", 4, "vpopcntq")],
+)
+def test_each_kind_of_cpu_gets_its_own_instructions(cpu, known, instruction):
+    shape = dataclasses.replace(CPU, instructions=(*tuple(NATIVE.values())[:known], "HAS_ASSEMBLER"))
+    deep = [Variant("deep/deep", {"WIDE": wide}) for wide in (0, 1)]
+    for variant in [Variant("read/fimi", {}), Variant("search/tid", {}), *deep]:
+        text = build(variant, cpu, ["-O1"], shape)
+        assert variant not in deep or instruction in text
+
+
+@needs_clang
+def test_a_warning_fails_a_build(monkeypatch):
+    monkeypatch.setattr(programs, "source_of", lambda _: "__kernel void idle(void) { int unused; }")
+    with pytest.raises(CompilerError, match="unused variable"):
+        build(Variant("idle", {}), "spir64", [])
+
+
+@needs_clang
+@needs_amd
+@pytest.mark.parametrize("group", [GPU.group, pytest.param(max(GROUPS), marks=pytest.mark.thorough)])
+def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group):
+    for variant in variants():
+        for kernel, needs in amd_needs(variant, dataclasses.replace(GPU, group=group)).items():
+            assert needs.spills == 0, (variant, kernel)
+            assert needs.scratch <= PRIVATE_BYTES.get(f"{variant.program}.{kernel}", 0), (variant, kernel)
+            assert needs.local <= 32 << 10, (variant, kernel)
+
+
+def test_no_line_of_a_kernel_is_longer_than_python_s_may_be():
+    sources = [*programs.KERNELS.glob("*/*.cl"), *programs.KERNELS.glob("*/*.h")]
+    assert [line for path in sources for line in path.read_text().splitlines() if len(line) > 120] == []

@@ -1,0 +1,147 @@
+"""Every method, kernel, device and budget gives what brute force gives."""
+
+import io
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import oclfim
+from oclfim.core.tuning import Tuning
+from oclfim.search.methods import Search
+from tests.oracle import answer, as_dict, by_length, cases, fimi_text, make_baskets, parse_fimi
+
+SHAPES = {
+    "cpu": {"profile": "cpu"},
+    "portable": {"profile": "cpu", "native": False},
+    "gpu": {"profile": "gpu", "copy": True},
+}
+
+tunings = st.fixed_dictionaries(
+    {
+        "chunk_width": st.sampled_from([0, 0, 64, 100, 512, 1024]),
+        "ring_size": st.sampled_from([0, 1, 2, 5]),
+        "queues": st.integers(1, 3),
+        "async_reads": st.booleans(),
+        "resident": st.booleans(),
+        "work_bytes": st.sampled_from([0, 0, 0, 20_000, 200_000]),
+        "block_bytes": st.sampled_from([0, 0, 5000]),
+        "pairs": st.sampled_from(["", "product", "tally", "walk"]),
+        "gather": st.sampled_from(["", "squeeze", "walk"]),
+        "sort_items": st.booleans(),
+        "launch_work": st.sampled_from([0, 0, 300]),
+    }
+)
+devices = st.sampled_from(["0", "all"])
+queries = st.fixed_dictionaries(
+    {"target": st.sampled_from(["all", "closed", "maximal", "generators"])},
+    optional={
+        "min_length": st.integers(1, 3),
+        "max_length": st.integers(3, 5),
+        "top_k": st.sampled_from([1, 5, 40]),
+        "require": st.lists(st.integers(0, 2), max_size=2),
+        "exclude": st.lists(st.integers(3, 7), max_size=2),
+    },
+)
+
+
+@pytest.fixture(params=list(SHAPES))
+def shape(request):
+    return SHAPES[request.param]
+
+
+def tuned(shape, tuning, baskets):
+    """Dozens of chunks in each of hundreds of passes would take seconds, and show nothing that a few do not."""
+    many_chunks = 0 < 8 * tuning["chunk_width"] < len(baskets)
+    return Tuning(**shape, **tuning | ({"work_bytes": 0} if many_chunks else {}))
+
+
+def check(baskets, min_count, query, **how):
+    """Collected, counted and written, the answer is the oracle's."""
+    expected = answer(baskets, min_count, how.get("weights"), **query)
+    options = {"min_count": min_count, **query, **how}
+    source = None if "store" in how else baskets
+    assert as_dict(oclfim.mine(source, **options)) == expected
+    assert oclfim.mine(source, count=True, **options) == by_length(expected)
+    text = io.BytesIO()
+    assert oclfim.mine(source, output=text, format="fimi", **options).itemsets == len(expected)
+    assert parse_fimi(text.getvalue().decode()) == expected
+
+
+@given(cases(), tunings, devices)
+def test_all_itemsets_match_brute_force(method, shape, case, tuning, devices):
+    check(*case, {}, method=method, devices=devices, tuning=tuned(shape, tuning, case[0]))
+
+
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
+@given(cases(), queries, tunings, devices)
+def test_targets_and_constraints_match_brute_force(method, shape, case, query, tuning, devices):
+    check(*case, query, method=method, devices=devices, tuning=tuned(SHAPES[shape], tuning, case[0]))
+
+
+@given(
+    cases(), tunings, devices, st.integers(1, 3), st.booleans(), st.sampled_from(["auto", "levelwise", "tid", "deep"])
+)
+def test_a_saved_store_matches_brute_force(tmp_path_factory, shape, case, tuning, devices, shards, with_floor, method):
+    baskets, min_count = case
+    folder = tmp_path_factory.mktemp("store")
+    (folder / "in.dat").write_text(fimi_text(baskets))
+    how = {
+        "store": [folder / str(shard) for shard in range(shards)],
+        "devices": devices,
+        "tuning": tuned(shape, tuning, baskets),
+    }
+    oclfim.build(folder / "in.dat", keep_empty=True, min_count=min_count if with_floor else None, **how)
+    check(baskets, min_count, {}, method=method, **how)
+
+
+@pytest.mark.parametrize(
+    ("shape", "target"),
+    [
+        pytest.param(shape, target, marks=[pytest.mark.thorough] * (shape == "portable" and target != "all"))
+        for shape in SHAPES
+        for target in ("all", "closed", "maximal")
+    ],
+)
+@pytest.mark.parametrize("launch_work", [0, 2000])
+def test_dense_data_whose_rows_are_squeezed(shape, target, launch_work):
+    rng = random.Random(5)
+    kinds = [[item for item in range(13) if rng.random() < 0.8] for _ in range(60)]
+    baskets = [list(range(13))] * 1500 + rng.choices(kinds, k=1500) + [[item] for item in range(13)] * 100
+    check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**SHAPES[shape], launch_work=launch_work))
+
+
+@pytest.mark.parametrize("pairs", ["product", "tally", "walk"])
+def test_more_items_than_one_block_of_pairs(shape, pairs):
+    rng = random.Random(1)
+    baskets = [rng.sample(range(1300), 5) for _ in range(3000)]
+    check(baskets, 2, {}, tuning=Tuning(**shape, pairs=pairs, work_bytes=1 << 20, chunk_width=1024))
+
+
+@pytest.mark.parametrize("pairs", ["product", "tally", "walk"])
+@pytest.mark.parametrize("size", [65535, 65536, 65537])
+def test_items_in_every_transaction_of_a_full_chunk(pairs, size):
+    baskets = [[100, 101, *basket] for basket in make_baskets(size, size, 12, longest=4)]
+    check(baskets, 50, {}, devices=0, tuning=Tuning(pairs=pairs))
+
+
+@pytest.mark.parametrize("levels", [0, 1, 2])
+@given(case=cases(), query=queries)
+def test_auto_may_switch_from_levels_to_depth_after_any_level(monkeypatch, levels, case, query):
+    monkeypatch.setattr(Search, "_allowance", lambda *_: levels + 0.5)
+    monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
+    check(*case, query | {"target": "all"})
+
+
+def test_auto_counts_long_families_once_after_a_switch(monkeypatch):
+    monkeypatch.setattr(Search, "_allowance", lambda *_: 0.5)
+    monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
+    assert oclfim.mine([range(100)], min_count=1, count=True) == {k: math.comb(100, k) for k in range(1, 101)}
+
+
+def test_top_k_steps_back_from_a_threshold_with_more_itemsets_than_a_float_holds():
+    baskets = [list(range(100, 1200)), *[[0]] * 9, *[[1]] * 6, *[[2]] * 4, *[[3]] * 2]
+    assert list(oclfim.mine(baskets, top_k=4)) == [((0,), 9), ((1,), 6), ((2,), 4), ((3,), 2)]
+    assert oclfim.mine(baskets, top_k=5, count=True).total == 2**1100 + 3
