@@ -24,7 +24,7 @@ ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count i
 
 
 def has_every_subset(itemsets: Itemsets) -> bool:
-    """Check itemsets of unknown origin, for which the table of cl/association/subsets.h would otherwise not be exact."""
+    """Check itemsets of unknown origin, for which the table of cl/association/subsets.h would not be exact."""
     levels = {length: Level(*pair) for length, pair in itemsets.tables.items()}
     for length in levels.keys() - {1}:
         if length - 1 not in levels:

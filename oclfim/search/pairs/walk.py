@@ -72,7 +72,7 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
 
 
 def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
-    """The table of cl/search/walk.cl, for the last rows as prefixes and the first as partners: occurrences, then entries."""
+    """The table of cl/search/walk.cl, the last rows as prefixes and the first as partners: occurrences, entries."""
     prefixes = len(offsets) - 1
     first_prefix = len(rows) - prefixes
     own, ranks = feed.own_entries[rows], feed.job.ranks
