@@ -1,6 +1,7 @@
 """The drop-in module, against the real mlxtend."""
 
 import gc
+import importlib
 import inspect
 import io
 
@@ -12,7 +13,7 @@ from mlxtend.preprocessing import TransactionEncoder as TheirEncoder
 
 import oclfim
 from oclfim import mlxtend as ours
-from oclfim.mlxtend.rules import METRICS
+from oclfim.mlxtend.frequent_patterns.association_rules import METRICS
 from oclfim.mlxtend.supports import as_counts
 
 MINERS = ["apriori", "fpgrowth", "fpmax", "hmine"]
@@ -53,7 +54,7 @@ def assert_same_rules(found, expected):
         return rules.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
 
     assert spans(found) == spans(expected)  # within these, mlxtend's order changes with the hash seed
-    pd.testing.assert_frame_equal(by_sides(found), by_sides(expected), check_dtype=len(found) > 0, rtol=1e-7, atol=1e-9)
+    pd.testing.assert_frame_equal(by_sides(found), by_sides(expected), rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", [*MINERS, "association_rules"])
@@ -64,6 +65,32 @@ def test_the_parameters_are_mlxtends(name):
         ]
 
     assert parameters(ours) == parameters(ours.frequent_patterns) == parameters(theirs)
+
+
+@pytest.mark.parametrize("name", [*MINERS, "association_rules", "TransactionEncoder"])
+def test_each_name_is_imported_from_the_module_that_mlxtend_has_it_in(name):
+    module = getattr(theirs, name, TheirEncoder).__module__
+    assert getattr(importlib.import_module(f"oclfim.{module}"), name) is getattr(ours, name)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda module, _: module.fpgrowth(encoded(BASKETS), -0.5),
+        lambda module, _: module.hmine(encoded(BASKETS), 30),
+        lambda module, _: module.apriori(pd.DataFrame({"tea": [1, 0], "jam": [0, 7]})),
+        lambda module, _: module.fpmax(pd.DataFrame({"tea": [1, 0.5]})),
+        lambda module, _: module.fpgrowth(pd.DataFrame({"tea": [1, None]})),
+        lambda _, encoder: encoder().transform(BASKETS),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_error_has_mlxtends_type_and_begins_with_its_words(call):
+    with pytest.raises((ValueError, AttributeError)) as expected:
+        call(theirs, TheirEncoder)
+    with pytest.raises(expected.type) as found:
+        call(ours, ours.TransactionEncoder)
+    assert str(found.value).startswith(str(expected.value))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -182,11 +209,11 @@ def test_no_itemsets_give_no_rules(frame):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ours.apriori(encoded(BASKETS), 0), "above 0"),
+        (lambda: ours.apriori(encoded(BASKETS), 0), "must be a positive number"),
         (lambda: ours.hmine(encoded(BASKETS), 5), "pass 0.05"),
-        (lambda: ours.apriori(pd.DataFrame({"tea": [1, 2]})), "'tea' holds 2"),
-        (lambda: ours.apriori(pd.DataFrame({"tea": [0, 2]}, dtype="Sparse[int]")), "'tea' holds 2"),
-        (lambda: ours.apriori(pd.DataFrame({"tea": ["yes"]})), "'tea' holds 'yes'"),
+        (lambda: ours.apriori(pd.DataFrame({"tea": [1, 2]})), "value 2 in column 'tea'"),
+        (lambda: ours.apriori(pd.DataFrame({"tea": [0, 2]}, dtype="Sparse[int]")), "value 2 in column 'tea'"),
+        (lambda: ours.apriori(pd.DataFrame({"tea": ["yes"]})), "value yes in column 'tea'"),
         (lambda: ours.fpgrowth(pd.DataFrame({"tea": [1, None]})), "fillna"),
         (lambda: ours.fpmax(encoded(BASKETS), null_values=True), "null_values"),
         (lambda: ours.association_rules(ours.apriori(encoded(BASKETS)), null_values=True), "null_values"),

@@ -17,6 +17,7 @@ from oclfim.core.errors import InputError, UsageError
 from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
 from oclfim.core.ragged import ItemLists
+from oclfim.mlxtend.itemsets import refuse_null_values
 from oclfim.mlxtend.supports import as_counts
 from oclfim.results.itemsets import Itemsets, number_labels
 
@@ -31,13 +32,6 @@ class MissingSubsetError(InputError, KeyError):
     """The itemsets lack some of their subsets. It is a KeyError, as mlxtend's is."""
 
     __str__ = InputError.__str__
-
-
-def refuse_null_values(null_values: bool) -> None:
-    if null_values:
-        raise UsageError(
-            "null_values=True is not supported, as oclfim has no unknown cells. Fill them first: df.fillna(False)."
-        )
 
 
 def association_rules(
@@ -65,6 +59,8 @@ def association_rules(
         columns = _splits(given, min_threshold, return_metrics)
     else:
         columns = _rules(given, num_itemsets, metric, min_threshold, return_metrics)
+    if not len(columns["antecedents"]):
+        return pd.DataFrame(columns=list(columns))  # every column of dtype object, as in mlxtend
     return pd.DataFrame(
         {name: pd.Series(own, dtype=own.dtype, copy=False) for name, own in columns.items()}, copy=False
     )

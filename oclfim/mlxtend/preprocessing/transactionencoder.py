@@ -12,9 +12,11 @@ from oclfim.core.errors import UsageError
 from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
 
-__all__ = ["TransactionEncoder"]
-
 Baskets = Iterable[Iterable[Any]]
+
+
+class NotFittedError(UsageError, AttributeError):
+    """The encoder knows no labels yet. It is an AttributeError, as mlxtend's is."""
 
 
 class TransactionEncoder:
@@ -75,7 +77,7 @@ class TransactionEncoder:
 
     def get_feature_names_out(self, input_features: Any = None) -> Vector:
         if not hasattr(self, "columns_"):
-            raise UsageError("this TransactionEncoder knows no labels yet. Call fit first.")
+            raise NotFittedError("'TransactionEncoder' object has no attribute 'columns_'. Call fit first.")
         return as_objects(self.columns_)
 
     def set_output(self, *, transform: str | None = None) -> Self:

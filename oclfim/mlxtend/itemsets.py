@@ -1,6 +1,6 @@
-"""The functions of `mlxtend.frequent_patterns`.
+"""What mlxtend's four miners share: a one-hot frame goes in, and a frame of itemsets comes out.
 
-The miners differ only in their parameters. Those that tune mlxtend's own search are accepted and have no effect.
+Errors begin with mlxtend's own words, as programs and their tests match them, and go on to the place and the remedy.
 """
 
 import warnings
@@ -13,64 +13,21 @@ from oclfim.api.mining import mine
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import as_objects
 from oclfim.core.ragged import ItemLists
-from oclfim.mlxtend.rules import association_rules, refuse_null_values
-
-__all__ = ["apriori", "association_rules", "fpgrowth", "fpmax", "hmine"]
 
 
-def apriori(
-    df: Any,
-    min_support: float = 0.5,
-    use_colnames: bool = False,
-    max_len: int | None = None,
-    verbose: int = 0,
-    low_memory: bool = False,
-    n_jobs: int = 1,
-) -> Any:
-    """The frequent itemsets of a one-hot frame, as a frame with the columns `support` and `itemsets`.
-
-    >>> apriori(pd.DataFrame({"tea": [True, True], "jam": [True, False]}), 0.6, use_colnames=True).values.tolist()
-    [[1.0, frozenset({'tea'})]]
-    """
-    return _itemsets(df, min_support, use_colnames, max_len or None)
+def refuse_null_values(null_values: bool) -> None:
+    if null_values:
+        raise UsageError(
+            "null_values=True is not supported, as oclfim has no unknown cells. Fill them first: df.fillna(False)."
+        )
 
 
-def fpgrowth(
-    df: Any,
-    min_support: float = 0.5,
-    null_values: bool = False,
-    use_colnames: bool = False,
-    max_len: int | None = None,
-    verbose: int = 0,
-) -> Any:
-    """The same itemsets as `apriori`."""
-    refuse_null_values(null_values)
-    return _itemsets(df, min_support, use_colnames, max_len or None)
-
-
-def fpmax(
-    df: Any,
-    min_support: float = 0.5,
-    null_values: bool = False,
-    use_colnames: bool = False,
-    max_len: int | None = None,
-    verbose: int = 0,
-) -> Any:
-    """The maximal itemsets. Those longer than `max_len` are left out, and not shortened."""
-    refuse_null_values(null_values)
-    return _itemsets(df, min_support, use_colnames, max_len, "maximal")
-
-
-def hmine(
-    df: Any, min_support: float = 0.5, use_colnames: bool = False, max_len: int | None = None, verbose: int = 0
-) -> Any:
-    """The same itemsets as `apriori`."""
-    return _itemsets(df, min_support, use_colnames, max_len or None)
-
-
-def _itemsets(df: Any, min_support: float, use_colnames: bool, max_len: int | None, target: str = "all") -> Any:
+def frequent_itemsets(df: Any, min_support: float, use_colnames: bool, max_len: int | None, target: str = "all") -> Any:
     if not 0 < min_support <= 1:
-        raise UsageError(f"min_support must be above 0 and at most 1, and not {min_support}. For 5%, pass 0.05.")
+        raise UsageError(
+            f"`min_support` must be a positive number within the interval `(0, 1]`. Got {min_support}. "
+            "For 5%, pass 0.05."
+        )
     if not isinstance(df, pd.DataFrame):
         raise InputError(f"df must be a one-hot DataFrame, and not a {type(df).__name__}. oclfim.mine takes others.")
     if df.empty or max_len == 0:
@@ -111,11 +68,14 @@ def _is_sparse(kind: Any) -> bool:
 
 def _present(name: Any, values: Any) -> Any:
     if pd.isna(values).any():
-        raise InputError(f"column {name!r} holds NaN. If that means absent, pass df.fillna(False).")
+        raise InputError(
+            f"NaN values are not permitted in the DataFrame when null_values=False. Found one in column {name!r}. "
+            "If it means absent, pass df.fillna(False)."
+        )
     present = values == 1
     if len(others := values[~present & (values != 0)]):
         raise InputError(
-            f"column {name!r} holds {others[:1].tolist()[0]!r}, and the allowed values are True, False, 0 and 1. "
+            f"The allowed values for a DataFrame are True, False, 0, 1. Found value {others[0]} in column {name!r}. "
             "If these are quantities, pass df > 0."
         )
     return present
