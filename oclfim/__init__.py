@@ -3,20 +3,30 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from oclfim.core.errors import DeviceError, DiskError, Error, InputError, LimitError, StoreError, UsageError
+from oclfim.core.errors import (
+    DeviceError,
+    DiskError,
+    Error,
+    InputError,
+    LimitError,
+    NoteWarning,
+    StoreError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
+    from oclfim.api.itemsets import Itemsets
     from oclfim.api.lookups import support
     from oclfim.api.mining import mine
     from oclfim.api.previews import Preview, preview
     from oclfim.api.reports import report
+    from oclfim.api.rule_sets import Rules
     from oclfim.api.rules import rules
     from oclfim.api.saving import load
     from oclfim.api.stores import build, info
-    from oclfim.association import Rules
     from oclfim.device import list_devices
     from oclfim.reporting import Report
-    from oclfim.results import Counts, Itemsets, Summary
+    from oclfim.results import Counts, Summary
 
 __version__ = "0.1.0"
 
@@ -32,10 +42,10 @@ _HOMES = {
     "info": "api.stores",
     "list_devices": "device",
     "Counts": "results",
-    "Itemsets": "results",
+    "Itemsets": "api.itemsets",
     "Preview": "api.previews",
     "Report": "reporting",
-    "Rules": "association",
+    "Rules": "api.rule_sets",
     "Summary": "results",
 }
 
@@ -47,6 +57,7 @@ __all__ = [
     "InputError",
     "Itemsets",
     "LimitError",
+    "NoteWarning",
     "Preview",
     "Report",
     "Rules",

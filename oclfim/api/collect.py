@@ -1,45 +1,71 @@
-"""Collect a search's itemsets in memory, in a fixed order."""
+"""A search's itemsets: streamed as they come, or collected in memory in a fixed order."""
 
 import collections
 import contextlib
+import weakref
+from typing import IO
 
 import numpy as np
 
 from oclfim.api.sources import summarise
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
-from oclfim.core.labels import Labels
-from oclfim.core.ragged import expanded, row_order
+from oclfim.core.families import expanded
+from oclfim.core.ragged import row_order
 from oclfim.core.sizes import MIB, format_size
-from oclfim.results import Itemsets
+from oclfim.results import ItemsetTables, Summary
 from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query
+from oclfim.write.output import write_itemsets
 
 CHECK_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
 EXPANDED_AT_ONCE = 1 << 19  # items
 
 
-def collect(miner: Miner, origin: Origin | None = None) -> Itemsets:
-    job, labels = miner.job, miner.labels
-    room = job.memory // 4  # sorting takes as much again, and the search needs the rest
+class MinedItemsets:
+    """A search's itemsets, as `Findings`."""
+
+    def __init__(self, miner: Miner, origin: Origin | None = None) -> None:
+        self.job, self._miner, self._origin = miner.job, miner, origin
+
+    def count(self) -> dict[int, int]:
+        return self._miner.count()
+
+    def collect(self) -> ItemsetTables:
+        return collect(self._miner, self._origin)
+
+    def stream(self, file: IO[bytes] | None, format: str) -> int:
+        with contextlib.closing(self._miner.blocks()) as blocks:
+            if file is None:
+                collections.deque(blocks, maxlen=0)
+                return 0
+            return write_itemsets(file, blocks, _tables(self._miner, {}, self._origin), format, self.job)
+
+    def summary(self, found: int) -> Summary:
+        return summarise(self.job, self._miner.store, self._miner.min_count, found)
+
+
+def collect(miner: Miner, origin: Origin | None = None) -> ItemsetTables:
+    job = miner.job
     parts: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
-    nbytes, checked = 0, False
+    nbytes, checked, lease = 0, False, job.budget.lease()
     with contextlib.closing(miner.blocks()) as blocks:
         for table, counts in expanded(blocks, EXPANDED_AT_ONCE):
             parts[table.shape[1]].append((table, counts))
             nbytes += _nbytes(table.shape[1], len(counts))
-            if not checked and nbytes > min(CHECK_AFTER, room):
-                _check_size(miner, room)
+            if not lease.try_hold(nbytes) or (not checked and nbytes > CHECK_AFTER):  # sorting takes as much again
+                _check_size(miner, lease.room // 2)
                 checked = True
     with job.monitor.phase("sort"):
-        tables = {length: _sorted(parts.pop(length)) for length in list(parts)}
-    return as_itemsets(miner, tables, labels, origin)
+        tables = _tables(miner, {length: _sorted(parts.pop(length)) for length in list(parts)}, origin)
+    weakref.finalize(tables, lease.release)
+    return tables
 
 
-def as_itemsets(miner: Miner, tables: Tables, labels: Labels, origin: Origin | None) -> Itemsets:
+def _tables(miner: Miner, tables: Tables, origin: Origin | None) -> ItemsetTables:
     summary = summarise(miner.job, miner.store, miner.min_count, sum(len(counts) for _, counts in tables.values()))
-    return Itemsets(tables, labels, summary, holds_subsets(miner.query), origin)
+    return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), origin)
 
 
 def holds_subsets(query: Query) -> bool:

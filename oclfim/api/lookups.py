@@ -1,34 +1,40 @@
 """`oclfim.support`."""
 
+import dataclasses
 import os
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
-from oclfim.api.mining import Target
-from oclfim.api.sources import open_source, summarise
+from oclfim.api.itemsets import Itemsets
+from oclfim.api.public import delivers
+from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.association.baskets import read_whole
-from oclfim.association.recount import counter
+from oclfim.association.recount import counter, find_items
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import StoreError, UsageError
-from oclfim.core.labels import Labels, find_labels
-from oclfim.core.options import pick, refuse_unknown
+from oclfim.core.options import keywords, option, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.results import Itemsets, Summary
+from oclfim.results import Summary
 from oclfim.runtime.job import Job, Resources
-from oclfim.store import Catalog
 from oclfim.write.loading import read_saved, saved_format
 from oclfim.write.output import Destination, write_itemsets
 
-SUPPORT_OPTIONS = (Destination, ReadOptions, Resources)
+
+@dataclasses.dataclass(frozen=True)
+class Asked(Inputs):
+    """What to count."""
+
+    itemsets: Any = option(None, "saved itemsets or rules, or a file with an itemset on each line", metavar="FILE")
 
 
-@overload
-def support(source: Any = None, itemsets: Any = None, *, output: Target, **options: Any) -> Summary: ...
-@overload
-def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemsets: ...
-def support(source: Any = None, itemsets: Any = None, *, store: Any = None, **options: Any) -> Itemsets | Summary:
+@keywords
+class SupportKeywords(Destination, ReadOptions, Resources, Asked): ...
+
+
+@delivers(SupportKeywords, Itemsets, Summary)
+def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemsets | Summary:
     """Count the given itemsets in `source`, or in the saved `store`, however rare they are there.
 
     `itemsets` is an `Itemsets`, a file of saved itemsets, or anything that `mine` reads, with an itemset in place of
@@ -38,14 +44,10 @@ def support(source: Any = None, itemsets: Any = None, *, store: Any = None, **op
     >>> list(support([["tea", "jam"], ["tea"]], [["tea", "jam"], ["oat"]]))
     [(('oat',), 0), (('jam', 'tea'), 1)]
     """
-    refuse_unknown(options, *SUPPORT_OPTIONS)
     if itemsets is None:
         raise UsageError("say which itemsets to count: pass --itemsets, with saved itemsets or a list of them.")
-    output = pick(Destination, options)
-    with (
-        output.open(source, itemsets, options.get("weights")) as file,
-        open_source(source, store, Threshold(), options) as (job, opened),
-    ):
+    named, output = Source(source, options | {"itemsets": itemsets}), pick(Destination, options)
+    with output.open(named.paths) as file, named.open(Threshold()) as (job, opened):
         wanted = _wanted(itemsets, job)
         items = find_items(opened.catalog, wanted.labels)
         absent = wanted.labels[np.intersect1d(np.flatnonzero(items < 0), _used(wanted))].tolist()
@@ -67,11 +69,6 @@ def support(source: Any = None, itemsets: Any = None, *, store: Any = None, **op
             return result
         write_itemsets(file, result.blocks(), result, output.format_for(opened.catalog.layout), job)
         return result.summary
-
-
-def find_items(catalog: Catalog, labels: Labels) -> Vector:
-    """The store's item for each label, or -1 if it has none."""
-    return find_labels(catalog.labels(np.arange(len(catalog.counts))), labels.tolist())
 
 
 def _used(itemsets: Itemsets) -> Vector:

@@ -3,18 +3,17 @@
 import contextlib
 import os
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.api.sources import open_source
+from oclfim.api.sources import Source
 from oclfim.core.errors import InputError
 from oclfim.core.labels import label_order
 from oclfim.core.options import names
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.results import Itemsets
+from oclfim.results import ItemsetTables
 from oclfim.results.origin import Origin, paths_of, stamp
 from oclfim.runtime.job import Job
 from oclfim.store import Catalog, Store
@@ -22,8 +21,9 @@ from oclfim.store import Catalog, Store
 AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or an INPUT beside --itemsets."
 
 
-def note_origin(source: Any, store: Any, options: Mapping[str, Any], catalog: Catalog, min_count: int) -> Origin | None:
+def note_origin(named: Source, catalog: Catalog, min_count: int) -> Origin | None:
     """None for a source that cannot be read twice, such as a pipe or a generator."""
+    source, store, options = named.given, named.store, named.options
     paths, how_to_read = paths_of(source), {name: options[name] for name in names(ReadOptions) if name in options}
     if isinstance(source, Iterator) or "-" in paths or not all(map(os.path.isfile, paths)):
         return None
@@ -35,10 +35,11 @@ def note_origin(source: Any, store: Any, options: Mapping[str, Any], catalog: Ca
 
 
 @contextlib.contextmanager
-def reopen(itemsets: Itemsets, source: Any, store: Any, options: Mapping[str, Any]) -> Iterator[tuple[Job, Store]]:
+def reopen(itemsets: ItemsetTables, named: Source) -> Iterator[tuple[Job, Store]]:
     """Open the transactions behind the itemsets: `source` or `store` if one is given, and else their origin."""
     origin, min_count = itemsets.origin, max(1, itemsets.summary.min_count)
-    if source is None and store is None:
+    source, store = named.given, named.store
+    if not named.named:
         if origin is None:
             raise InputError(
                 "rules need the counts of subsets that are not among these itemsets, and their transactions are not "
@@ -47,7 +48,11 @@ def reopen(itemsets: Itemsets, source: Any, store: Any, options: Mapping[str, An
         _check_files(origin)
         source, store = origin.source, origin.store
     how_to_read = origin.how_to_read if origin and store is None else {}
-    with open_source(source, store, Threshold(min_count=min_count), {**how_to_read, **options}) as (job, opened):
+    again = Source(source, {**how_to_read, **named.options, "store": store})
+    with again.open(Threshold(min_count=min_count)) as (
+        job,
+        opened,
+    ):
         catalog = opened.catalog
         if catalog.transactions != itemsets.transactions or (origin and origin.digest != _digest(catalog, min_count)):
             raise changed(catalog.name)

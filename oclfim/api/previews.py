@@ -7,9 +7,10 @@ from decimal import ROUND_DOWN, Decimal, localcontext
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from oclfim.api.sources import open_source, summarise
+from oclfim.api.public import takes
+from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.core.errors import UsageError
-from oclfim.core.options import option, pick, refuse_unknown, settle
+from oclfim.core.options import keywords, option, pick, settle
 from oclfim.core.thresholds import Threshold, least_count, ratio
 from oclfim.read import ReadOptions
 from oclfim.results import Summary
@@ -33,7 +34,8 @@ class Patience:
         settle(self, seconds=float(seconds))
 
 
-PREVIEW_OPTIONS = (Patience, Threshold, Query, ReadOptions, Resources)
+@keywords
+class PreviewKeywords(Patience, Threshold, Query, ReadOptions, Resources, Inputs): ...
 
 
 class Step(NamedTuple):
@@ -70,16 +72,16 @@ class Preview:
         return str(self)
 
 
-def preview(source: Any = None, *, store: Any = None, **options: Any) -> Preview:
+@takes(PreviewKeywords)
+def preview(source: Any = None, **options: Any) -> Preview:
     """How many itemsets each of a range of thresholds would give, down to `min_support` or `min_count` if given.
 
     The numbers are exact for as long as `seconds` allows, and then lower bounds. Other keywords are `mine`'s.
     """
-    refuse_unknown(options, *PREVIEW_OPTIONS)
     lowest, query, patience = pick(Threshold, options), pick(Query, options), pick(Patience, options)
     if query.top_k is not None:
         raise UsageError("--top-k chooses its own threshold, so there is nothing to preview. Leave it out.")
-    with open_source(source, store, lowest, options) as (job, opened):
+    with Source(source, options).open(lowest) as (job, opened):
         catalog = opened.catalog
         least = lowest.count_for(catalog.transactions) if lowest.given else catalog.floor
         steps = tuple(_steps(job, opened, query, _thresholds(catalog, least), patience.seconds))

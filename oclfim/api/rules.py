@@ -3,28 +3,30 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import IO, Any, Literal, overload
+from collections.abc import Callable, Iterator
+from typing import IO, Any
 
 from oclfim.api.collect import collect, holds_subsets
-from oclfim.api.mining import Target, open_miner
+from oclfim.api.delivery import deliver
 from oclfim.api.origins import changed, reopen
-from oclfim.api.sources import summarise
-from oclfim.association import RuleOptions, Rules, RuleSummary
+from oclfim.api.public import delivers
+from oclfim.api.rule_sets import Rules
+from oclfim.api.sources import Inputs, Source, summarise
+from oclfim.association import RuleOptions, RuleSummary
 from oclfim.association.choose import Chooser
 from oclfim.association.options import NO_LIMIT
-from oclfim.association.recount import Recount, counter, has_every_subset
+from oclfim.association.recount import Recount, counter, find_items, has_every_subset
 from oclfim.association.splits import Plan
 from oclfim.association.table import SubsetTable
 from oclfim.core.errors import UsageError
-from oclfim.core.options import flag, names, option, pick, refuse_unknown
+from oclfim.core.options import flag, keywords, names, option, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.results import Counts, Itemsets, Summary
+from oclfim.results import Counts, ItemsetTables, Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query
-from oclfim.write.output import Output, write_counts
+from oclfim.write.output import Output
 from oclfim.write.rules import RuleStream, write_rules
 
 
@@ -36,19 +38,12 @@ class Mined:
     transactions: int | None = option(None, "how many they were counted in, if the file does not say", metavar="N")
 
 
-RULES_OPTIONS = (Threshold, RuleOptions, Query, Mined, Output, ReadOptions, Resources)
-Opened = tuple[Chooser, Callable[[], Summary]]
+@keywords
+class RulesKeywords(Threshold, RuleOptions, Query, Mined, Output, ReadOptions, Resources, Inputs): ...
 
 
-@overload
-def rules(source: Any = None, *, count: Literal[True], **options: Any) -> Counts: ...
-@overload
-def rules(source: Any = None, *, output: Target, **options: Any) -> RuleSummary: ...
-@overload
-def rules(source: Any = None, **options: Any) -> Rules: ...
-def rules(
-    source: Any = None, *, store: Any = None, itemsets: Any = None, **options: Any
-) -> Rules | Counts | RuleSummary:
+@delivers(RulesKeywords, Rules, RuleSummary)
+def rules(source: Any = None, **options: Any) -> Rules | Counts | Summary:
     """Find the association rules of `source`, of the saved `store`, or of `itemsets` that were mined before.
 
     The keywords are the options of `oclfim rules`. `itemsets` is an `Itemsets`, or the path of saved ones; a
@@ -60,93 +55,96 @@ def rules(
     >>> [rule[:3] for rule in rules([["tea", "jam"], ["tea"]], min_count=1, min_confidence=1)]
     [(('jam',), ('tea',), 1)]
     """
-    refuse_unknown(options, *RULES_OPTIONS)
-    wanted, output = pick(RuleOptions, options), pick(Output, options)
-    if itemsets is None and _names_saved_itemsets(source, options):
-        source, itemsets = None, paths_of(source)[0]
-    if itemsets is None:
-        opener = _from_transactions(source, store, wanted, options)
-    else:
-        opener = _from_itemsets(itemsets, source, store, wanted, options)
-    with output.open(source, itemsets, options.get("weights")) as file, opener as (chooser, about):
-        return _deliver(chooser, about, output, file)
+    if options.get("itemsets") is None and _names_saved_itemsets(source, options):
+        source, options = None, options | {"itemsets": paths_of(source)[0]}
+    named, wanted, output = Source(source, options), pick(RuleOptions, options), pick(Output, options)
+    output = dataclasses.replace(output, sort=output.sort or wanted.by is not None)
+    with output.open(named.paths) as file, open_rules(named, wanted) as found:
+        return deliver(found, output, file)
 
 
-def _deliver(chooser: Chooser, about: Callable[[], Summary], output: Output, file: IO[bytes] | None) -> Any:
-    job, plan, wanted = chooser.job, chooser.plan, chooser.plan.options
-    format = output.format_for(about().layout)
+class FoundRules:
+    """A chooser's rules, as `Findings`. `mined` gives the summary of the itemsets that they come from."""
 
-    def summary(found: int) -> RuleSummary:
-        mined = RuleSummary(**vars(about()), rules=found, tests=chooser.tests)
-        notes = *mined.notes, *(f"no itemset holds {label!r}. Check its spelling." for label in plan.absent)
-        seconds, profile = time.perf_counter() - job.monitor.started, job.monitor.profile
+    def __init__(self, chooser: Chooser, mined: Callable[[], Summary]) -> None:
+        self.job, self.chooser, self._mined = chooser.job, chooser, mined
+
+    def count(self) -> dict[int, int]:
+        return self.chooser.count()
+
+    def collect(self) -> Rules:
+        plan = self.chooser.plan
+        return Rules(self.chooser.collect(), plan.labels, plan.options.measures, self.summary(0))
+
+    def stream(self, file: IO[bytes] | None, format: str) -> int:
+        assert file is not None
+        chooser, plan = self.chooser, self.chooser.plan
+        about = plan.labels, plan.options.measures, plan.transactions, chooser.tests
+        return write_rules(file, RuleStream(chooser.splits, chooser.blocks, *about), format, self.job)
+
+    def summary(self, found: int) -> RuleSummary:
+        chooser, monitor = self.chooser, self.job.monitor
+        mined = RuleSummary(**vars(self._mined()), rules=found, tests=chooser.tests)
+        notes = *mined.notes, *(f"no itemset holds {label!r}. Check its spelling." for label in chooser.plan.absent)
+        seconds, profile = time.perf_counter() - monitor.started, monitor.profile
         return dataclasses.replace(mined, itemsets=chooser.itemsets, seconds=seconds, notes=notes, profile=profile)
 
-    if output.count:
-        by_length = chooser.count()
-        counts = Counts(by_length, summary(sum(by_length.values())))
-        if file is not None:
-            write_counts(file, counts)
-        return counts
-    if file is not None and not (output.sort or wanted.by):
-        stream = RuleStream(
-            chooser.splits, chooser.blocks, plan.labels, wanted.measures, plan.transactions, chooser.tests
-        )
-        return summary(write_rules(file, stream, format, job))
-    collected = Rules(chooser.collect(), plan.labels, wanted.measures, summary(0))
-    if file is None:
-        return collected
-    collected.write(file, format, job)
-    return summary(len(collected))
+
+@contextlib.contextmanager
+def open_rules(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
+    """The rules of the source's transactions, or of the itemsets that its keywords name."""
+    if source.options.get("itemsets") is None:
+        with source.miner() as miner:
+            yield rules_of(miner, wanted)
+    else:
+        with _from_itemsets(source, wanted) as found:
+            yield found
+
+
+def rules_of(miner: Miner, wanted: RuleOptions) -> FoundRules:
+    job, opened, query = miner.job, miner.store, miner.query
+    longest = min(wanted.max_antecedent + wanted.max_consequent, query.max_length or NO_LIMIT)
+    with_subsets = dataclasses.replace(query, min_length=1, max_length=longest if longest < NO_LIMIT else None)
+    if holds_subsets(with_subsets):
+        if with_subsets != query:
+            miner = Miner(job, opened, with_subsets, miner.min_count)
+        plan = Plan(wanted, miner.labels, opened.catalog.transactions, query.min_length)
+        with contextlib.closing(miner.blocks()) as blocks:
+            chooser = Chooser(job, SubsetTable(job, blocks, plan), plan)
+    else:
+        itemsets = collect(miner)
+        plan = Plan(wanted, itemsets.labels, itemsets.transactions)
+        chooser = Chooser(job, Recount(job, itemsets, plan, opened, miner.items), plan)
+    return FoundRules(chooser, lambda: summarise(job, opened, miner.min_count, 0))
 
 
 @contextlib.contextmanager
-def _from_transactions(source: Any, store: Any, wanted: RuleOptions, options: Mapping[str, Any]) -> Iterator[Opened]:
-    with open_miner(source, store, options) as miner:
-        job, opened, query = miner.job, miner.store, miner.query
-        longest = min(wanted.max_antecedent + wanted.max_consequent, query.max_length or NO_LIMIT)
-        with_subsets = dataclasses.replace(query, min_length=1, max_length=longest if longest < NO_LIMIT else None)
-        if holds_subsets(with_subsets):
-            if with_subsets != query:
-                miner = Miner(job, opened, with_subsets, miner.min_count)
-            plan = Plan(wanted, miner.labels, opened.catalog.transactions, query.min_length)
-            with contextlib.closing(miner.blocks()) as blocks:
-                chooser = Chooser(job, SubsetTable(job, blocks, plan), plan)
-        else:
-            itemsets = collect(miner)
-            plan = Plan(wanted, itemsets.labels, itemsets.transactions)
-            chooser = Chooser(job, Recount(job, itemsets, plan, opened, miner.items), plan)
-        yield chooser, lambda: summarise(job, opened, miner.min_count, 0)
+def _from_itemsets(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
+    from oclfim.api.saving import load  # slow to import, and mining does not need it
 
-
-@contextlib.contextmanager
-def _from_itemsets(
-    itemsets: Any, source: Any, store: Any, wanted: RuleOptions, options: Mapping[str, Any]
-) -> Iterator[Opened]:
-    from oclfim.api.lookups import find_items  # these two are slow to import, and mining needs neither
-    from oclfim.api.saving import load
-
+    options, mined = source.options, pick(Mined, source.options)
     for name in names(Query):
         if name in options:
             raise UsageError(f"{flag(name)} says how to mine, and these itemsets are already mined. Leave it out.")
-    given = itemsets if isinstance(itemsets, Itemsets) else load(itemsets, transactions=options.get("transactions"))
+    is_held = isinstance(mined.itemsets, ItemsetTables)
+    given = mined.itemsets if is_held else load(mined.itemsets, transactions=mined.transactions)
     frequent = _frequent(given, pick(Threshold, options))
     plan = Plan(wanted, frequent.labels, frequent.transactions)
     about = lambda: dataclasses.replace(frequent.summary, notes=())  # noqa: E731
     if frequent.complete or has_every_subset(frequent):
         with open_job(pick(Resources, options)) as job:
-            yield Chooser(job, SubsetTable(job, frequent.blocks(), plan), plan), about
+            yield FoundRules(Chooser(job, SubsetTable(job, frequent.blocks(), plan), plan), about)
         return
-    with reopen(given, source, store, options) as (job, opened):
+    with reopen(given, source) as (job, opened):
         items = find_items(opened.catalog, frequent.labels)
         count_rows = counter(job, opened, items)
         for table, counts in frequent.tables.values():
             if (items[table] < 0).any() or (count_rows(table) != counts).any():
                 raise changed(opened.catalog.name)
-        yield Chooser(job, Recount(job, frequent, plan, opened, items), plan), about
+        yield FoundRules(Chooser(job, Recount(job, frequent, plan, opened, items), plan), about)
 
 
-def _frequent(itemsets: Itemsets, threshold: Threshold) -> Itemsets:
+def _frequent(itemsets: ItemsetTables, threshold: Threshold) -> ItemsetTables:
     """Those that meet a further threshold, and at least occur."""
     least, mined_at = threshold.count_for(itemsets.transactions), itemsets.summary.min_count
     if threshold.given and least < mined_at and itemsets.summary.layout != "itemsets":
@@ -157,10 +155,12 @@ def _frequent(itemsets: Itemsets, threshold: Threshold) -> Itemsets:
         length: (table[counts >= least], counts[counts >= least]) for length, (table, counts) in itemsets.tables.items()
     }
     tables = {length: pair for length, pair in kept.items() if len(pair[1])}
-    return Itemsets(tables, itemsets.labels, dataclasses.replace(itemsets.summary, min_count=least), itemsets.complete)
+    return ItemsetTables(
+        tables, itemsets.labels, dataclasses.replace(itemsets.summary, min_count=least), itemsets.complete
+    )
 
 
-def _names_saved_itemsets(source: Any, options: Mapping[str, Any]) -> bool:
+def _names_saved_itemsets(source: Any, options: dict[str, Any]) -> bool:
     """Transactions need a threshold, so one file without any may be saved itemsets."""
     if pick(Threshold, options).given or "top_k" in options or len(paths := paths_of(source)) != 1:
         return False

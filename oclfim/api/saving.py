@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.api.itemsets import Itemsets
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.options import pick, refuse_unknown
-from oclfim.results import Itemsets
 from oclfim.runtime.files import open_output
 from oclfim.runtime.job import Resources, open_job
 from oclfim.write.loading import SavedItemsets, read_saved, saved_format

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,37 +16,81 @@ from oclfim.read import ReadOptions, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
+from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.runtime.ranks import ALONE, Ranks
+from oclfim.search import Miner, Query, miner_for
 from oclfim.store import Store, build_in_memory
 from oclfim.store.shared import from_one_store, from_own_stores
 
+FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
 
-@contextlib.contextmanager
-def open_source(
-    source: Any, store: Any, threshold: Threshold, options: Mapping[str, Any], ranks: Ranks = ALONE
-) -> Iterator[tuple[Job, Store]]:
-    """Start a job on `source` or on the saved `store`. Items of a source that are below the threshold are dropped."""
-    if (source is None) == (store is None):
-        raise UsageError("name either the input or a --store" + (", and not both." if store is not None else "."))
-    how_to_read = pick(ReadOptions, options)
-    if store is not None:
-        for name in names(ReadOptions):
-            if getattr(how_to_read, name) is not getattr(ReadOptions(), name) and options.get(name):
+
+@dataclass(frozen=True)
+class Inputs:
+    """The keywords that name transactions. It is the last base of a function's keywords, as `source` comes first."""
+
+    source: Any = None
+    store: Any = field(default=None, kw_only=True)
+
+
+class Source:
+    """The transactions that a call names, and the keywords of the call. Every job on transactions starts here."""
+
+    def __init__(self, given: Any, options: Mapping[str, Any]) -> None:
+        """`given` is files or transactions held in Python, or None if `options` names a store."""
+        self.given, self.store, self.options = given, options.get("store"), options
+
+    @property
+    def named(self) -> bool:
+        return self.given is not None or self.store is not None
+
+    @property
+    def paths(self) -> list[str]:
+        """Every file that the job reads. No output may replace one, and a resumed run checks that none has changed."""
+        values = self.given, *map(self.options.get, FILE_OPTIONS)
+        return [path for value in values for path in paths_of(value)]
+
+    @contextlib.contextmanager
+    def open(self, threshold: Threshold, ranks: Ranks = ALONE) -> Iterator[tuple[Job, Store]]:
+        """Start a job. Unless the store is a saved one, items that are below the threshold are dropped."""
+        how_to_read = self._how_to_read()
+        with open_job(pick(Resources, self.options), ranks) as job, contextlib.ExitStack() as closer:
+            if self.store is None:
+                reading = (read_part if ranks.comm else read)(self.given, how_to_read, job)
+                opened = build_in_memory(reading, threshold, job)
+            else:
+                opened = _open_saved(self.store, threshold, ranks, closer)
+            if ranks.size > 1:
+                job.agree()
+                if self.store is None:  # two spellings may lie in different ranks' parts
+                    job.notes += remark_on_case(opened.catalog.labels(np.argsort(-opened.catalog.counts)[:CHECKED]))
+                job.notes[:] = dict.fromkeys(itertools.chain(*ranks.all(job.notes)))
+            yield job, opened
+
+    @contextlib.contextmanager
+    def miner(self, ranks: Ranks = ALONE) -> Iterator[Miner]:
+        """Start a job, with the search that the keywords ask for."""
+        threshold, query = pick(Threshold, self.options), pick(Query, self.options)
+        if not threshold.given and (query.top_k is None or query.target == "maximal"):
+            raise UsageError("say how frequent an itemset must be: pass --min-support, such as 1%, or --min-count.")
+        with self.open(threshold, ranks) as (job, opened):
+            yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
+
+    def _how_to_read(self) -> ReadOptions:
+        if (self.given is None) == (self.store is None):
+            raise UsageError("name either the input or a --store" + (", and not both." if self.named else "."))
+        how_to_read, defaults = pick(ReadOptions, self.options), ReadOptions()
+        for name in names(ReadOptions) if self.store is not None else ():
+            if getattr(how_to_read, name) is not getattr(defaults, name) and self.options.get(name):
                 raise UsageError(
                     f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
                 )
-    with open_job(pick(Resources, options), ranks) as job, contextlib.ExitStack() as closer:
-        if store is None:
-            opened = build_in_memory((read_part if ranks.comm else read)(source, how_to_read, job), threshold, job)
-        else:
-            opened = _open_saved(store, threshold, ranks, closer)
-        if ranks.size > 1:
-            job.agree()
-            if store is None:  # two spellings may lie in different ranks' parts
-                job.notes += remark_on_case(opened.catalog.labels(np.argsort(-opened.catalog.counts)[:CHECKED]))
-            job.notes[:] = dict.fromkeys(itertools.chain(*ranks.all(job.notes)))
-        yield job, opened
+        return how_to_read
+
+
+def open_source(source: Any, store: Any, threshold: Threshold, options: Any, ranks: Ranks = ALONE) -> Any:  # MOVED
+    return Source(source, {**options, "store": store}).open(threshold, ranks)
 
 
 def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextlib.ExitStack) -> Store:

@@ -62,7 +62,7 @@ class Chooser:
 
     def collect(self) -> RuleBlock:
         """All the rules, or the best: by the measure `by`, if there is one, and then shortest first and by label."""
-        best, by, room = self.plan.options.best, self.plan.options.by, self.job.memory // 8
+        best, by, room = self.plan.options.best, self.plan.options.by, self.job.budget.free // 4
         parts, rules, nbytes = [RuleBlock.empty(self.plan.transactions, self.tests)], 0, 0
         worst, prune_at = -np.inf, 2 * (best or np.inf)
         for splits in self._in_pieces():

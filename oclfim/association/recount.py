@@ -11,19 +11,20 @@ from oclfim.association.splits import NOT_LEFT, NOT_RIGHT, Plan, Splits
 from oclfim.association.table import SubsetTable, capacity
 from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import InputError
+from oclfim.core.labels import Labels, find_labels
 from oclfim.core.ragged import distinct_rows
-from oclfim.results import Itemsets
+from oclfim.results import ItemsetTables
 from oclfim.runtime.job import Job
 from oclfim.search import Miner, Query, count_itemsets
 from oclfim.search.level import Level
 from oclfim.search.spooled import SubsetIndex
-from oclfim.store import Store
+from oclfim.store import Catalog, Store
 
 LOOKUPS_WORTH_A_TABLE = 20_000
 ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count in the transactions
 
 
-def has_every_subset(itemsets: Itemsets) -> bool:
+def has_every_subset(itemsets: ItemsetTables) -> bool:
     """Check itemsets of unknown origin, for which the table of cl/association/subsets.h would not be exact."""
     levels = {length: Level(*pair) for length, pair in itemsets.tables.items()}
     for length in levels.keys() - {1}:
@@ -37,6 +38,11 @@ def has_every_subset(itemsets: Itemsets) -> bool:
                 labels = itemsets.labels[level.rows[wrong[0]]].tolist()
                 raise InputError(f"the itemset {labels} has a higher count than one of its subsets. Check the counts.")
     return True
+
+
+def find_items(catalog: Catalog, labels: Labels) -> Vector:
+    """The store's item for each label, or -1 if it has none."""
+    return find_labels(catalog.labels(np.arange(len(catalog.counts))), labels.tolist())
 
 
 def counter(job: Job, store: Store, items: Vector) -> Callable[[Vector], Vector]:
@@ -54,7 +60,7 @@ def counter(job: Job, store: Store, items: Vector) -> Callable[[Vector], Vector]
 class Recount:
     """Item i of the itemsets is item `items[i]` of the store."""
 
-    def __init__(self, job: Job, itemsets: Itemsets, plan: Plan, store: Store, items: Vector) -> None:
+    def __init__(self, job: Job, itemsets: ItemsetTables, plan: Plan, store: Store, items: Vector) -> None:
         self._job, self._tables, self._plan = job, itemsets.tables, plan
         self.by_length = {length: len(counts) for length, (_, counts) in itemsets.tables.items()}
         self._count_rows = self._from_table(store, items) or counter(job, store, items)

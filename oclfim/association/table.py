@@ -32,7 +32,7 @@ def capacity(job: Job, transactions: int) -> int:
 
 
 def _room(job: Job) -> int:
-    return min(job.memory // 3, job.device_memory // 2, job.fastest.max_buffer - 128)
+    return min(job.budget.total // 3, job.device_budget.total // 2, job.fastest.max_buffer - 128)
 
 
 @dataclass(frozen=True)

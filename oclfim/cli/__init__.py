@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -86,7 +87,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if name in COMMANDS:
         with drivers_loading():
             module = importlib.import_module(f"oclfim.cli.{COMMANDS[name][0]}")
-        getattr(module, name)(arguments[1:])
+        with warnings.catch_warnings(action="ignore", category=oclfim.NoteWarning):  # each command prints its notes
+            getattr(module, name)(arguments[1:])
     elif name == "--version":
         print("oclfim", oclfim.__version__)
     elif name in ("-h", "--help"):

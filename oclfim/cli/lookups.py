@@ -9,9 +9,8 @@ from oclfim.results.summary import plural, reading_text
 
 def support(arguments: Sequence[str]) -> None:
     usage = "(INPUT... | --store DIR...) --itemsets FILE [-o FILE] [options]"
-    parser = Parser("support", usage, lookups.SUPPORT_OPTIONS)
+    parser = Parser("support", usage, lookups.SupportKeywords)
     parser.add_inputs()
-    parser.add_argument("--itemsets", metavar="FILE", help="saved itemsets, or a file with an itemset on each line")
     options = parser.options(arguments)
     about = lookups.support(output=options.pop("output", "-"), **options)
     reading = reading_text(about.layout, about.transactions, about.items, about.skipped)

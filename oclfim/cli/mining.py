@@ -10,7 +10,7 @@ from oclfim.runtime.ranks import Cluster, open_ranks
 
 
 def mine(arguments: Sequence[str]) -> None:
-    parser = Parser("mine", "(INPUT... | --store DIR...) THRESHOLD [-o FILE] [options]", mining.MINE_OPTIONS)
+    parser = Parser("mine", "(INPUT... | --store DIR...) THRESHOLD [-o FILE] [options]", mining.MineKeywords)
     parser.add_inputs()
     options = {"output": "-"} | parser.options(arguments)
     result: Any = mining.mine(**options)

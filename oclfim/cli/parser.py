@@ -4,14 +4,14 @@ import argparse
 import dataclasses
 import difflib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import IO, Any, NoReturn
 
 import configargparse
 
 from oclfim.cli import COMMANDS, say
 from oclfim.core.errors import UsageError
-from oclfim.core.options import flag
+from oclfim.core.options import flag, groups
 
 STORE_HELP = "a folder of the store; give one for each disk"
 PREFIX = "OCLFIM_"
@@ -44,7 +44,8 @@ class _ConfigLines(configargparse.DefaultConfigFileParser):
 
 
 class Parser(configargparse.ArgumentParser):
-    def __init__(self, command: str, usage: str, groups: Iterable[Any] = ()) -> None:
+    def __init__(self, command: str, usage: str, keywords: Any = None) -> None:
+        """`keywords` is the class that declares the keywords of the command's function."""
         summary = COMMANDS[command][1]
         super().__init__(
             prog=f"oclfim {command}",
@@ -64,7 +65,7 @@ class Parser(configargparse.ArgumentParser):
         self.add_argument(
             "--config", is_config_file=True, metavar="FILE", env_var="OCLFIM_CONFIG", help="read options from this file"
         )
-        for group in groups:
+        for group in keywords if isinstance(keywords, tuple) else groups(keywords) if keywords else ():  # MOVED
             self._add_group(group)
 
     def add_inputs(self, store_required: bool = False) -> None:
@@ -112,6 +113,8 @@ class Parser(configargparse.ArgumentParser):
     def _add_group(self, group: Any) -> None:
         section = self.add_argument_group(group.__doc__.splitlines()[0].rstrip(".").lower())
         for field in dataclasses.fields(group):
+            if not field.metadata:  # a keyword that `add_inputs` spells
+                continue
             argument = dict(field.metadata["argument"])
             if field.default is False:
                 argument["action"] = "store_true"

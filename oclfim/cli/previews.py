@@ -8,7 +8,7 @@ from oclfim.results.summary import reading_text
 
 
 def preview(arguments: Sequence[str]) -> None:
-    parser = Parser("preview", "(INPUT... | --store DIR...) [LOWEST THRESHOLD] [options]", previews.PREVIEW_OPTIONS)
+    parser = Parser("preview", "(INPUT... | --store DIR...) [LOWEST THRESHOLD] [options]", previews.PreviewKeywords)
     parser.add_inputs()
     options = parser.options(arguments)
     result = previews.preview(**options)

@@ -9,7 +9,7 @@ from oclfim.cli.parser import Parser, tell
 
 def rules(arguments: Sequence[str]) -> None:
     usage = "((INPUT... | --store DIR...) THRESHOLD | --itemsets FILE) --min-confidence C [-o FILE] [options]"
-    parser = Parser("rules", usage, api.RULES_OPTIONS)
+    parser = Parser("rules", usage, api.RulesKeywords)
     parser.add_inputs()
     options = {"output": "-"} | parser.options(arguments)
     result: Any = api.rules(**options)

@@ -1,4 +1,4 @@
-"""The errors that oclfim raises. Each message names the place, the cause and the remedy."""
+"""The errors that oclfim raises, and its warning. Each message names the place, the cause and the remedy."""
 
 
 class Error(Exception):
@@ -37,3 +37,7 @@ class DeviceError(Error):
 
 class DiskError(Error):
     """A file could not be read or written."""
+
+
+class NoteWarning(UserWarning):
+    """A remark on a job that went on, such as rows that were left out. The shell prints these on standard error."""

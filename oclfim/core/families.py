@@ -1,22 +1,23 @@
 """What a search yields: blocks of itemsets, or only their numbers."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
+from oclfim.core.ragged import Ragged
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Block(Ragged):
     """Families of itemsets. A family is its required items with any subset of its optional ones, all of one count.
 
     Family f is `items[offsets[f]:offsets[f + 1]]`. Each value is twice an item's number, plus 1 if it is optional.
     """
 
-    offsets: Vector  # int64, from 0
-    items: Vector  # uint32
-    counts: Vector  # int64
+    counts: Vector  # int64, like the offsets
 
     @classmethod
     def of_table(cls, table: Vector, counts: Vector) -> "Block":
@@ -25,20 +26,8 @@ class Block:
         items <<= 1
         return cls(np.arange(len(counts) + 1) * table.shape[1], items, counts)
 
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    @property
-    def sizes(self) -> Vector:
-        return np.diff(self.offsets)
-
-    def between(self, first: int, end: int) -> "Block":
-        offsets = self.offsets[first : end + 1]
-        return Block(offsets - offsets[0], self.items[offsets[0] : offsets[-1]], self.counts[first:end])
-
-    def where(self, wanted: Vector) -> "Block":
-        sizes = self.sizes
-        return Block(offsets_of(sizes[wanted]), self.items[np.repeat(wanted, sizes)], self.counts[wanted])
+    def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
+        return super()._of_some(which, offsets, items, counts=self.counts[which])
 
     def with_items(self, required: Vector) -> "Block":
         """The same families, each with these items too, in rising order."""
@@ -70,6 +59,13 @@ class Block:
             waiting = [(np.where(before, shorter[:, :-1] & ~np.uint32(1), shorter[:, 1:]), counts[family])]
             result[length] = table >> 1, counts
         return result
+
+
+def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
+    """Every itemset of the blocks' families: tables with a row per itemset, each with its counts."""
+    for block in blocks:
+        for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
+            yield from block.between(*ends).tables().values()
 
 
 @dataclass(frozen=True)

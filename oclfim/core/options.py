@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 from oclfim.core.errors import UsageError
 
@@ -17,6 +17,21 @@ def option(default: Any, help: str, *flags: str, **argument: Any) -> Any:
     group converts and checks its own in `__post_init__`.
     """
     return dataclasses.field(default=default, metadata={"help": help, "flags": flags, "argument": argument})
+
+
+@dataclass_transform(frozen_default=True)
+def keywords(declaration: type[Group]) -> type[Group]:
+    """Mark a class whose bases are the option groups of one function, in the order in which help lists them.
+
+    Type checkers and editors see a dataclass with every group's fields. Those of the last base come first, so that
+    base holds the function's positional parameters. The class is never made, which spares the start-up its cost.
+    """
+    return declaration
+
+
+def groups(declaration: Any) -> tuple[type, ...]:
+    """The groups of a class that `keywords` marks."""
+    return declaration.__bases__
 
 
 def flag(name: str) -> str:
@@ -33,8 +48,8 @@ def names(group: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(group)]
 
 
-def refuse_unknown(options: Mapping[str, Any], *groups: type) -> None:
-    known = [name for group in groups for name in names(group)]
+def refuse_unknown(options: Iterable[str], *known_groups: type) -> None:
+    known = list(dict.fromkeys(name for group in known_groups for name in names(group)))
     for name in options:
         if name not in known:
             import difflib

@@ -1,47 +1,78 @@
-"""Lists of items that differ in length, held as two arrays."""
+"""The one ragged array: lists of items that differ in length, held as two arrays.
 
-from collections.abc import Iterable, Iterator, Sequence
+offsets   0     2  2        5        three lists: [7, 9], [] and [1, 7, 8]
+items     7  9     1  7  8
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets, run_sums
-from oclfim.core.families import Block
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
 
 ROWS_IN_CACHE = 1 << 12
 
 
-@dataclass(frozen=True)
-class ItemLists:
-    """List i is `items[offsets[i]:offsets[i + 1]]`. Items are places in a table of labels."""
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """List i is `items[offsets[i]:offsets[i + 1]]`. A subclass that adds a value per list extends `_of_some`."""
 
-    offsets: Vector  # int64, from 0
+    offsets: Vector  # from 0; a selection keeps their type
     items: Vector  # uint32
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Vector:
+        return np.diff(self.offsets)
+
+    def between(self, first: int, end: int) -> Self:
+        """These lists, without a copy of their items."""
+        offsets = self.offsets[first : end + 1]
+        return self._of_some(slice(first, end), offsets - offsets[0], self.items[offsets[0] : offsets[-1]])
+
+    def where(self, wanted: Vector) -> Self:
+        """The lists that a mask marks."""
+        sizes = self.sizes
+        return self._of_some(wanted, offsets_of(sizes[wanted]), self.items[np.repeat(wanted, sizes)])
+
+    def only(self, wanted: Vector) -> Self:
+        """Every list, with only those of `items` that a mask marks."""
+        return self._of_some(slice(None), offsets_of(wanted)[self.offsets], self.items[wanted])
+
+    def pieces(self, items_at_once: int) -> Iterator[Self]:
+        """Runs of lists with at most so many items. A longer list is a piece of its own."""
+        return (self.between(*ends) for ends in portions(self.offsets, items_at_once))
+
+    def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
+        """The lists `which`, whose new arrays are given."""
+        offsets = offsets.astype(self.offsets.dtype, copy=False)
+        return dataclasses.replace(self, offsets=offsets, items=items, **per_list)
+
+
+class ItemLists(Ragged):
+    """Lists whose items are places in a table of labels, with int64 offsets."""
 
     @classmethod
     def of_table(cls, table: Vector) -> "ItemLists":
         return cls(np.arange(len(table) + 1) * table.shape[1], table.reshape(-1))
 
     @classmethod
-    def joined(cls, parts: Sequence["ItemLists"]) -> "ItemLists":
+    def joined(cls, parts: Sequence[Ragged]) -> "ItemLists":
         sizes = np.concatenate([np.empty(0, np.int64), *(part.sizes for part in parts)])
         return cls(offsets_of(sizes), np.concatenate([np.empty(0, np.uint32), *(part.items for part in parts)]))
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
 
     def __getitem__(self, which: Vector | slice) -> "ItemLists":
         """The lists that a slice, a mask or an array of indices selects."""
         starts = self.offsets[:-1][which]
         sizes = self.offsets[1:][which] - starts
         return ItemLists(offsets_of(sizes), self.items[ranges(starts, sizes)])
-
-    @property
-    def sizes(self) -> Vector:
-        return np.diff(self.offsets)
 
     def table(self, which: Vector, size: int) -> Vector:
         """Some lists of one size, a row each."""
@@ -79,13 +110,6 @@ class ItemLists:
         return result
 
 
-def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
-    """Every itemset of the blocks' families: tables with a row per itemset, each with its counts."""
-    for block in blocks:
-        for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
-            yield from block.between(*ends).tables().values()
-
-
 def row_order(table: Vector) -> Vector:
     """The stable order that sorts a table's rows, whose values are not negative.
 
@@ -116,3 +140,9 @@ def distinct_rows(table: Vector) -> tuple[Vector, Vector]:
     is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
     places[order] = np.cumsum(is_new) - 1
     return rows[is_new], places
+
+
+def expanded(blocks: Any, items_at_once: int) -> Iterator[tuple[Vector, Vector]]:  # MOVED to families
+    from oclfim.core import families
+
+    return families.expanded(blocks, items_at_once)

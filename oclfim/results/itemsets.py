@@ -1,8 +1,8 @@
-"""Collected itemsets."""
+"""Collected itemsets, as plain tables. `oclfim.Itemsets` adds the methods that start a job."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,16 +17,13 @@ from oclfim.results.frames import Columns, Tabular
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 
-if TYPE_CHECKING:
-    from oclfim.association import Rules
-
 ROWS_AT_ONCE = 1 << 14  # turned into Python objects while iterating
 ROWS_PER_BLOCK = 1 << 17
 
 Tables = Mapping[int, tuple[Vector, Vector]]
 
 
-class Itemsets(Tabular):
+class ItemsetTables(Tabular):
     """Itemsets and their counts, held as arrays, shortest first and then in the order of their labels.
 
     `tables[k]` is a pair: a table with a row of k rising item numbers per itemset, and their counts.
@@ -43,7 +40,11 @@ class Itemsets(Tabular):
         self.origin = origin
 
     @classmethod
-    def from_arrays(cls, lists: ItemLists, labels: Labels, counts: Any, transactions: int) -> "Itemsets":
+    def of(cls, other: "ItemsetTables") -> Self:
+        return cls(other.tables, other.labels, other.summary, other.complete, other.origin)
+
+    @classmethod
+    def from_arrays(cls, lists: ItemLists, labels: Labels, counts: Any, transactions: int) -> Self:
         """Itemsets found elsewhere, in any order. The items of `lists` are places in `labels`."""
         transactions, counts = whole_number("transactions", transactions), np.asarray(counts)
         if counts.shape != (len(lists),) or (len(counts) and counts.dtype.kind not in "iu"):
@@ -65,7 +66,7 @@ class Itemsets(Tabular):
         return cls(tables, labels[order], summary)
 
     @classmethod
-    def from_lists(cls, itemsets: Iterable[Iterable[Any]], counts: Any, transactions: int) -> "Itemsets":
+    def from_lists(cls, itemsets: Iterable[Iterable[Any]], counts: Any, transactions: int) -> Self:
         """Itemsets found elsewhere, each a collection of labels, with their counts among so many transactions."""
         rows = list(map(tuple, itemsets))
         sizes = np.fromiter(map(len, rows), np.int64, len(rows))
@@ -111,20 +112,11 @@ class Itemsets(Tabular):
             for at in range(0, len(counts), rows):
                 yield table[at : at + rows], counts[at : at + rows]
 
-    def rules(self, **options: Any) -> "Rules":
-        """The rules whose two sides together form one of these itemsets. The keywords are those of `oclfim.rules`."""
-        from oclfim.api.rules import rules
-
-        return rules(itemsets=self, **options)
-
-    def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
-        """Write a file that `oclfim.load` reads. Its format follows its extension, and is otherwise Parquet."""
-        from oclfim.api.saving import save_itemsets
-
-        save_itemsets(self, path, format, resources)
-
     def __repr__(self) -> str:
         return f"<Itemsets: {self.summary}>"
+
+
+Itemsets = ItemsetTables  # MOVED
 
 
 def itemset_columns(lists: ItemLists, counts: Vector, transactions: int) -> Columns:

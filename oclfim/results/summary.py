@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 from oclfim.core.families import Tally
 from oclfim.core.monitor import Profile
@@ -21,6 +22,7 @@ class Summary:
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
     profile: Profile = field(default_factory=Profile, repr=False, compare=False)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # see `Reading.settings`
 
     def __str__(self) -> str:
         reading = reading_text(self.layout, self.transactions, self.items, self.skipped)

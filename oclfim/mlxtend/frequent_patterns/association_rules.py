@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oclfim.api.itemsets import Itemsets
 from oclfim.association import Rules
 from oclfim.association.options import RANGES
 from oclfim.association.recount import has_every_subset
@@ -19,7 +20,7 @@ from oclfim.core.labels import as_objects
 from oclfim.core.ragged import ItemLists
 from oclfim.mlxtend.itemsets import refuse_null_values
 from oclfim.mlxtend.supports import as_counts
-from oclfim.results.itemsets import Itemsets, number_labels
+from oclfim.results.itemsets import number_labels
 
 METRICS = (
     "antecedent support", "consequent support", "support", "confidence", "lift", "representativity",

@@ -1,0 +1,26 @@
+"""`oclfim.Itemsets`."""
+
+from typing import TYPE_CHECKING, Any
+
+from oclfim.api.delivery import save
+from oclfim.core.options import refuse_unknown
+from oclfim.results import ItemsetTables
+from oclfim.runtime.job import Resources
+
+if TYPE_CHECKING:
+    from oclfim.api.rule_sets import Rules
+
+
+class Itemsets(ItemsetTables):
+    """Itemsets and their counts, held as arrays, shortest first and then in the order of their labels."""
+
+    def rules(self, **options: Any) -> "Rules":
+        """The rules whose two sides together form one of these itemsets. The keywords are those of `oclfim.rules`."""
+        from oclfim.api.rules import rules  # mining does not pay for this import
+
+        return rules(itemsets=self, **options)
+
+    def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
+        """Write a file that `oclfim.load` reads. Its format follows its extension, and is otherwise Parquet."""
+        refuse_unknown(resources, Resources)
+        save(self, path, format, "parquet", resources)
