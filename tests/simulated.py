@@ -13,9 +13,9 @@ from pyopencl import characterize
 
 from oclfim.core.tuning import Tuning
 from oclfim.device import Array, Device, Queue, discover, open_devices, programs, shape
-from oclfim.device.device import Rates
 from oclfim.device.opencl import cl
 from oclfim.device.selftest import check_answers
+from oclfim.device.verdicts import Rates
 from oclfim.diagnostics.check import checks
 
 

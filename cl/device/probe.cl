@@ -1,4 +1,4 @@
-// The self-test: two small jobs with known answers, whose speed feeds the cost model.
+// The self-test: small jobs with known answers, whose speed feeds the cost model.
 
 #include "common/tile.h"
 
@@ -25,4 +25,10 @@ KERNEL scatter(__global uint *tables, uint size, uint repeats)
 {
     __global uint *table = tables + TEAM * size;
     TEAM_FOR(i, 0, repeats * GROUP) (void)team_add(table + (i * 2654435761u >> 12 & (size - 1)), 1);
+}
+
+// Count to `turns`, through memory, so that the loop really runs.
+KERNEL loop(uint turns, volatile __global uint *done)
+{
+    for (uint turn = 0; LEADER && turn < turns; turn++) *done += 1;
 }

@@ -93,7 +93,7 @@ class Monitor:
         self._lock = threading.Lock()
         self._bar: Any = None
         self._task: tuple[str, int | None, str] = ("", None, "")
-        self._done = 0
+        self._done, self._remark = 0, ""
         self._latest = Phase()
 
     @property
@@ -145,6 +145,14 @@ class Monitor:
                 self._bar = tqdm(
                     desc=task, total=total, initial=self._done, unit=unit, unit_scale=True, leave=False, file=sys.stderr
                 )
+                self._bar.set_postfix_str(self._remark)
+
+    def remark(self, text: str) -> None:
+        """Show this after the bar, until the next remark."""
+        with self._lock:
+            self._remark = text
+            if self._bar is not None:
+                self._bar.set_postfix_str(text, refresh=False)
 
     def close(self) -> None:
         with self._lock:

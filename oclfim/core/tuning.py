@@ -16,6 +16,8 @@ class Tuning:
     native: bool = True  # use the CPU instructions that OpenCL C cannot spell
     tuned: bool = True  # use the sizes that `oclfim tune` saved
     group: int = 0  # work-items in a team of the GPU profile
+    units: int = 0  # compute units to cut the work for; with the GPU profile, 132 gives an H100's shape
+    checked: bool = False  # build the deep search with checks of its bounds
     tile_lanes: int = 0  # see oclfim/device/shape.py; a multiple of 8, up to 1024
     tile_rows: int = 0  # a multiple of 4
     copy: bool = False  # copy to and from the device even where it shares the host's memory

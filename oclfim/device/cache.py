@@ -1,4 +1,4 @@
-"""A cache on disk for built programs, self-test verdicts and tuned sizes. Losing it costs time and nothing else."""
+"""A cache on disk for built programs, verdicts and tuned sizes. Losing it costs time and nothing else."""
 
 import atexit
 import contextlib
@@ -13,12 +13,15 @@ import xxhash
 
 CHECK_BYTES = 8
 PRIVATE = "oclfim-cache-"
+LENT = "_OCLFIM_CACHE"  # the variable in which a child process is told its parent's folder
 LEAST_FREE = 16 << 20  # bytes; PoCL fails every build when it cannot write its own cache
 
 
 @functools.cache
 def folder() -> Path:
     """The user's cache folder or, in a read-only or full home, a private one that lasts as long as the process."""
+    if lent := os.environ.get(LENT):
+        return Path(lent)
     with contextlib.suppress(OSError, RuntimeError):  # the second, for a user who has no home at all
         path = platformdirs.user_cache_path("oclfim")
         path.mkdir(parents=True, exist_ok=True)
@@ -32,6 +35,11 @@ def folder() -> Path:
     os.environ.setdefault("POCL_CACHE_DIR", str(path))
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     return path
+
+
+def inherited() -> dict[str, str]:
+    """The environment in which a child process shares this cache, even a private one."""
+    return {LENT: str(folder())}
 
 
 def lasts() -> bool:

@@ -13,38 +13,54 @@ from oclfim.core.sizes import MIB, format_size
 from oclfim.device import programs
 from oclfim.device.opencl import cl
 from oclfim.device.shape import Shape
+from oclfim.device.verdicts import Verdict
 
 LEAST_DEVICE_MEMORY = 48 * MIB
 OUT_OF_MEMORY = (cl.MemoryError, MemoryError)
 
 
-@dataclass(frozen=True)
-class Rates:
-    """What the self-test measured, for the cost model."""
+class DeviceFull(MemoryError):
+    """An allocation failed, so the work may succeed in smaller pieces."""
 
-    words: float = 1.0  # 64-bit words ANDed and counted per second
-    touches: float = 1.0  # scattered reads or writes of cached memory per second
-    copy: float = 1.0  # bytes per second from the host to the device
+    doubtful = False  # Intel's driver reports a full card and a hung one alike
+
+    @classmethod
+    def of(cls, error: cl.Error) -> "DeviceFull | None":
+        code = getattr(error.args[0], "code", lambda: None)() if error.args else None
+        doubtful = code in (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.OUT_OF_RESOURCES)
+        if not doubtful and not isinstance(error, cl.MemoryError):
+            return None
+        full = cls(str(error))
+        full.doubtful = doubtful
+        return full
+
+
+@dataclass(frozen=True)
+class Kernel:
+    handle: cl.Kernel
+    name: str
+    group: int  # work-items in a team
 
 
 class Device:
     """Each device has its own context, because devices of different platforms cannot share one."""
 
-    def __init__(self, index: int, handle: cl.Device, shape: Shape, shares_memory: bool) -> None:
+    def __init__(self, index: int, handle: cl.Device, shape: Shape, verdict: Verdict, shares_memory: bool) -> None:
         self.index = index  # as `oclfim devices` lists it
         self.name: str = handle.name.strip()
         self.context = cl.Context([handle])
         self.shape = shape
         self.shares_memory = shares_memory  # kernels work on NumPy's own memory, with no copy
-        self.teams: int = handle.max_compute_units * shape.teams_per_unit
+        self.units: int = shape.units or handle.max_compute_units
+        self.teams: int = self.units * shape.teams_per_unit
         self.max_buffer: int = min(handle.max_mem_alloc_size, (1 << 32) - 1)  # kernels index buffers in 32 bits
-        self.rates = Rates()
+        self.rates, self.cuts_loops = verdict.rates, verdict.cuts_loops
         self.fell_back: set[str] = set()  # programs that had to be built without the shape's instructions
         self.launch_lock = threading.Lock()  # a kernel's arguments are shared between threads
         self._memory: int = handle.global_mem_size
         self._build_lock = threading.Lock()
         self._programs: dict[Any, cl.Program] = {}
-        self._kernels: dict[Any, cl.Kernel] = {}
+        self._kernels: dict[Any, Kernel] = {}
 
     @property
     def workers(self) -> int:
@@ -76,12 +92,16 @@ class Device:
             )
         return self._memory // 2 if limit is None else min(limit, self._memory)
 
-    def kernel(self, program: str | Path, name: str, **defines: int) -> cl.Kernel:
-        """A kernel of `cl/<program>.cl`, or of the file at a path, built on first use."""
+    def kernel(self, program: str | Path, name: str, **defines: int) -> Kernel:
+        """A kernel of `cl/<program>.cl`, or of the file at a path, built on first use.
+
+        A `GROUP` among the defines takes the place of the shape's.
+        """
         key = (program, *defines.items())
         with self._build_lock:
             if (key, name) not in self._kernels:
-                self._kernels[key, name] = cl.Kernel(self._program(key, program, defines), name)
+                handle = cl.Kernel(self._program(key, program, defines), name)
+                self._kernels[key, name] = Kernel(handle, name, defines.get("GROUP", self.shape.group))
             return self._kernels[key, name]
 
     def _program(self, key: Any, program: str | Path, defines: Mapping[str, int]) -> cl.Program:
@@ -89,13 +109,13 @@ class Device:
             path = programs.path_of(program)
             numbers = {name: int(value) for name, value in defines.items()}
             try:
-                self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers)
+                self._programs[key] = programs.build(self.context, path, self.shape.defines | numbers, self.cuts_loops)
             except cl.Error:
                 # The self-test's program uses only some of the instructions, and a compiler may lack another.
                 if not self.shape.instructions or program == "device/probe":
                     raise
                 portable = dataclasses.replace(self.shape, instructions=())
-                self._programs[key] = programs.build(self.context, path, portable.defines | numbers)
+                self._programs[key] = programs.build(self.context, path, portable.defines | numbers, self.cuts_loops)
                 self.fell_back.add(path.name)
         return self._programs[key]
 
@@ -105,8 +125,9 @@ def device_errors() -> Iterator[None]:
     """Report a driver's failure as our own error."""
     try:
         yield
-    except cl.MemoryError as error:
-        raise DeviceError(f"a device ran out of memory ({error}). Pass a lower --device-memory.") from error
+    except (cl.MemoryError, DeviceFull) as error:
+        doubt = " If that is no help, the device may have hung: run `oclfim devices`." * getattr(error, "doubtful", 0)
+        raise DeviceError(f"a device ran out of memory ({error}). Pass a lower --device-memory.{doubt}") from error
     except cl.Error as error:
         raise DeviceError(
             f"a device failed: {error}\nRun `oclfim devices` to test it, or choose another with --devices."

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import os
 import sys
 import threading
@@ -13,11 +12,11 @@ from typing import Any
 from oclfim.core.errors import DeviceError, UsageError
 from oclfim.core.options import one_of
 from oclfim.core.tuning import Tuning
-from oclfim.device import cache, programs, tuned
-from oclfim.device.device import Device, Rates
+from oclfim.device import hardware, tuned
+from oclfim.device.device import Device
 from oclfim.device.opencl import cl
-from oclfim.device.selftest import self_test
 from oclfim.device.shape import GROUPS, SHAPES, Shape, host_instructions
+from oclfim.device.verdicts import Verdict, saved_verdict, verdict_on
 
 _lock = threading.Lock()
 _opened: dict[Any, Device] = {}
@@ -26,7 +25,7 @@ _opened: dict[Any, Device] = {}
 @dataclass(frozen=True)
 class DeviceReport:
     index: int
-    kind: str  # "gpu" or "cpu"
+    kind: str  # "gpu", "cpu", or "other" for an accelerator, which is used only when its index is given
     name: str
     platform: str
     compute_units: int
@@ -39,37 +38,45 @@ def list_devices() -> list[DeviceReport]:
     """Every OpenCL device on this machine, each with the result of a fresh self-test."""
     reports = []
     for index, handle in enumerate(_handles()):
-        try:
-            problem, rate = "", _open_tested(index, Tuning(), retest=True).rates.words * 64e-12
-        except DeviceError as error:
-            problem, rate = str(error), 0.0
+        verdict = _verdict(index, again=True)
         about = handle.name.strip(), handle.platform.name, handle.max_compute_units, handle.global_mem_size
-        reports.append(DeviceReport(index, _kind(handle), *about, problem, rate))
+        rate = 0.0 if verdict.problem else verdict.rates.words * 64e-12
+        reports.append(DeviceReport(index, hardware.kind(handle), *about, verdict.problem, rate))
     return reports
 
 
 def open_devices(choice: Any = None, tuning: Tuning | None = None) -> list[Device]:
     """The devices that `--devices` names. By default: every working GPU, else the CPU."""
-    tuning = tuning or Tuning()
     if isinstance(choice, Iterable) and not isinstance(choice, str):
         choice = ",".join(map(str, choice))
     name = None if choice is None else str(choice).strip().lower()
-    problems: list[str] = []
-    if name is None:
-        devices = _working("gpu", tuning, problems) or _working("cpu", tuning, problems)
-    elif name == "all":
-        devices = _working("gpu", tuning, problems) + _working("cpu", tuning, problems)
-    elif name in ("gpu", "cpu"):
-        devices = _working(name, tuning, problems)
-    else:
-        devices = [_open(index, tuning) for index in _indices(name)]
-    if not devices:
+    # A device that once failed may have been busy, or its disk full. It gets another chance if no other works.
+    failed_before = {index for index in range(len(_handles())) if _has_failed(index)}
+    indices = _chosen(name)
+    if name not in (None, "all", "gpu", "cpu") or not indices:
+        for index in failed_before.intersection(_named(name)):
+            _verdict(index, again=True)
+        indices = _chosen(name)
+    problems = [_problem(index) for index in (indices or _named(name)) if _verdict(index).problem]
+    if indices and problems:
+        raise DeviceError(problems[0])
+    if not indices:
         wanted = f"{name.upper()} " if name in ("gpu", "cpu") else ""
-        others = wanted and any(_kind(handle) != name for handle in _handles())
+        others = wanted and any(hardware.kind(handle) != name for handle in _handles())
         remedy = ["Leave --devices out to use another kind of device."] if others else []
         lines = [f"no working OpenCL {wanted}device was found.", *problems, *remedy, install_advice()]
         raise DeviceError("\n".join(lines))
-    return devices
+    return [_open(index, tuning or Tuning()) for index in indices]
+
+
+def is_listed(kind: str) -> bool:
+    """Whether there is a device of this kind, working or not. This opens none."""
+    return bool(_named(kind))
+
+
+def working_speed(kind: str) -> float:
+    """Words per second of all the working devices of a kind, or 0. This opens none that has been examined."""
+    return sum(_verdict(index).rates.words for index in _working(kind))
 
 
 def forget_opened() -> None:
@@ -113,70 +120,71 @@ def _indices(choice: str) -> list[int]:
     return [int(part) for part in dict.fromkeys(wanted) if part in known]
 
 
-def _working(kind: str, tuning: Tuning, problems: list[str]) -> list[Device]:
+def _named(name: str | None) -> list[int]:
+    """The devices that a choice covers, whether they work or not."""
+    if name not in (None, "all", "gpu", "cpu"):
+        return _indices(str(name))
+    kinds = [name] if name in ("gpu", "cpu") else ["gpu", "cpu"]
+    return [index for index, handle in enumerate(_handles()) if hardware.kind(handle) in kinds]
+
+
+def _chosen(name: str | None) -> list[int]:
+    if name is None:
+        return _working("gpu") or _working("cpu")
+    if name == "all":
+        return _working("gpu") + _working("cpu")
+    return _working(name) if name in ("gpu", "cpu") else _indices(name)
+
+
+def _working(kind: str) -> list[int]:
     """The working devices of a kind. Two runtimes may expose the same hardware, and then the first serves."""
-    devices: list[Device] = []
-    served: dict[str, cl.Platform] = {}
-    for index, handle in enumerate(_handles()):
-        hardware = "cpu" if kind == "cpu" else handle.name.strip()
-        if _kind(handle) == kind and served.get(hardware, handle.platform) == handle.platform:
-            try:
-                devices.append(_open(index, tuning))
-                served[hardware] = handle.platform
-            except DeviceError as error:
-                problems.append(str(error))
-    return devices
+    handles, working = _handles(), list[int]()
+    for index in _named(kind):
+        if not any(hardware.same(handles[index], handles[other]) for other in working) and not _verdict(index).problem:
+            working.append(index)
+    return working
+
+
+def _verdict(index: int, again: bool = False) -> Verdict:
+    return verdict_on(index, _handles()[index], _instructions(index), again)
+
+
+def _has_failed(index: int) -> bool:
+    saved = saved_verdict(_handles()[index], _instructions(index))
+    return bool(saved and saved.problem)
+
+
+def _instructions(index: int) -> tuple[str, ...]:
+    handle = _handles()[index]
+    return host_instructions(handle.platform.version) if hardware.kind(handle) == "cpu" else ()
+
+
+def _problem(index: int) -> str:
+    return f"device {index} ({_handles()[index].name.strip()}) does not work: {_verdict(index).problem}"
 
 
 def _open(index: int, tuning: Tuning) -> Device:
     """Devices stay open, so that a process pays for each context and each build once."""
-    handle = _handles()[index]
-    key = index, tuning.profile, tuning.native, tuning.copy, tuning.tuned, tuning.group
+    handle, verdict = _handles()[index], _verdict(index)
+    key = index, tuning.profile, tuning.native, tuning.copy, tuning.tuned, tuning.group, tuning.units
     with _lock:
         if key not in _opened:
-            try:
-                _opened[key] = _open_tested(index, tuning)
-            except DeviceError as error:
-                raise DeviceError(f"device {index} ({handle.name.strip()}) does not work: {error}") from error
+            shape = _shape(handle, tuning)
+            if shape.name == "cpu" and tuning.native:
+                shape = dataclasses.replace(shape, instructions=verdict.instructions)
+            _opened[key] = Device(index, handle, shape, verdict, hardware.kind(handle) == "cpu" and not tuning.copy)
         return _opened[key]
 
 
 def _shape(handle: cl.Device, tuning: Tuning) -> Shape:
     one_of("tuning profile", tuning.profile or "cpu", SHAPES)
-    shape = SHAPES[tuning.profile or _kind(handle)]
+    shape = SHAPES[tuning.profile or ("cpu" if hardware.kind(handle) == "cpu" else "gpu")]
+    shape = dataclasses.replace(shape, units=tuning.units)
     shape = tuned.applied(handle, shape) if tuning.tuned else shape
     if tuning.group and shape.group > 1:
         one_of("tuning group", str(tuning.group), list(map(str, GROUPS)))
         return dataclasses.replace(shape, group=tuning.group)
     return shape
-
-
-def _open_tested(index: int, tuning: Tuning, retest: bool = False) -> Device:
-    """Open a device with the CPU's own instructions if its compiler takes them, and without them if not."""
-    handle = _handles()[index]
-    is_cpu, portable = _kind(handle) == "cpu", _shape(handle, tuning)
-    shapes = [portable]
-    if is_cpu and portable.name == "cpu" and tuning.native and (native := host_instructions(handle.platform.version)):
-        shapes.insert(0, dataclasses.replace(portable, instructions=native))
-    key = f"self-test {programs.identity(handle)} {handle.max_compute_units} {shapes} {Rates()}"
-    verdict = None if retest else cache.load(key)
-    passed, rates = json.loads(verdict) if verdict else (0, None)
-    problem = ""
-    for number, shape in list(enumerate(shapes))[passed:]:
-        try:
-            device = Device(index, handle, shape, shares_memory=is_cpu and not tuning.copy)
-            device.rates = Rates(*rates) if rates else self_test(device)
-        except (cl.Error, DeviceError) as error:
-            problem = " ".join(str(error).split())[:400]
-            continue
-        if not rates:  # a failure is not remembered: it may come from a busy card or a full disk
-            cache.save(key, json.dumps([number, dataclasses.astuple(device.rates)]).encode())
-        return device
-    raise DeviceError(problem)
-
-
-def _kind(handle: cl.Device) -> str:
-    return "cpu" if handle.type & cl.device_type.CPU and not handle.type & cl.device_type.GPU else "gpu"
 
 
 def _handles() -> list[cl.Device]:
@@ -201,4 +209,4 @@ def _discovered() -> tuple[int, list[cl.Device]]:
             handles += platform.get_devices()
         except cl.Error:
             continue  # a driver whose hardware is absent
-    return os.getpid(), handles
+    return os.getpid(), list(dict.fromkeys(handles))  # a runtime that is named twice is listed twice

@@ -1,20 +1,20 @@
-"""Kernel sources, and their builds."""
+"""Kernel sources, what they declare, and their builds."""
 
 import contextlib
 import functools
 import importlib
 import re
-import sys
-import threading
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
-from oclfim.device import cache
+import numpy as np
+
+from oclfim.device import cache, children, pocl
 from oclfim.device.opencl import cl
 
 KERNELS = Path(importlib.import_module("oclfim.cl").__path__[0])  # by name, as cl/ lies outside the package
-apart = threading.Event()  # once set, programs are built in another process; see compiler.py
+FIELD_TYPES = {"uint": np.uint32, "ulong": np.uint64}
 
 
 @functools.cache
@@ -49,36 +49,61 @@ def kernel_names() -> set[str]:
     return {f"{program}.{name}" for program in names() for name in kernel.findall(source_of(path_of(program)))}
 
 
+class Header:
+    """The numbers and the structs that a header of cl/ declares, so that the host need not declare them again."""
+
+    def __init__(self, name: str) -> None:
+        self._text = re.sub(r"//.*", "", (KERNELS / name).read_text("utf-8"))
+
+    def number(self, name: str) -> int:
+        [value] = re.findall(rf"^#define {name} (\d+)u? *$", self._text, re.MULTILINE)
+        return int(value)
+
+    def struct(self, name: str) -> np.dtype:
+        """Its fields must be of type uint or ulong."""
+        [body] = re.findall(rf"typedef struct \{{([^}}]*)\}} {name};", self._text)
+        lines = (line.replace(",", " ").split() for line in body.split(";")[:-1])
+        return np.dtype([(field, FIELD_TYPES[kind]) for kind, *fields in lines for field in fields], align=True)
+
+
 def identity(device: cl.Device) -> str:
     """Text that changes whenever a build or a verdict for this device may be out of date."""
     return "|".join((device.platform.version, device.name, device.version, device.driver_version))
 
 
-def build(context: cl.Context, path: Path, defines: Mapping[str, int]) -> cl.Program:
+def build(context: cl.Context, path: Path, defines: Mapping[str, int], watched: bool = False) -> cl.Program:
     """Build a program, or load the cached binary: that takes 1 ms, and PoCL's own cache takes 25."""
     [device] = context.devices
-    source = source_of(path)
-    options = ["-cl-std=CL1.2", "-w", *(f"-D{name}={value}" for name, value in defines.items())]
+    source = _with_watch(source_of(path)) if watched else source_of(path)
+    options = ["-cl-std=CL1.2", "-w", *(f"-D{name}={value}" for name, value in sorted(defines.items()))]
     key = "\n".join((identity(device), *options, source))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        if binary := cache.load(key) or (_build_apart(device, source, options, key) if apart.is_set() else None):
+        binary = cache.load(key)
+        if not binary and children.must_compile():  # if the child fails, a build in this process shows why
+            place = cl.get_platforms().index(device.platform), device.platform.get_devices().index(device)
+            if binary := children.ask(__name__, [*place, source, options])[0]:
+                cache.save(key, binary)
+        if binary:
+            pocl.remove_damaged_files(device, binary)
             with contextlib.suppress(cl.Error):
                 return cl.Program(context, [device], [binary]).build(options)
-        program = cl.Program(context, source).build(options)
+        program = _compiled(context, source, options)
     cache.save(key, program.binaries[0])
     return program
 
 
-def _build_apart(device: cl.Device, source: str, options: list[str], key: str) -> bytes | None:
-    """None if that fails, in which case a build in this process shows why."""
-    import json
-    import subprocess
+def answer(platform: int, number: int, source: str, options: list[str]) -> bytes:
+    """The binary, for a parent process; see children.py."""
+    return _compiled(cl.Context([cl.get_platforms()[platform].get_devices()[number]]), source, options).binaries[0]
 
-    place = cl.get_platforms().index(device.platform), device.platform.get_devices().index(device)
-    request = json.dumps([*place, source, options]).encode()
-    done = subprocess.run([sys.executable, "-P", "-m", "oclfim.device.compiler"], input=request, capture_output=True)
-    if done.returncode or not done.stdout:
-        return None
-    cache.save(key, done.stdout)
-    return done.stdout
+
+def _compiled(context: cl.Context, source: str, options: list[str]) -> cl.Program:
+    pocl.remove_damaged_files(context.devices[0])
+    return cl.Program(context, source).build(options, cache_dir=False)
+
+
+def _with_watch(source: str) -> str:
+    """Give every kernel the first parameter and the first statement of cl/common/watch.h."""
+    heading = re.compile(r"^(KERNEL \w+\()(.*?\)\s*\{)", re.MULTILINE | re.DOTALL)
+    return source_of(KERNELS / "common/watch.h") + heading.sub(r"\1volatile __global Watch *watch, \2 WATCH", source)

@@ -6,19 +6,30 @@ from collections.abc import Callable
 import numpy as np
 
 from oclfim.core.errors import DeviceError
-from oclfim.device.device import Device, Rates
+from oclfim.device.device import Device
 from oclfim.device.queue import Queue
+from oclfim.device.verdicts import Rates
 
 TILE = 4
 WIDTH = 488  # 64-bit words in a row; not a power of two, so that rows do not share cache sets
-TABLE = 1 << 16  # counters that the scattered writes fall on
+TABLE = 1 << 16  # counters for each compute unit, that the scattered writes fall on
+LONG_LOOP = 1 << 20  # turns; more than any work-item of a GPU takes in one launch
+SHORT_LOOP = 256  # repeats that a driver which cuts loops short still allows
 TRIAL_SECONDS = 0.002
 Work = Callable[[int], None]  # queues so many repeats
 
 
+def cuts_loops(device: Device, turns: int = LONG_LOOP) -> bool:
+    """Whether the driver ends a long loop early; see cl/common/watch.h."""
+    queue = Queue(device)
+    done = queue.zeros(1, np.uint32)
+    queue.run(device.kernel("device/probe", "loop"), 1, turns, done)
+    return bool(queue.get(done)[0] != turns)
+
+
 def self_test(device: Device) -> Rates:
     """Return the device's rates, or raise an error that says what went wrong."""
-    queue, count, scatter = check_answers(device, TABLE)
+    queue, count, scatter = check_answers(device, TABLE // device.shape.teams_per_unit)
     payload = np.zeros(1 << 22, np.uint8)
 
     def copy(repeats: int) -> None:
@@ -63,9 +74,9 @@ def _per_second(queue: Queue, work: Work) -> float:
         work(repeats)
         queue.finish()
         seconds = time.perf_counter() - start
-        if seconds < TRIAL_SECONDS:
+        if seconds < TRIAL_SECONDS and not (queue.device.cuts_loops and repeats >= SHORT_LOOP):
             repeats *= 4
         else:
             rates.append(repeats / seconds)
-            repeats = repeats if seconds > 2 * TRIAL_SECONDS else 2 * repeats
+            repeats = repeats if seconds > 2 * TRIAL_SECONDS or queue.device.cuts_loops else 2 * repeats
     return max(rates)

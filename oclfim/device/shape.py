@@ -20,6 +20,7 @@ class Shape:
     tile_lanes: int  # of each row that pairs are counted on at a time; on a CPU, to fit the first-level cache
     tile_rows: int = 128  # that stay in the second-level cache while the others stream past
     chunk_width: int = MAX_CHUNK_WIDTH  # transactions
+    units: int = 0  # compute units, if not the device's own number
     instructions: tuple[str, ...] = ()  # see cl/common/instructions.h
 
     @property
@@ -28,7 +29,7 @@ class Shape:
 
 
 CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1, tile_lanes=512)
-GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=8, tile_lanes=1024)
+GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=16, tile_lanes=1024)
 SHAPES = {shape.name: shape for shape in (CPU, GPU)}
 
 

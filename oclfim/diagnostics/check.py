@@ -15,7 +15,7 @@ from typing import Any
 
 from oclfim.api.mining import mine
 from oclfim.api.rules import rules
-from oclfim.core.tuning import Tuning
+from oclfim.core.tuning import MAX_CHUNK_WIDTH, Tuning
 
 Answer = dict[Any, int]
 Options = Mapping[str, Any]
@@ -82,6 +82,14 @@ class Check:
             return "" if self.agrees(self.data, {**self.data.options, **self.options, **how}) else "wrong answer"
         except Exception as error:  # a wrong result can break the host in any way
             return f"{type(error).__name__}: {error}"
+
+
+def first_use_checks() -> list[Check]:
+    """The whole pipeline, from text to text. The first fills a chunk, so that kernels loop as long as they ever do."""
+    plain = _samples()[0]
+    repeats = MAX_CHUNK_WIDTH // len(plain.transactions) + 20
+    large = Data(plain.transactions * repeats, plain.min_count * repeats)
+    return [Check("two full queues", _from_file, large, {"method": "deep"}), *checks()[:4]]
 
 
 def checks() -> list[Check]:

@@ -1,6 +1,7 @@
 """What every stage of a job shares: devices, memory, temporary files and the monitor."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -11,14 +12,15 @@ from oclfim.core.monitor import Monitor
 from oclfim.core.options import option, settle
 from oclfim.core.sizes import MIB, parse_size
 from oclfim.core.tuning import Tuning
-from oclfim.device import OUT_OF_MEMORY, Device, Queue, device_errors, open_devices, programs
+from oclfim.device import OUT_OF_MEMORY, Device, Queue, children, device_errors
 from oclfim.runtime.budget import Budget
-from oclfim.runtime.memory import return_freed_memory, work_memory
+from oclfim.runtime.memory import check_room_to_compile, return_freed_memory, work_memory
+from oclfim.runtime.placement import Placement
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.runtime.scratch import Scratch
 
 LEAST_PIECE = 1 << 16  # bytes
-LEAST_SPEED = 0.05  # of the fastest device's
+DOUBTFUL_HALVINGS = 5  # after which a device that may be full or hung is taken to be hung
 Result = TypeVar("Result")
 
 
@@ -27,7 +29,9 @@ class Resources:
     """What a job may use."""
 
     devices: Any = option(
-        None, "indices from `oclfim devices`, or gpu, cpu or all (default: every GPU, else the CPU)", metavar="LIST"
+        None,
+        "indices from `oclfim devices`, or gpu, cpu or all (default: the CPU for a short job, else every GPU)",
+        metavar="LIST",
     )
     memory: Any = option(
         None, "bound on the memory of the whole process, such as 512M (default: 60% of what is free)", metavar="SIZE"
@@ -50,7 +54,7 @@ class Resources:
 
 @dataclass
 class Job:
-    devices: list[Device]
+    placement: Placement
     budget: Budget  # of the host
     device_budget: Budget  # of the smallest device
     tuning: Tuning
@@ -71,8 +75,26 @@ class Job:
         return self.device_budget.total
 
     @property
+    def devices(self) -> list[Device]:
+        """Those that count and search. GPUs may take the CPU's place between passes; see `expect`."""
+        return self.placement.devices
+
+    @functools.cached_property
     def fastest(self) -> Device:
+        """For the stages that run on one device. It stays the same once one of them has begun."""
         return max(self.devices, key=lambda device: device.rates.words)
+
+    @functools.cached_property
+    def host_device(self) -> Device:
+        """For work whose result the host needs whole, such as text: the CPU if the job may use it."""
+        return self.placement.cpu or self.fastest
+
+    def expect(self, seconds: float) -> bool:
+        """Note work that takes the devices so long, and say whether that has brought GPUs in."""
+        if not self.placement.expect(seconds):
+            return False
+        self.device_budget.total = self.placement.device_memory
+        return True
 
     @property
     def work_bytes(self) -> int:
@@ -91,7 +113,8 @@ class Job:
 
     def shrink(self, error: BaseException) -> None:
         """After a failed allocation, make pieces of work half as large, or raise the error if they are small."""
-        if self.work_bytes < 2 * LEAST_PIECE or self.ranks.size > 1:  # the others have not failed, and go on
+        hung = getattr(error, "doubtful", False) and self._halvings >= DOUBTFUL_HALVINGS
+        if hung or self.work_bytes < 2 * LEAST_PIECE or self.ranks.size > 1:  # the others have not failed, and go on
             raise error
         self._halvings += 1
 
@@ -120,28 +143,20 @@ class Job:
             self._queues.pop().finish()
 
 
-def _worth_using(devices: list[Device]) -> list[Device]:
-    """A far slower device cannot repay its start-up, its share of memory, and the limits of its own memory."""
-    fastest = max(device.rates.words for device in devices)
-    return [device for device in devices if device.rates.words >= LEAST_SPEED * fastest]
-
-
 @contextlib.contextmanager
 def open_job(resources: Resources, ranks: Ranks = ALONE) -> Iterator[Job]:
     progress = bool(sys.stderr and sys.stderr.isatty()) if resources.progress is None else resources.progress
     monitor = Monitor(progress and ranks.leads, resources.profile)
     scratch = Scratch(resources.temp_dir)
-    if resources.memory is not None:
-        programs.apart.set()
-        return_freed_memory()
-    with device_errors():
+    with device_errors(), contextlib.ExitStack() as closer:
+        if resources.memory is not None:
+            return_freed_memory()
+            work_memory(resources.memory)  # refuses a budget that is too small for any job
+            closer.enter_context(children.guarded(functools.partial(check_room_to_compile, resources.memory)))
         with monitor.phase("start"):
-            devices = _worth_using(open_devices(resources.devices, resources.tuning))
+            placement = Placement(resources.devices, resources.device_memory, resources.tuning, ranks)
         # Ranks on one node share its default budgets.
         memory = work_memory(resources.memory) // (1 if resources.memory else ranks.on_this_node)
-        device_memory = min(device.usable_memory(resources.device_memory) for device in devices)
-        device_memory //= 1 if resources.device_memory else ranks.on_this_node
-        budgets = Budget(memory), Budget(device_memory, "--device-memory")
-        job = Job(devices, *budgets, resources.tuning, scratch, monitor, ranks)
-        with contextlib.closing(job):
-            yield job
+        budgets = Budget(memory), Budget(placement.device_memory, "--device-memory")
+        job = Job(placement, *budgets, resources.tuning, scratch, monitor, ranks)
+        yield closer.enter_context(contextlib.closing(job))

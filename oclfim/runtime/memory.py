@@ -25,6 +25,15 @@ def work_memory(limit: int | None) -> int:
     return limit - fixed
 
 
+def check_room_to_compile(limit: int, nbytes: int) -> None:
+    """A compiler runs in a child process, whose bytes count against the limit too."""
+    if (needed := resident() + nbytes) > limit:
+        raise LimitError(
+            f"kernels must first be compiled for this device, which takes more than --memory {format_size(limit)} "
+            f"leaves. Run `oclfim devices --compile` once, or pass --memory {needed // MIB + 32}M or more this time."
+        )
+
+
 def return_freed_memory() -> None:
     """Make glibc give large blocks back when they are freed. By default it keeps those of up to 32 MiB, per thread."""
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own allocator keeps some 20 MiB more

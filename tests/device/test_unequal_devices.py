@@ -12,7 +12,7 @@ import pytest
 
 import oclfim
 from oclfim.device import Queue, open_devices
-from oclfim.device.device import Rates
+from oclfim.device.verdicts import Rates
 from oclfim.search.deep.tasks import Pool, whole_projections
 from oclfim.stream import Feed
 from tests.harness import FIRST, MIN_COUNT, NARROW, expected

@@ -83,7 +83,7 @@ def projection(settings: Settings) -> Iterator[Row]:
 
 
 def _model_of_one_node(sample: Any, scale: float) -> Any:
-    from oclfim.device.device import Rates
+    from oclfim.device.verdicts import Rates
     from oclfim.search.cost import CostModel
 
     feed, gpu = copy.copy(sample), SimpleNamespace(rates=Rates(**GPU_RATES), shares_memory=False, max_buffer=1 << 31)
