@@ -6,6 +6,7 @@ The objects are strings, unless Python code passed something else.
 
 import itertools
 import numbers
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,8 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of
 
 Labels = Vector
+# What is trimmed from a label: white space, byte-order marks, and the zeros that pad a fixed-width field.
+PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def as_objects(values: Iterable[Any]) -> Labels:
@@ -54,11 +57,34 @@ def unpack(text: Vector, starts: Vector, ends: Vector) -> Labels:
     return as_objects(map(bytes.decode, map(bytes, pieces)))
 
 
-def find_labels(labels: Labels, wanted: Iterable[Any]) -> Vector:
-    """The place of each wanted label, or -1. Text from a shell finds a number with that spelling, and the reverse."""
+def label_key(label: Any, trimmed: bool = False, ignore_case: bool = False) -> Any:
+    """What the spellings of one item share. An accent may always be a character of its own.
+
+    `trimmed` takes the label as a file would hold it: as text, with no outer spaces, and `7` for `7.0`.
+    `ignore_case` also merges the forms that nobody can tell apart, such as a no-break space and a space.
+    """
+    if trimmed:
+        is_whole = isinstance(label, float) and label.is_integer() and abs(label) < 1e16
+        label = str(int(label) if is_whole else label).strip(PADDING)
+    if not isinstance(label, str):
+        return label
+    if label.isascii():
+        return label.lower() if ignore_case else label
+    return unicodedata.normalize("NFKC", label).casefold() if ignore_case else unicodedata.normalize("NFC", label)
+
+
+def find_labels(labels: Labels, wanted: Iterable[Any], trimmed: bool = False, ignore_case: bool = False) -> Vector:
+    """The place of each wanted label, or -1. The very label is found first, and then one with the same `label_key`.
+
+    Text from a shell finds a number with that spelling, and the reverse.
+    """
+
+    def keys(some: Labels) -> list[Any]:
+        return [label_key(label, trimmed, ignore_case) for label in (some.tolist() if trimmed else label_texts(some))]
+
     wanted = as_objects(wanted)
     places = np.full(len(wanted), -1)
-    for spelled in (np.ndarray.tolist, label_texts):
+    for spelled in (np.ndarray.tolist, keys):
         if len(missing := np.flatnonzero(places < 0)):
             known = dict(zip(spelled(labels), range(len(labels)), strict=True))
             places[missing] = np.fromiter(map(known.get, spelled(wanted[missing]), itertools.repeat(-1)), np.int64)

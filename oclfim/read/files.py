@@ -14,10 +14,12 @@ from oclfim.core.errors import InputError, LimitError, UsageError
 from oclfim.core.labels import pack
 from oclfim.read.batch import Batch
 from oclfim.read.case import watch_case
+from oclfim.read.facts import ID, Facts, refuse_column_facts
 from oclfim.read.inputs import HEAD_BYTES, Input, as_utf8, name_of, open_input
 from oclfim.read.layouts.titles import refuse_fimi_title
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.settings import ReadSettings
 from oclfim.read.text.fimi import FimiReader
 from oclfim.read.text.spmf import Spmf
 from oclfim.read.text.vocabulary import DIRECT, Vocabulary
@@ -54,16 +56,27 @@ def check_present(files: Sequence[Any]) -> None:
             raise InputError(f"{file[:200]}: there is no such file. Check the path.{'' if is_path else split}")
 
 
-def read_files(files: Sequence[Any], options: ReadOptions, job: Job, ranks: Ranks = ALONE) -> Reading:
+def read_files(
+    files: Sequence[Any],
+    options: ReadOptions,
+    job: Job,
+    ranks: Ranks = ALONE,
+    facts: Facts | None = None,
+    like: ReadSettings | None = None,
+) -> Reading:
     """With `ranks`, read only this rank's lines. The files must then be FIMI text without SPMF's comments."""
-    vocabulary, spmf = Vocabulary(job), Spmf(options.keep_empty)
+    facts = facts or {}
+    every_line = options.keep_empty or ID in facts  # a blank line has a position too
+    vocabulary, spmf = Vocabulary(job), Spmf(every_line)
     name = ", ".join(map(name_of, files[:3])) + (", ..." if len(files) > 3 else "")
-    reading = Reading(name, "", lambda codes: spmf.named(vocabulary.labels(codes)))
+    reading = Reading(name, "", lambda codes: spmf.named(vocabulary.labels(codes)), facts=facts, like=like)
+    reading.recorded = ReadSettings.of(options, trimmed=True)
 
     def fimi(inputs: Iterable[Any]) -> Iterator[Batch]:
-        reader = FimiReader(job, vocabulary, reading, options.keep_empty)
+        refuse_column_facts(facts, "FIMI text")
+        reader = FimiReader(job, vocabulary, reading, every_line)
         # A word's count says whether it is frequent only if nothing later adds to it or weighs it.
-        reader.may_drop = options.weights is None and not options.ignore_case
+        reader.may_drop = options.weights is None and not (options.ignore_case or options.max_transaction_size or facts)
         missing = vocabulary.encode(*pack(map(str, options.missing))) if options.missing else None
 
         def every_batch() -> Iterator[Batch]:
@@ -77,16 +90,22 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job, ranks: Rank
                 yield from reader.batches(*text)
             yield from reader.rest()
 
-        return (batch if missing is None else batch.only(~np.isin(batch.codes, missing)) for batch in every_batch())
+        for batch in every_batch():
+            if ID in facts:
+                batch = dataclasses.replace(batch, facts={ID: reading.next_positions(len(batch))})
+                is_kept = (batch.sizes > 0) | options.keep_empty
+                reading.skipped += len(batch) - int(is_kept.sum())
+                batch = batch if is_kept.all() else batch.where(is_kept)
+            yield batch if missing is None else batch.only(~np.isin(batch.codes, missing))
 
     def tables(layout: str, plans: Iterable[Any]) -> Iterator[Batch]:
         from oclfim.read.layouts.coders import TextCoder
         from oclfim.read.layouts.tables import read_tables
 
-        return read_tables(layout, plans, TextCoder(vocabulary, options), reading, options, job)
+        return read_tables(layout, plans, TextCoder(vocabulary, options), reading, job)
 
     def batches() -> Iterator[Batch]:
-        inputs = filter(None, (recognise(open_input(file, job), options, job) for file in files))
+        inputs = filter(None, (recognise(open_input(file, job), options, job, reading) for file in files))
         for layout, run in itertools.groupby(inputs, lambda found: getattr(found, "layout", "fimi")):
             if reading.layout and {reading.layout, layout} != {"fimi", "baskets"} and reading.layout != layout:
                 raise InputError(
@@ -106,7 +125,7 @@ def read_files(files: Sequence[Any], options: ReadOptions, job: Job, ranks: Rank
     return reading
 
 
-def recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | None":
+def recognise(opened: Input, options: ReadOptions, job: Job, reading: Reading) -> "Input | Plan | None":
     """FIMI text as it is, a table with the plan for reading it, or None for an empty file."""
     if options.sheet is not None and not opened.workbook:
         raise UsageError(f"--sheet is for a workbook, and {opened.name} is not one. Leave it out.")
@@ -129,8 +148,8 @@ def recognise(opened: Input, options: ReadOptions, job: Job) -> "Input | Plan | 
     from oclfim.read.layouts.detect import make_plan
 
     if not had_arrow:  # it has loaded since the budget was drawn up
-        job.budget.total -= min(ARROW_BYTES, job.memory // 3)
-    return make_plan(table, options, job.notes)
+        job.budget.total -= min(ARROW_BYTES, job.budget.total // 3)
+    return make_plan(table, options, reading, job)
 
 
 def _binary_table(opened: Input, options: ReadOptions, job: Job) -> "Table | None":

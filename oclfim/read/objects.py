@@ -1,5 +1,6 @@
 """Reading what Python holds: tell what kind of object it is, without importing the library that made it."""
 
+import dataclasses
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import TYPE_CHECKING, Any
@@ -7,24 +8,41 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oclfim.core.errors import InputError, UsageError
+from oclfim.core.labels import as_objects
 from oclfim.read.batch import Batch
 from oclfim.read.case import watch_case
+from oclfim.read.facts import ID, Facts, column_facts, refuse_column_facts
 from oclfim.read.formats import matrices
 from oclfim.read.formats.lists import ObjectCodes, is_blank, not_split, read_lists
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.settings import ReadSettings
 from oclfim.runtime.job import Job
 
 if TYPE_CHECKING:
     from oclfim.read.formats.table import Table
 
 
-def read_object(source: Any, options: ReadOptions, job: Job) -> Reading:
-    codes = ObjectCodes(options.missing)
-    reading = Reading("the transactions", "baskets", codes.labels)
+def read_object(source: Any, options: ReadOptions, job: Job, facts: Facts, like: ReadSettings | None) -> Reading:
+    settings = ReadSettings.of(options, trimmed=bool(like and like.trimmed))
+    codes = ObjectCodes(options.missing, settings.trimmed)
+    reading = Reading("the transactions", "baskets", codes.labels, facts=facts, like=like, recorded=settings)
     reading.batches = _batches(source, codes, reading, options, job)
+    if ID in facts:
+        reading.batches = _with_own_keys(reading.batches, source, reading)
     watch_case(reading, 0, codes.has_text, options.ignore_case, job)
     return reading
+
+
+def _with_own_keys(batches: Iterable[Batch], source: Any, reading: Reading) -> Iterator[Batch]:
+    """Put a frame's index, or a dict's keys, in place of positions. A matrix skips no row, and gives no positions."""
+    keys = as_objects(source) if isinstance(source, Mapping) else None
+    if _is(source, "pandas", "DataFrame", "Series"):
+        keys = source.index.to_numpy(None if source.index.dtype.kind in "iuf" else object)
+    for batch in batches:
+        own = batch.facts[ID] if ID in batch.facts else reading.next_positions(len(batch))
+        own = own if keys is None or reading.has_id_column else keys[own]
+        yield dataclasses.replace(batch, facts={**batch.facts, ID: own})
 
 
 def _is(source: Any, module: str, *classes: str) -> bool:
@@ -34,11 +52,14 @@ def _is(source: Any, module: str, *classes: str) -> bool:
 def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOptions, job: Job) -> Iterator[Batch]:
     if _is(source, "scipy.sparse", "spmatrix", "sparray"):
         options.refuse_table_options("a sparse matrix")
+        refuse_column_facts(reading.facts, "a sparse matrix")
         if source.ndim != 2 or options.layout not in (None, "onehot"):
             raise UsageError("a sparse matrix is read as one-hot, with a row per transaction and a column per item.")
         columns = _begin_onehot("the matrix", source, codes, reading, options, job)
         return matrices.sparse(source, columns, options, job)
-    if options.layout in (None, "onehot") and not options.has_table_options:
+    is_categorical = reading.like is not None and reading.like.layout == "categorical"
+    needs_columns = options.has_table_options or bool(options.where or column_facts(reading.facts))
+    if options.layout in (None, "onehot") and not needs_columns and not is_categorical:
         if isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype == bool:
             array = np.asarray(np.ma.filled(source, False) if type(source) is not np.ndarray else source)
             columns = _begin_onehot("the array", array, codes, reading, options, job)
@@ -50,15 +71,15 @@ def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOpt
             if all(map(_is_sparse, kinds)):
                 columns = _begin_onehot("the frame", source, codes, reading, options, job)
                 return matrices.sparse_frame(source, columns, options, job)
-    if (table := _as_table(source, options, job)) is not None:
+    if (table := _as_table(source, options, needs_columns, job)) is not None:
         from oclfim.read.layouts.coders import ObjectCoder
         from oclfim.read.layouts.detect import make_plan
         from oclfim.read.layouts.tables import read_tables
 
-        if (plan := make_plan(table, options, job.notes)) is None:
+        if (plan := make_plan(table, options, reading, job)) is None:
             return iter(())
         reading.name, reading.layout = table.name, plan.layout
-        return read_tables(plan.layout, [plan], ObjectCoder(codes), reading, options, job)
+        return read_tables(plan.layout, [plan], ObjectCoder(codes), reading, job)
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(
             f"cannot read transactions from {type(source).__name__}. "
@@ -96,8 +117,8 @@ def _begin_onehot(name: str, source: Any, codes: ObjectCodes, reading: Reading, 
     return codes.of(names)
 
 
-def _as_table(source: Any, options: ReadOptions, job: Job) -> "Table | None":
-    wanted = options.has_table_options or options.layout not in (None, "fimi", "baskets")
+def _as_table(source: Any, options: ReadOptions, needs_columns: bool, job: Job) -> "Table | None":
+    wanted = needs_columns or options.layout not in (None, "fimi", "baskets")
     if _is(source, "pandas", "Series") and (wanted or hasattr(source.dtype, "pyarrow_dtype")):
         source = source.to_frame()
     if _is(source, "pandas", "DataFrame"):

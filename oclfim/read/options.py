@@ -15,6 +15,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 REPEATED = {"action": "append", "metavar": "COLUMN"}
 # The options that only a table can honour.
 TABLE_OPTIONS = ("id_column", "item_column", "ignore_column", "weight_column", "item_separator", "separator", "bins")
+DATE_ORDERS = ("dmy", "mdy")
 
 Bins = dict[Any, int | tuple[float, ...]]  # per column, or under None for all: how many bins, or their edges
 
@@ -39,6 +40,10 @@ class ReadOptions:
     bins: Any = option(
         None, "cut numeric columns into ranges: 4 for all, or age=4, or age=18,65", action="append", metavar="BINS"
     )
+    decimal: str | None = option(None, "the decimal mark of numbers such as 1,234: . or ,", metavar="MARK")
+    date_order: str | None = option(None, "whether 01/02/2027 has its day or its month first", choices=DATE_ORDERS)
+    where: str | None = option(None, "keep the rows of a table that meet this SQL condition", metavar="SQL")
+    max_transaction_size: Any = option(None, "leave out the transactions that have more items", metavar="N")
     keep_empty: bool = option(False, "count blank lines as transactions with no items")
     keep_totals: bool = option(False, "read a last row such as Total,12,5 as data")
     skip_missing_keys: bool = option(False, "skip the rows of a long table whose id is blank")
@@ -54,6 +59,11 @@ class ReadOptions:
             settle(self, column_names=tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names))
         if self.skip_rows is not None:
             settle(self, skip_rows=whole_number("skip_rows", self.skip_rows, 0))
+        if self.max_transaction_size is not None:
+            settle(self, max_transaction_size=whole_number("max_transaction_size", self.max_transaction_size))
+        one_of("date_order", self.date_order or "dmy", DATE_ORDERS)
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal must be '.' or ',', and not {self.decimal!r}.")
         if self.bins is not None:
             settle(self, bins=_parse_bins(self.bins))
         self._check_text()

@@ -78,14 +78,14 @@ def _read_own(paths: list[str], options: ReadOptions, job: Job) -> Reading:
 
 def _look(files: Iterable[Any], options: ReadOptions, job: Job) -> list[tuple[int, int]] | None:
     """The size and a hash of the start of each file, if they are FIMI text whose lines can be read in any order."""
-    if options.weights is not None or options.ignore_case:
+    if options.weights is not None or options.ignore_case or options.max_transaction_size:
         return None
     looks, can_seek = [], True
     for file in files:
         if file == "-" or not os.path.isfile(file):
             return None
         try:
-            opened = recognise(open_input(file, job), options, job)
+            opened = recognise(open_input(file, job), options, job, Reading("", "", np.asarray))
             head = opened.peek(HEAD_BYTES) if isinstance(opened, Input) else b""
         except Error:  # the first rank meets it again, and reports it
             return None
@@ -126,7 +126,8 @@ def _dealt(whole: Reading | None, ranks: Ranks) -> Reading:
             ranks.deal([None] * ranks.size)
             codes = np.flatnonzero(seen)
             labels, reading.layout, reading.skipped = whole.labels(codes), whole.layout, whole.skipped
-        codes, labels, reading.layout = ranks.of(0, (codes, labels, reading.layout))
+            reading.recorded = whole.recorded
+        codes, labels, reading.layout, reading.recorded = ranks.of(0, (codes, labels, reading.layout, reading.recorded))
 
     reading.batches = batches()
     return reading

@@ -1,11 +1,17 @@
 """An input as a reader hands it over."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels
 from oclfim.read.batch import Batch
+from oclfim.read.facts import Facts
+from oclfim.read.settings import ReadSettings
 
 
 @dataclass
@@ -19,3 +25,22 @@ class Reading:
     skipped: int = 0  # blank lines and rows that are not transactions
     least_count: Callable[[int], int] | None = None  # among so many transactions; a reader may drop rarer labels
     dropped: int = 0  # at least so many labels were, because there were too many for memory
+    facts: Facts = field(default_factory=dict)  # that every batch carries
+    categories: dict[str, list[str]] = field(default_factory=dict)  # the texts behind each `Category` fact
+    tallies: dict[str, Any] = field(default_factory=dict)  # what each column fact has met, across the files
+    like: ReadSettings | None = None  # of the earlier input that this one is read to match
+    recorded: ReadSettings = field(default_factory=ReadSettings)
+    has_id_column: bool = False  # from which the keys come
+    rows: int = 0  # met so far, whether or not they are transactions
+
+    @property
+    def settings(self) -> ReadSettings:
+        return dataclasses.replace(self.recorded, layout=self.layout)
+
+    def record(self, **settings: Any) -> None:
+        self.recorded = dataclasses.replace(self.recorded, **settings)
+
+    def next_positions(self, rows: int) -> Vector:
+        """The positions in the input of the next rows."""
+        self.rows += rows
+        return np.arange(self.rows - rows, self.rows)

@@ -16,13 +16,11 @@ import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError
-from oclfim.core.labels import as_objects, pack
+from oclfim.core.labels import PADDING, as_objects, pack
 from oclfim.read.formats.lists import is_blank
 
 Column = Any
 LISTS = (list, tuple, set, frozenset, np.ndarray)
-# What is trimmed from a label: white space, byte-order marks, and the zeros that pad a fixed-width field.
-PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def to_arrow(values: Vector) -> pa.Array:
@@ -73,6 +71,10 @@ def text_of(value: Any) -> str:
 
 def listed(values: Column) -> list[Any]:
     return values.tolist() if isinstance(values, np.ndarray) else values.to_pylist()
+
+
+def take(column: Column, rows: Vector) -> Column:
+    return column[rows] if isinstance(column, np.ndarray) else column.take(to_arrow(rows))
 
 
 def cell(column: Column, row: int) -> Any:

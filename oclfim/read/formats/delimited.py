@@ -14,7 +14,8 @@ import pyarrow.csv
 
 from oclfim.core.arrays import Vector, run_offsets
 from oclfim.core.errors import InputError
-from oclfim.read.formats.columns import PADDING, blank_cells, one_array, ragged, strings, to_numpy
+from oclfim.core.labels import PADDING
+from oclfim.read.formats.columns import blank_cells, one_array, ragged, strings, to_numpy
 from oclfim.read.formats.separators import csv_reader, sample_lines
 from oclfim.read.formats.table import Grid, Ragged, Rows, too_wide
 from oclfim.read.inputs import Input, after_last_line, count_lines, line_blocks
@@ -27,8 +28,8 @@ NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
 
 class Delimited(Grid):
     def __init__(self, opened: Input, separator: str, job: Job) -> None:
-        self.name = opened.name
-        self._input, self._separator, self._job = opened, separator, job
+        self.name, self.separator = opened.name, separator
+        self._input, self._job = opened, job
         rows, self._starts = self._records(self._cleaned(b"".join(sample_lines(opened))), opened.line)
         self.sample = [[cell.strip(PADDING) for cell in row] for row in rows]
 
@@ -78,7 +79,7 @@ class Delimited(Grid):
     def _without_footer(self, text: bytes, line: int) -> bytes:
         if self.is_footer is None:
             return text
-        start = self._after_last_row(text.rstrip(b" \t\r\n" + self._separator.encode()))
+        start = self._after_last_row(text.rstrip(b" \t\r\n" + self.separator.encode()))
         line += count_lines(text[:start])
         for row in self._records(text[start:], line)[0][:1]:
             if self.is_footer([cell.strip(PADDING) for cell in row], f"{self.name}, line {line}"):
@@ -96,11 +97,11 @@ class Delimited(Grid):
         odd = quotes[runs[:-1][np.diff(runs) % 2 == 1]]  # a pair of quotes changes nothing
         # At the start of a cell a quote opens, or closes if one is open. Anywhere else it leaves none open.
         before = odd - 1  # before the first byte comes the last, which ends a line
-        spaced = np.flatnonzero(data[before] == SPACE) if self._separator not in " \t" else before[:0]
+        spaced = np.flatnonzero(data[before] == SPACE) if self.separator not in " \t" else before[:0]
         while len(spaced):  # the csv module skips the spaces before a quote
             before[spaced] -= 1
             spaced = spaced[data[before[spaced]] == SPACE]
-        at_start = np.isin(data[before], (NEWLINE, RETURN, ord(self._separator)))
+        at_start = np.isin(data[before], (NEWLINE, RETURN, ord(self.separator)))
         numbers = np.arange(len(odd))
         is_open = (numbers - np.maximum.accumulate(np.where(at_start, -1, numbers))) % 2 == 1
         while (last := int(np.searchsorted(odd, end)) - 1) >= 0 and is_open[last]:
@@ -108,7 +109,7 @@ class Delimited(Grid):
         return end
 
     def _reader(self, text: bytes) -> Any:
-        return csv_reader(io.StringIO(text.decode(), newline=""), self._separator)
+        return csv_reader(io.StringIO(text.decode(), newline=""), self.separator)
 
     def _records(self, text: bytes, line: int) -> tuple[list[list[str]], list[int]]:
         """The rows, and the line at which each starts and the last ends. This is slow, for samples and errors."""
@@ -128,7 +129,7 @@ class Delimited(Grid):
 
     def _ragged(self, text: bytes, line: int) -> Ragged:
         place = self._placer(text, line)
-        if self._separator != " " and (split := _split(text, ord(self._separator))):
+        if self.separator != " " and (split := _split(text, ord(self.separator))):
             return Ragged(*split, place)
         try:
             return Ragged(*ragged(list(self._reader(text))), place)
@@ -138,7 +139,7 @@ class Delimited(Grid):
     def _regular(self, text: bytes, line: int, columns: Sequence[int]) -> Rows | None:
         """The block's columns, or None if its rows differ in length or have spaces before quotes."""
         quoted = QUOTE in text
-        if self._separator == " ":
+        if self.separator == " ":
             return None
         width = max(len(self.names), len(self.sample[-1]) if self.sample else 0)
         extra = range(len(self.names), width)
@@ -149,9 +150,7 @@ class Delimited(Grid):
                 pyarrow.csv.ReadOptions(
                     column_names=list(map(str, range(width))), use_threads=False, block_size=len(text) + 1
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, newlines_in_values=quoted, ignore_empty_lines=False
-                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string()), include_columns=names
                 ),

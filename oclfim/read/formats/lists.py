@@ -1,6 +1,7 @@
 """Transactions that are Python iterables of hashable labels."""
 
 import contextlib
+import dataclasses
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -10,8 +11,9 @@ import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.core.labels import Labels, as_objects
+from oclfim.core.labels import Labels, as_objects, label_key
 from oclfim.read.batch import BLANK, MISSING, Batch
+from oclfim.read.facts import ID
 from oclfim.read.reading import Reading
 
 BATCH_ITEMS = 1 << 20
@@ -28,15 +30,19 @@ def is_blank(value: Any) -> bool:
 class ObjectCodes(dict[Any, int]):
     """The code of each label, from 0 in the order met. Looking up a known label runs no Python."""
 
-    def __init__(self, missing: Iterable[Any]) -> None:
+    def __init__(self, missing: Iterable[Any], trimmed: bool = False) -> None:
+        """Spellings with one `label_key` share a code, and come back as the first of them."""
         super().__init__(dict.fromkeys(missing, MISSING))
         self._labels: list[Any] = []
+        self._trimmed = trimmed
 
     def __missing__(self, label: Any) -> int:
         if is_blank(label):
             return BLANK  # not kept, as no NaN equals another
-        code = self[label] = len(self._labels)
-        self._labels.append(label)
+        key = label_key(label, self._trimmed)
+        code = self[label] = self.setdefault(key, len(self._labels))
+        if code == len(self._labels):
+            self._labels.append(label)
         return code
 
     def of(self, labels: Iterable[Any], size: int = -1) -> Vector:
@@ -60,7 +66,7 @@ def read_lists(baskets: Iterable[Any], codes: ObjectCodes, reading: Reading, kee
     """Every loop over transactions or items here runs in C."""
     baskets, at_once = iter(baskets), 256
     while some := list(itertools.islice(baskets, at_once)):
-        kinds = set(map(type, some))
+        kinds, positions = set(map(type, some)), reading.next_positions(len(some))
         if not all(map(_is_basket, kinds)):
             blank = list(map(is_blank, some))
             kept = list(itertools.compress(some, map(operator.not_, blank)))
@@ -68,6 +74,8 @@ def read_lists(baskets: Iterable[Any], codes: ObjectCodes, reading: Reading, kee
                 raise not_split(next(basket for basket in kept if not _is_basket(type(basket))))
             if keep_empty:
                 kept = [() if empty else basket for basket, empty in zip(some, blank, strict=True)]
+            else:
+                positions = positions[~np.array(blank)]
             reading.skipped += len(some) - len(kept)
             some = kept
         if not all(issubclass(kind, Sized) for kind in kinds):
@@ -77,7 +85,9 @@ def read_lists(baskets: Iterable[Any], codes: ObjectCodes, reading: Reading, kee
         sizes = np.fromiter(map(len, some), np.int64, len(some))
         items = codes.of(itertools.chain.from_iterable(some), sizes.sum())
         if some:
-            yield Batch.of_cells(sizes, items)
+            yield dataclasses.replace(
+                Batch.of_cells(sizes, items), facts={ID: positions} if ID in reading.facts else {}
+            )
             at_once = min(4 * at_once, 1 + BATCH_ITEMS * len(some) // (len(items) + len(some)))
 
 

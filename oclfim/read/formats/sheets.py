@@ -11,9 +11,8 @@ from python_calamine import CalamineWorkbook
 from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
 from oclfim.read.formats.columns import as_text, text_of
-from oclfim.read.formats.table import Grid, Ragged, sample_rows
+from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, Ragged, sample_rows
 from oclfim.read.inputs import Input, damage_errors
-from oclfim.read.layouts.headers import MOST_TITLE_ROWS
 from oclfim.read.options import ReadOptions
 from oclfim.runtime.job import Job
 

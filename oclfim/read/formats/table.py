@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from oclfim.core.arrays import Vector, ranges
 from oclfim.core.errors import InputError
-from oclfim.read.formats.columns import Column, blank_cells, strings_of, to_arrow
+from oclfim.read.formats.columns import Column, blank_cells, strings_of, take, to_arrow
 
+MOST_TITLE_ROWS = 40
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 50_000
 
 
@@ -27,6 +28,18 @@ class Rows:
     column: Callable[[int], Column]
     place: Callable[[int], str]  # of a row, for an error
     numbers: Callable[[Sequence[int]], Vector | None] = lambda _: None  # these columns as one matrix, if that is cheap
+
+    def where(self, wanted: Vector) -> "Rows":
+        if wanted.all():
+            return self
+        kept = np.flatnonzero(wanted)
+
+        def numbers(columns: Sequence[int]) -> Vector | None:
+            return None if (matrix := self.numbers(columns)) is None else matrix[kept]
+
+        return Rows(
+            len(kept), lambda index: take(self.column(index), kept), lambda row: self.place(int(kept[row])), numbers
+        )
 
     def apply(self, function: Callable[[Column], Vector], columns: Sequence[int]) -> Vector:
         """A matrix with a result for each cell of these columns. Columns of one type share a call."""
@@ -85,6 +98,7 @@ class Table(ABC):
     usual_layout: str | None = None  # of this format, unless the cells are all 0 and 1
     lists: Collection[int] = ()  # the columns whose cells are lists
     missing: tuple[str, ...] = ()  # what this format writes for no value
+    separator = ""  # between the cells of text
     sample: list[list[str]]  # the first rows, as trimmed text
 
     @abstractmethod

@@ -14,31 +14,31 @@ from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
 from oclfim.read.batch import BLANK, MISSING, Batch
 from oclfim.read.formats.columns import as_text, distinct, is_among, is_empty, strings_of, text_of, to_arrow, to_numpy
+from oclfim.read.formats.names import column_of, typed
 from oclfim.read.formats.table import Rows
 from oclfim.read.layouts import sample
 from oclfim.read.layouts.coders import Coder, codes_of
-from oclfim.read.layouts.plan import Plan, column_of, typed
+from oclfim.read.layouts.earlier import edges_like
+from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import finish_rows, repeated_headers
-from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.settings import ReadSettings
+from oclfim.read.waiting import WaitingBatches
 from oclfim.runtime.job import Job
-from oclfim.runtime.scratch import Spool
 
 MANY_NUMBERS = 50  # distinct ones in a column's sample, from which bins are suggested
 QUANTILE_SAMPLE = 1 << 17  # values of a column, evenly spaced, from which the edges of its bins are taken
 Cuts = int | tuple[float, ...]
 
 
-def read_categorical(
-    plans: Iterable[Plan], coder: Coder, reading: Reading, options: ReadOptions, job: Job
-) -> Iterator[Batch]:
+def read_categorical(plans: Iterable[Plan], coder: Coder, reading: Reading, job: Job) -> Iterator[Batch]:
     """With bins, the rows wait in a spool until every number has been seen."""
     bins: dict[str, _Bins] | None = None
-    spool = Spool(job.scratch, job.budget)
+    spool = WaitingBatches(job)
     for plan in plans:
         names = {index: str(plan.table.names[index]) or str(index + 1) for index in plan.items}
         if bins is None:
-            bins = {names[index]: _Bins(cuts) for index, cuts in _binned(plan, options, job.notes).items()}
+            bins = {names[index]: _Bins(cuts) for index, cuts in _binned(plan, reading.like, job.notes).items()}
         for rows in plan.table.blocks(plan.columns, not plan.chosen):
             codes = np.empty((len(names), rows.size), np.int32)
             numbers = np.full((len(bins), rows.size), np.nan)
@@ -57,20 +57,23 @@ def read_categorical(
                     )
                 own[:] = found[indices]
             batch = Batch.of_cells(np.full(rows.size, len(names)), codes.T.ravel())
-            batch, kept = finish_rows(batch, (codes == BLANK).all(axis=0), rows, plan, reading, options)
+            batch, kept = finish_rows(batch, (codes == BLANK).all(axis=0), rows, plan, reading)
             if not bins:
                 yield batch
                 continue
             numbers = numbers[:, kept]
             for column, own in zip(bins.values(), numbers, strict=True):
                 column.add(own)
-            spool.append(numbers, batch.offsets, batch.codes, *([] if batch.weights is None else [batch.weights]))
+            spool.append(batch, numbers)
     if bins:
+        reading.record(edges={name: tuple(column.edges()) for name, column in bins.items()})
         yield from _with_bins(spool, bins, coder)
 
 
-def _binned(plan: Plan, options: ReadOptions, notes: list[str]) -> dict[int, Cuts]:
-    table, given = plan.table, dict(options.bins or {})
+def _binned(plan: Plan, like: ReadSettings | None, notes: list[str]) -> dict[int, Cuts]:
+    table, given = plan.table, dict(plan.options.bins or {})
+    if like is not None and like.layout == "categorical":
+        return edges_like(like, plan)
     everywhere = given.pop(None, None)
     cuts = {column_of(table, name): own for name, own in given.items()}
     rows = table.sample[table.sample.index(plan.header) + 1 :] if plan.header else table.sample
@@ -135,10 +138,11 @@ class _Bins:
         return np.unique(np.maximum(edges, above[0])).tolist() if len(above) else []
 
 
-def _with_bins(spool: Spool, bins: dict[str, _Bins], coder: Coder) -> Iterator[Batch]:
+def _with_bins(spool: WaitingBatches, bins: dict[str, _Bins], coder: Coder) -> Iterator[Batch]:
     edges = [column.edges() for column in bins.values()]
     bin_codes = [codes_of(coder, _bin_labels(name, own)) for name, own in zip(bins, edges, strict=True)]
-    for numbers, offsets, codes, *weights in spool.records(last_time=True):
+    for waiting, (numbers,) in spool:
+        offsets, codes = waiting.offsets, waiting.codes
         found: Any = [
             np.where(np.isnan(values), BLANK, own_codes[np.searchsorted(own_edges, values, "right")])
             for values, own_edges, own_codes in zip(numbers, edges, bin_codes, strict=True)
@@ -146,7 +150,7 @@ def _with_bins(spool: Spool, bins: dict[str, _Bins], coder: Coder) -> Iterator[B
         ends = np.repeat(offsets[1:].astype(np.int64), len(bins))
         cells = np.insert(codes.astype(np.int32), ends, np.stack(found).T.ravel())
         batch = Batch.of_cells(np.diff(offsets).astype(np.int64) + len(bins), cells)
-        yield dataclasses.replace(batch, weights=weights[0] if weights else None)
+        yield dataclasses.replace(batch, weights=waiting.weights, facts=waiting.facts)
 
 
 def _bin_labels(name: str, edges: list[float]) -> list[str]:

@@ -7,21 +7,27 @@ import re
 from collections.abc import Sequence
 
 from oclfim.core.errors import InputError, UsageError
+from oclfim.read.formats.names import column_of, columns_text, typed
 from oclfim.read.formats.table import Grid, Table
 from oclfim.read.layouts import sample
+from oclfim.read.layouts.earlier import options_like
+from oclfim.read.layouts.fact_columns import FactColumn, fact_columns
 from oclfim.read.layouts.headers import Top, ask_header, find_top
-from oclfim.read.layouts.plan import Plan, column_of, columns_text, typed
+from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.sample import MOSTLY, Row, filled
 from oclfim.read.options import ReadOptions
+from oclfim.read.reading import Reading
+from oclfim.runtime.job import Job
 
 ONEHOT_SHARE = 0.7  # of cells that are 0 or 1, from which the others are taken for mistakes
 FEW_VALUES, MANY_ROWS = 20, 200  # a table with this many rows, and so few values in each column, is categorical
 SLOT_NAME = re.compile(r"(?:item|product|article|column|col|field|unnamed|v|x)?[\W_]*\d*", re.IGNORECASE)
 
 
-def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | None:
+def make_plan(table: Table, options: ReadOptions, reading: Reading, job: Job) -> Plan | None:
     """None for a table with nothing in it."""
-    top, rows = None, table.sample
+    top, rows, notes = None, table.sample, job.notes
+    options = options_like(reading.like, table, options) if reading.like else options
     if isinstance(table, Grid):
         top = find_top(table, options, notes)
         rows = _name_columns(table, top)
@@ -29,7 +35,7 @@ def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | No
         table.names, table.named = names, True
     if not table.names:
         return None
-    plan = _plan_columns(table, options)
+    plan = _plan_columns(table, options, fact_columns(table, options, reading, job))
     rows = list(filter(any, rows))
     plan.layout = _stated_layout(plan, options) or _clear_layout(plan, rows, top, options)
     if isinstance(table, Grid) and top is not None:
@@ -47,6 +53,7 @@ def make_plan(table: Table, options: ReadOptions, notes: list[str]) -> Plan | No
         _leave_out_ids(plan, rows, notes)
     if not plan.items:
         raise InputError(f"{table.name}: no column is left to hold the items. {columns_text(table.names)}")
+    plan.record(reading)
     return plan
 
 
@@ -68,7 +75,7 @@ def _name_columns(grid: Grid, top: Top) -> list[list[str]]:
     return rows
 
 
-def _plan_columns(table: Table, options: ReadOptions) -> Plan:
+def _plan_columns(table: Table, options: ReadOptions, facts: dict[str, FactColumn]) -> Plan:
     ids, chosen, ignored = (
         [column_of(table, name) for name in names]
         for names in (options.id_column, options.item_column, options.ignore_column)
@@ -77,10 +84,12 @@ def _plan_columns(table: Table, options: ReadOptions) -> Plan:
     left_out = {*ids, *ignored, *([] if weight is None else [weight])}
     for index in left_out.intersection(chosen):
         raise UsageError(f"the column {table.names[index]} is named by --item-column and by another option. Drop one.")
+    left_out.update(index for fact in facts.values() for index in fact.columns if index not in chosen)
     if not chosen and len(table.lists) == 1 and not left_out.intersection(table.lists):
         chosen = list(table.lists)
     items = chosen or [index for index in range(len(table.names)) if index not in left_out]
-    return Plan(table, "", ids, items, weight, left_out, bool(chosen), (*options.missing, *table.missing))
+    missing = (*options.missing, *table.missing)
+    return Plan(table, options, "", ids, items, weight, left_out, bool(chosen), missing, ignored=ignored, facts=facts)
 
 
 def _stated_layout(plan: Plan, options: ReadOptions) -> str | None:
@@ -243,7 +252,10 @@ def _leave_out_ids(plan: Plan, rows: Sequence[Row], notes: list[str]) -> None:
     table = plan.table
     many = len(rows) >= FEW_VALUES
     texts_are_ids = plan.layout == "onehot" or (plan.layout == "categorical" and many)
+    binned = [column_of(table, name) for name in plan.options.bins or () if name is not None]
     for index in _id_columns(plan, rows, texts_are_ids) if not plan.ids else ():
+        if index in binned:
+            continue
         name = table.names[index] if table.names[index] != "" else index + 1
         is_sure = table.named and sample.ID_NAME.fullmatch(str(table.names[index]))
         if is_sure or texts_are_ids or (table.named and plan.layout == "baskets"):

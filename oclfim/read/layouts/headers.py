@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oclfim.core.errors import InputError
-from oclfim.read.formats.table import Grid
-from oclfim.read.layouts.plan import find_column
+from oclfim.read.formats.names import find_column
+from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid
 from oclfim.read.layouts.sample import FLAGS, MOSTLY, USUAL_NAME, Row, column, filled, flag_share, is_number, shape
 from oclfim.read.layouts.titles import LEAST_ROWS, ask_title
 from oclfim.read.options import ReadOptions
 
-MOST_TITLE_ROWS = 40
 RARELY = 0.02  # a share of rows
 COMMENT = re.compile(r"# |sep=.?$", re.IGNORECASE)
 TITLE = re.compile(r"\b(?:report|export|exported|generated|transactions|baskets|sales|data)\b|: |\b20\d\d\b", re.I)

@@ -1,15 +1,13 @@
-"""How a table is to be read, and the columns that options name."""
+"""How a table is to be read."""
 
-import re
-import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from oclfim.core.errors import InputError
 from oclfim.read.formats.table import Table
-
-SHOWN_COLUMNS = 12
+from oclfim.read.layouts.fact_columns import FactColumn
+from oclfim.read.options import ReadOptions
+from oclfim.read.reading import Reading
+from oclfim.read.settings import KNOWN_COLUMNS
 
 
 @dataclass
@@ -17,6 +15,7 @@ class Plan:
     """Columns are counted from 0."""
 
     table: Table
+    options: ReadOptions
     layout: str
     ids: list[int]  # the key of a long table; in other layouts, columns that only name the row
     items: list[int]
@@ -25,49 +24,34 @@ class Plan:
     chosen: bool  # the items are those of --item-column, and not all that is left
     missing: tuple[Any, ...]
     header: list[str] = field(default_factory=list)  # as text, if it was a row
+    ignored: list[int] = field(default_factory=list)
+    facts: dict[str, FactColumn] = field(default_factory=dict)
+
+    @property
+    def fact_columns(self) -> list[int]:
+        return [index for fact in self.facts.values() for index in fact.columns]
 
     @property
     def others(self) -> list[int]:
         """The columns that are read, but hold no items."""
-        return [*self.ids, *([] if self.weight is None else [self.weight])]
+        return [*self.ids, *([] if self.weight is None else [self.weight]), *self.fact_columns]
 
     @property
     def columns(self) -> list[int]:
         return sorted({*self.items, *self.others})
 
+    def record(self, reading: Reading) -> None:
+        def names(columns: list[int]) -> tuple[str, ...]:
+            return tuple(str(self.table.names[index]) for index in columns)
 
-def find_column(names: Sequence[Any], wanted: Any, by_number: bool = True) -> int | None:
-    """By name; or in any letter case; or with other spacing; or by its number, from 1."""
-    for spelled in (lambda name: name, _folded, _squeezed):
-        spellings = list(map(spelled, names))
-        if spelled(wanted) != "" and spelled(wanted) in spellings:
-            return spellings.index(spelled(wanted))
-    is_number = by_number and re.fullmatch(r"\d{1,9}", str(wanted))
-    return int(wanted) - 1 if is_number and 0 < int(wanted) <= len(names) else None
-
-
-def column_of(table: Table, wanted: Any) -> int:
-    index = find_column(table.names, wanted)
-    if index is None:
-        raise InputError(f"{table.name}: there is no column {wanted}. {columns_text(table.names)}")
-    if table.names.count(table.names[index]) > 1 and find_column(table.names, wanted, False) is not None:
-        raise InputError(f"{table.name}: several columns are called {wanted}. Name one by its number, from 1.")
-    return index
-
-
-def columns_text(names: Sequence[Any]) -> str:
-    more = f", and {len(names) - SHOWN_COLUMNS:,} more" if len(names) > SHOWN_COLUMNS else ""
-    return f"Its columns are: {', '.join(f'{name!s:.40}' for name in names[:SHOWN_COLUMNS])}{more}."
-
-
-def typed(name: Any) -> str:
-    """A column's name as it is typed in a shell."""
-    return shlex.quote(str(name))
-
-
-def _folded(name: Any) -> str:
-    return str(name).strip().casefold()
-
-
-def _squeezed(name: Any) -> str:
-    return re.sub(r"[\s_-]", "", _folded(name))
+        reading.has_id_column = bool(self.ids)
+        reading.record(
+            id_column=names(self.ids) if self.layout == "long" else (),
+            item_column=names(self.items) if self.chosen else (),
+            ignore_column=() if self.chosen else names(self.ignored),
+            weight_column="" if self.weight is None else str(self.table.names[self.weight]),
+            columns=names(self.items[:KNOWN_COLUMNS]) if self.table.named else (),
+            width=0 if self.table.named else len(self.table.names),
+            separator=self.table.separator,
+            item_separator=self.options.item_separator or "",
+        )

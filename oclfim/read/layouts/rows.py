@@ -9,6 +9,7 @@ from oclfim.core.arrays import Vector, offsets_of, ranges
 from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
 from oclfim.read.batch import BLANK, Batch
+from oclfim.read.facts import ID
 from oclfim.read.formats.columns import LISTS, as_text, blank_cells, distinct, is_among, listed, spread
 from oclfim.read.formats.table import Rows
 from oclfim.read.layouts.coders import Coder
@@ -68,13 +69,11 @@ def row_weights(rows: Rows, index: int, kept: Vector) -> Vector:
     return weights[indices]
 
 
-def finish_rows(
-    batch: Batch, blank: Vector, rows: Rows, plan: Plan, reading: Reading, options: ReadOptions
-) -> tuple[Batch, Vector]:
+def finish_rows(batch: Batch, blank: Vector, rows: Rows, plan: Plan, reading: Reading) -> tuple[Batch, Vector]:
     """Skip blank rows and add the weights. A row with an id or a weight is not blank. Also says which are kept."""
     for index in plan.others if blank.any() else ():
         blank = blank & blank_cells(rows.column(index))
-    kept = ~blank | options.keep_empty
+    kept = ~blank | plan.options.keep_empty
     if plan.layout == "categorical":
         kept &= ~repeated_headers(rows, plan)
     if plan.weight is not None:
@@ -82,4 +81,18 @@ def finish_rows(
         weights[stated] = row_weights(rows, plan.weight, stated)
         batch = dataclasses.replace(batch, weights=weights)
     reading.skipped += rows.size - int(np.count_nonzero(kept))
-    return batch if kept.all() else batch.where(kept), kept
+    batch, positions = batch if kept.all() else batch.where(kept), reading.next_positions(rows.size)
+    if not reading.facts:
+        return batch, kept
+    rows = rows.where(kept)
+    facts = {name: fact.read(rows) for name, fact in plan.facts.items()}
+    if ID in reading.facts:
+        facts[ID] = _own_keys(rows, plan) if plan.ids else positions[kept]
+    return dataclasses.replace(batch, facts=facts), kept
+
+
+def _own_keys(rows: Rows, plan: Plan) -> Vector:
+    if len(plan.ids) == 1:
+        column = rows.column(plan.ids[0])
+        return as_objects(listed(as_text(column) if plan.table.separator else column))
+    return as_objects(map("|".join, zip(*(listed(as_text(rows.column(index))) for index in plan.ids), strict=True)))

@@ -10,6 +10,7 @@ from oclfim.read.formats.columns import Column, as_numbers, cell, distinct_texts
 from oclfim.read.formats.matrices import ABSENT, PRESENT, UNKNOWN, marked, number_states, unknown_cell
 from oclfim.read.formats.table import Grid, Rows
 from oclfim.read.layouts.coders import Coder, codes_of
+from oclfim.read.layouts.fact_columns import with_final_facts
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import finish_rows, item_cells
 from oclfim.read.layouts.sample import FLAGS, WORDS
@@ -18,23 +19,22 @@ from oclfim.read.reading import Reading
 from oclfim.runtime.job import Job
 
 
-def read_tables(
-    layout: str, plans: Iterable[Plan], coder: Coder, reading: Reading, options: ReadOptions, job: Job
-) -> Iterator[Batch]:
+def read_tables(layout: str, plans: Iterable[Plan], coder: Coder, reading: Reading, job: Job) -> Iterator[Batch]:
     if layout == "long":
         from oclfim.read.layouts.long import read_long
 
-        return read_long(plans, coder, reading, options, job)
+        return read_long(plans, coder, reading, job)
     if layout == "categorical":
         from oclfim.read.layouts.categorical import read_categorical
 
-        return read_categorical(plans, coder, reading, options, job)
+        return with_final_facts(read_categorical(plans, coder, reading, job), reading, job)
     read = _baskets if layout == "baskets" else _onehot
-    return (
-        finish_rows(batch, blank, rows, plan, reading, options)[0]
+    batches = (
+        finish_rows(batch, blank, rows, plan, reading)[0]
         for plan in plans
-        for batch, blank, rows in read(plan, coder, options)
+        for batch, blank, rows in read(plan, coder, plan.options)
     )
+    return with_final_facts(batches, reading, job)
 
 
 def _baskets(plan: Plan, coder: Coder, options: ReadOptions) -> Iterator[tuple[Batch, Vector, Rows]]:

@@ -1,0 +1,65 @@
+"""What a caller can ask to know of each transaction, besides its items. The answers arrive in `Batch.facts`.
+
+A column that a fact is read from gives no items, unless --item-column names it. In a long table, all the rows of a
+transaction must agree on a `Category` or a `Number`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from oclfim.core.errors import UsageError
+
+ID = "id"  # the name under which a `Key` is asked for
+PERIODS = ("day", "week", "month", "year")
+UNKNOWN = -1  # a `Condition` that is NULL
+
+
+@dataclass(frozen=True)
+class Key:
+    """The transaction's own key: its id column, or the index of a frame or Series, or a dict's key.
+
+    Without one, it is the position in the input from 0, which counts the rows that are blank or filtered out too.
+    The array holds numbers or objects. The parts of a compound key are joined by `|`.
+    """
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column's value, as an int32 index into `Reading.categories[name]`, a list of texts that grows with the input.
+
+    A blank cell, and one that --missing names, is the text "". `COLUMN:month`, and likewise `day`, `week` and `year`,
+    gives the ISO name of each date's period. `option` is the flag that errors name.
+    """
+
+    column: Any
+    option: str = "--group-by"
+
+
+@dataclass(frozen=True)
+class Number:
+    """A column's value as a float64, with NaN for no value. True and false are 1 and 0, and other text is an error."""
+
+    column: Any
+    option: str = "--outcome"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The truth of a SQL condition as an int8: 1, 0 or `UNKNOWN`. A long table's transaction meets it if a row does."""
+
+    sql: str
+    option: str = "--outcome-where"
+
+
+ColumnFact = Category | Number | Condition
+Facts = Mapping[str, Key | ColumnFact]
+
+
+def column_facts(facts: Facts) -> dict[str, ColumnFact]:
+    return {name: fact for name, fact in facts.items() if not isinstance(fact, Key)}
+
+
+def refuse_column_facts(facts: Facts, what: str) -> None:
+    for fact in column_facts(facts).values():
+        raise UsageError(f"{fact.option} needs a table with columns, and the input is {what}.")

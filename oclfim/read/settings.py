@@ -1,0 +1,119 @@
+"""A record of how an input was read. Results and stores keep it, so that other data can be read to match."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from oclfim.core.arrays import Vector
+from oclfim.core.json_shapes import COUNT, check_shape
+from oclfim.core.labels import Labels, find_labels
+from oclfim.core.options import flag
+from oclfim.read.options import ReadOptions
+
+KNOWN_COLUMNS = 12  # that are recorded, to know a table of the same kind by
+# Inputs that differ in one of these have transactions that mean different things. How cells are separated, and what
+# the columns that nobody named are called, changes no meaning.
+COMPARED = (
+    "layout",
+    "id_column",
+    "item_column",
+    "ignore_column",
+    "weight_column",
+    "item_separator",
+    "missing",
+    "ignore_case",
+    "where",
+    "max_transaction_size",
+    "keep_empty",
+)
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """Columns go by the table's own names, however the options named them. Empty text and 0 mean "none"."""
+
+    layout: str = ""
+    id_column: tuple[str, ...] = ()  # of a long table
+    item_column: tuple[str, ...] = ()
+    ignore_column: tuple[str, ...] = ()
+    weight_column: str = ""
+    columns: tuple[str, ...] = ()  # the first few that hold items, if the table names its columns
+    width: int = 0  # of a table that does not
+    separator: str = ""
+    item_separator: str = ""
+    missing: tuple[str, ...] = ()
+    trimmed: bool = False  # labels are text without outer spaces, as those of files are
+    ignore_case: bool = False
+    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)  # of each column that was cut
+    where: str = ""
+    max_transaction_size: int = 0
+    keep_empty: bool = False
+
+    @classmethod
+    def of(cls, options: ReadOptions, trimmed: bool) -> "ReadSettings":
+        """What the options alone say. Readers add what they find."""
+        return cls(
+            missing=tuple(sorted(map(str, options.missing))),
+            trimmed=trimmed,
+            ignore_case=options.ignore_case,
+            where=" ".join((options.where or "").split()),
+            max_transaction_size=options.max_transaction_size or 0,
+            keep_empty=options.keep_empty,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain lists, dicts and scalars, for `json.dumps`."""
+        plain = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
+        return plain | {"edges": {name: list(edges) for name, edges in self.edges.items()}}
+
+    @classmethod
+    def from_json(cls, saved: Any) -> "ReadSettings":
+        """Keys that are absent take their defaults, and unknown ones are ignored. A wrong type is a ValueError."""
+        check_shape(saved, dict, "settings")
+        values = {}
+        for name, default in vars(cls()).items():
+            value = saved.get(name, list(default) if isinstance(default, tuple) else default)
+            shape = {tuple: [str], int: COUNT}.get(type(default), type(default))
+            check_shape(value, shape, f"settings.{name}")
+            values[name] = tuple(value) if isinstance(value, list) else value
+        check_shape(list(values["edges"].values()), [[float]], "settings.edges")
+        return cls(**values | {"edges": {name: tuple(edges) for name, edges in values["edges"].items()}})
+
+    def differences(self, earlier: "ReadSettings") -> list[str]:
+        """A phrase for each way in which this input was read unlike `earlier`. With none, the two may be joined."""
+        found = [
+            f"{flag(name)} is {_shown(getattr(self, name))}, and was {_shown(getattr(earlier, name))}"
+            for name in COMPARED
+            if self._meaning(name) != earlier._meaning(name)
+        ]
+        for column in dict.fromkeys((*self.edges, *earlier.edges)):
+            now, before = self.edges.get(column), earlier.edges.get(column)
+            if now != before:
+                found.append(f"the --bins edges of {column} are {_shown(now)}, and were {_shown(before)}")
+        return found
+
+    def find(self, labels: Labels, wanted: Iterable[Any]) -> Vector:
+        """The place of each wanted label among `labels`, or -1, by this input's rule for which labels are one item."""
+        return find_labels(labels, wanted, self.trimmed, self.ignore_case)
+
+    def label_options(self, options: ReadOptions) -> ReadOptions:
+        """Options for another input, with this one's letter case and missing values."""
+        ignore_case = options.ignore_case or self.ignore_case
+        return dataclasses.replace(options, ignore_case=ignore_case, missing=options.missing or self.missing)
+
+    def _meaning(self, name: str) -> Any:
+        value = getattr(self, name)
+        if name == "layout":
+            return "baskets" if value == "fimi" else value
+        if name.endswith("_column"):
+            return set(map(str.casefold, [value] if isinstance(value, str) else value))
+        return value
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple):
+        value = ", ".join(map(str, value))
+    return repr(value) if value else "not given"
