@@ -3,6 +3,8 @@
 //
 //   powers:  high low | high low | ...     10^k for k from LEAST_POWER on, scaled to 128 bits and rounded up
 
+#include "write/pen.h"
+
 #define LEAST_POWER (-292)
 
 typedef struct {
@@ -54,15 +56,6 @@ INLINE ulong eight_digits(uint number)
     const ulong pairs = hundreds | (fours - 100 * hundreds) << 16;
     const ulong tens = pairs * 103 >> 10 & 0x000f000f000f000fUL;
     return (tens | (pairs - 10 * tens) << 8) + 0x3030303030303030UL;
-}
-
-INLINE void store_bytes(__global uchar *at, ulong bytes)
-{
-#ifdef HAS_AVX2
-    *(__global unaligned_ulong *)at = bytes;
-#else
-    vstore8(as_uchar8(bytes), 0, at);
-#endif
 }
 
 // Like those below, this returns the end of what it spells, and may write up to 8 bytes beyond.

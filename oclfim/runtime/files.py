@@ -18,6 +18,7 @@ from oclfim.runtime.reserving import ReservingFile
 LONGEST_NAME = 255  # bytes; learning this from the final rename would waste the run
 PARTIAL = ".{}.{}.part"  # what an output is called until it is whole, where files cannot be nameless
 OWN_FILES = "/proc/self/fd"
+ACCESS_LIST = "system.posix_acl_access"
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/[^/]+)/fd/\d+")  # a file that somebody else has opened
 
@@ -50,12 +51,63 @@ def refuse_overwriting(target: Any, inputs: Iterable[Any]) -> None:
                 raise UsageError(f"{os.fspath(target)}: the output would replace this input. Name another output file.")
 
 
+def check_replaceable(name: str) -> None:
+    """Refuse at the start a name that an output must not take, or could not."""
+    if not os.path.basename(name):
+        raise UsageError(f"--output {name!r} does not name a file. Add the file's name.")
+    path = os.path.realpath(name)
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise UsageError(f"{name}: this file is read-only. Remove it, or name another.")
+    file_name = os.path.basename(path)
+    if _belongs_to_store(file_name):
+        raise UsageError(f"{name}: a file of this name is part of a store. Name another output file.")
+    if len(os.fsencode(file_name)) > LONGEST_NAME:
+        raise UsageError(f"{name}: the file's name is too long. Choose a shorter one.")
+
+
 def remove_partial_files(target: Any) -> None:
     """Remove what another process has written of this output."""
     if isinstance(target, str | os.PathLike):
         folder, file_name = os.path.split(os.path.realpath(target))
         for name in glob.glob(PARTIAL.format(glob.escape(file_name[:50]), "?" * 8), root_dir=folder):
             _remove(os.path.join(folder, name))
+
+
+def create_like(path: str | os.PathLike[str], model: str | os.PathLike[str]) -> int:
+    """The descriptor of a new file, which is at no moment more readable than `model`, if that exists."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    return _open_like(os.fspath(path), flags, os.fspath(model))
+
+
+def restrict_like(descriptor: int, model: str | os.PathLike[str]) -> None:
+    """Give an open file the group, the access list and the mode of `model`, if that exists."""
+    if not hasattr(os, "fchown") or not os.path.exists(model):
+        return
+    status = os.stat(model)
+    mode = stat.S_IMODE(status.st_mode)
+    with contextlib.suppress(OSError):  # only root may give a file away
+        os.fchown(descriptor, status.st_uid, -1)
+    try:
+        if os.fstat(descriptor).st_gid != status.st_gid:
+            os.fchown(descriptor, -1, status.st_gid)
+        _copy_access_list(descriptor, model)
+    except OSError:  # the other bits would be for other people than they were
+        mode &= stat.S_IRWXU
+    with contextlib.suppress(OSError):  # some file systems have no modes
+        os.fchmod(descriptor, mode)
+
+
+def _copy_access_list(descriptor: int, model: str | os.PathLike[str]) -> None:
+    """A new file may have inherited a list from its folder, which the model lacks."""
+    if not hasattr(os, "getxattr"):
+        return
+    try:
+        os.setxattr(descriptor, ACCESS_LIST, os.getxattr(model, ACCESS_LIST))
+    except OSError as error:
+        if error.errno not in (errno.ENODATA, errno.ENOTSUP):
+            raise
+        with contextlib.suppress(OSError):
+            os.removexattr(descriptor, ACCESS_LIST)
 
 
 @contextlib.contextmanager
@@ -105,32 +157,22 @@ def _in_place(name: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _replacing(name: str) -> Iterator[IO[bytes]]:
-    if not os.path.basename(name):
-        raise UsageError(f"--output {name!r} does not name a file. Add the file's name.")
+    check_replaceable(name)
     path = os.path.realpath(name)
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise UsageError(f"{name}: this file is read-only. Remove it, or name another.")
     folder, file_name = os.path.split(path)
-    if _belongs_to_store(file_name):
-        raise UsageError(f"{name}: a file of this name is part of a store. Name another output file.")
-    if len(os.fsencode(file_name)) > LONGEST_NAME:
-        raise UsageError(f"{name}: the file's name is too long. Choose a shorter one.")
     partial = os.path.join(folder, PARTIAL.format(file_name[:50], os.urandom(4).hex()))
     with contextlib.ExitStack() as closer:
         closer.callback(_remove, partial)
         with _naming(name):
-            nameless = _nameless(folder)
-            descriptor = _create(partial) if nameless is None else nameless
+            nameless = _nameless(folder, path)
+            descriptor = create_like(partial, path) if nameless is None else nameless
         with contextlib.ExitStack() as until_whole:
             until_whole.callback(os.close, descriptor)
-            if os.path.exists(path) and hasattr(os, "fchmod"):
-                with contextlib.suppress(OSError):  # some file systems have no modes
-                    os.fchmod(descriptor, stat.S_IMODE(os.stat(path).st_mode))
             with io.BufferedWriter(ReservingFile(descriptor, "w", closefd=False)) as file:
                 yield file
             if nameless is not None:
                 with _naming(name):
-                    _give_name(nameless, partial)
+                    _give_name(nameless, partial, path)
         with _naming(name):
             os.replace(partial, path)
 
@@ -143,24 +185,27 @@ def _belongs_to_store(file_name: str) -> bool:
     return bool(FILE_NAME.fullmatch(file_name))
 
 
-def _nameless(folder: str) -> int | None:
+def _nameless(folder: str, replaced: str) -> int | None:
     """A file with no name yet, where the system has them. Not even kill -9 leaves one behind."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir(OWN_FILES):
         with contextlib.suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+            return _open_like(folder, os.O_TMPFILE | os.O_RDWR, replaced)
     return None
 
 
-def _create(path: str) -> int:
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o666)
+def _open_like(path: str, flags: int, model: str) -> int:
+    descriptor = os.open(path, flags, 0o600 if os.path.exists(model) else 0o666)
+    restrict_like(descriptor, model)
+    return descriptor
 
 
-def _give_name(descriptor: int, path: str) -> None:
+def _give_name(descriptor: int, path: str, replaced: str) -> None:
     link = f"{OWN_FILES}/{descriptor}"
     try:
         os.link(link, path, src_dir_fd=descriptor)  # unused, but only with it does Python follow the link
     except OSError:  # some sandboxes forbid it
-        shutil.copy(link, path)
+        with open(link, "rb") as source, open(create_like(path, replaced), "wb") as copy:
+            shutil.copyfileobj(source, copy)
 
 
 def _remove(path: str) -> None:

@@ -5,12 +5,11 @@ saved with the search's position. A resumed run cuts the text back to that lengt
 """
 
 import contextlib
-import dataclasses
 import io
 import os
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,53 +19,56 @@ import xxhash
 
 import oclfim
 from oclfim.core.errors import DiskError, UsageError
-from oclfim.core.labels import label_texts, pack
-from oclfim.results import Block
+from oclfim.core.families import Block
 from oclfim.results.origin import paths_of, stamp
-from oclfim.runtime.files import refuse_overwriting
+from oclfim.runtime.files import check_replaceable, create_like, restrict_like
 from oclfim.runtime.reserving import ReservingFile
 from oclfim.search import Miner
 from oclfim.search.position import Position
-from oclfim.write.output import ResumableOutput, write_texts
-from oclfim.write.styles import STYLES
+from oclfim.write.formats import TEXT_FORMATS
+from oclfim.write.output import ResumableOutput
+from oclfim.write.room import Watch
 from oclfim.write.text import TextWriter
 
 STATE = "oclfim-checkpoint.npz"
 START_OVER = "Empty that folder to start over, or name another."
 
 
-def check_resumable(output: ResumableOutput, source: Any) -> None:
-    target = output.output
-    refuse_overwriting(target, paths_of(source))
-    is_file = (
-        isinstance(target, str | os.PathLike)
-        and target != "-"
-        and (os.path.isfile(target) or not os.path.exists(target))
-    )
-    if not is_file or output.count or output.sort or output.named_format == "parquet":
+def check_resumable(output: ResumableOutput, inputs: Sequence[str]) -> None:
+    """Refuse, before any reading, what cannot be resumed."""
+    output.check(inputs)
+    path = output.path
+    is_file = path is not None and (os.path.isfile(path) or not os.path.exists(path))
+    if path is None or not is_file or output.count or output.sort or output.named_format not in (None, *TEXT_FORMATS):
         raise UsageError(
-            "--checkpoint resumes text that streams to a file. Pass -o FILE, without --count, --sort or Parquet."
+            "--checkpoint resumes text that streams to a file. Pass -o FILE, without --count, --sort, Parquet or .xlsx."
         )
-    if not os.path.isdir(os.path.dirname(os.path.realpath(target))):
-        raise UsageError(f"{os.fspath(target)}: there is no such folder. Create it, or name another file.")
+    check_replaceable(path)
+    if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
+        raise UsageError(f"{path}: there is no such folder. Create it, or name another file.")
 
 
-def write_resumably(miner: Miner, source: Any, output: ResumableOutput) -> int:
-    """Write what earlier runs have not, and return the number of itemsets in the whole file."""
+def write_resumably(
+    miner: Miner, inputs: Sequence[str], output: ResumableOutput, how_to_read: Mapping[str, Any] | None = None
+) -> int:
+    """Write what earlier runs have not, and return the number of itemsets in the whole file.
+
+    `inputs` are all the files and folders that the job reads.
+    """
     folder, target = Path(output.checkpoint), Path(os.path.realpath(output.output))
     miner, format = miner.in_stable_order(), output.format_for(miner.store.catalog.layout)
-    identity = _identity(miner, source, target, format)
+    identity = _identity(miner, paths_of(inputs), (target, format, sorted((how_to_read or {}).items())))
     partial = target.with_name(f".{target.name[:50]}.{identity[:8]}.part")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / ".oclfim.lock", timeout=0):
             position, size, lines = _load(folder / STATE, identity, partial)
-            with io.BufferedWriter(ReservingFile(partial, "a")) as file:
-                file.truncate(size)
-                file.seek(size)
-                lines = _write(
-                    miner, position, lines, format, file, lambda **state: _save(folder / STATE, identity, state)
-                )
+            with _reopen(partial, target, size) as file:
+                writer = TextWriter(file, miner.job, output.path, format, output.promise.codec)
+                if position is not None:
+                    writer.resume(lines, size)
+                with contextlib.closing(writer):
+                    _write(miner, position, writer, lambda state: _save(folder / STATE, identity, state))
             partial.replace(target)
             (folder / STATE).unlink(missing_ok=True)
     except filelock.Timeout:
@@ -78,14 +80,24 @@ def write_resumably(miner: Miner, source: Any, output: ResumableOutput) -> int:
             f"{error.filename or target}: cannot be written: {error.strerror}. "
             "Mend that, and run the same command to resume."
         ) from error
-    return lines
+    return writer.rows
 
 
-def _write(miner: Miner, position: Position | None, lines: int, format: str, file: IO[bytes], save: Any) -> int:
-    job, interval = miner.job, miner.job.tuning.checkpoint_seconds
-    if position is None:
-        file.write(STYLES[format].header.encode())
-    style = dataclasses.replace(STYLES[format], header="")
+def _reopen(partial: Path, target: Path, size: int) -> IO[bytes]:
+    """The text so far, cut back to `size`, and no more readable than the output that it will replace."""
+    if size:
+        descriptor = os.open(partial, os.O_WRONLY | getattr(os, "O_BINARY", 0))
+        restrict_like(descriptor, target)
+    else:
+        partial.unlink(missing_ok=True)
+        descriptor = create_like(partial, target)
+    os.ftruncate(descriptor, size)
+    os.lseek(descriptor, size, os.SEEK_SET)
+    return io.BufferedWriter(ReservingFile(descriptor, "w"))
+
+
+def _write(miner: Miner, position: Position | None, writer: TextWriter, save: Callable[[dict[str, Any]], None]) -> None:
+    interval, watch = miner.job.tuning.checkpoint_seconds, Watch(writer, miner, resumed=True)
     paused_at: Position | None = None
 
     def until_pause(found: Iterator[Block | Position]) -> Iterator[Block]:
@@ -98,24 +110,25 @@ def _write(miner: Miner, position: Position | None, lines: int, format: str, fil
                 paused_at = part
                 return
 
-    writer = TextWriter(job, style, miner.labels, miner.store.catalog.transactions)
     with contextlib.closing(miner.resume(position, interval)) as found:
         while True:
-            write_texts(file, writer.texts(until_pause(found)), job)
+            writer.itemsets(watch.over(until_pause(found)), miner.labels, miner.store.catalog.transactions)
             if paused_at is None:
-                file.flush()
-                return lines + writer.lines
-            _sync(file)
+                writer.finish()
+                return
+            _sync(writer.file)
             state = {"begun": paused_at.begun, "tasks": paused_at.tasks, "length": paused_at.length}
-            save(**state, size=file.tell(), lines=lines + writer.lines)
+            save(state | {"size": writer.nbytes, "lines": writer.rows})
 
 
-def _identity(miner: Miner, source: Any, target: Path, format: str) -> str:
+def _identity(miner: Miner, inputs: Sequence[str], settings: tuple[Any, ...]) -> str:
     """A hash of the question and of the data. Devices and memory may change between runs."""
     catalog = miner.store.catalog
-    stamps = [stamp(path) for path in paths_of(source) if path != "-" and os.path.isfile(path)]
-    digest = xxhash.xxh3_128(repr((oclfim.__version__, miner.query, miner.min_count, target, format, stamps)).encode())
-    for part in (*pack(label_texts(miner.labels)), catalog.counts[miner.items], np.array([catalog.transactions])):
+    digest = xxhash.xxh3_128(repr((oclfim.__version__, miner.query, miner.min_count, settings)).encode())
+    for path in filter(os.path.isfile, inputs):
+        digest.update(repr(stamp(path)).encode())
+    digest.update(repr(miner.labels.tolist()).encode())
+    for part in (catalog.counts[miner.items], np.array([catalog.transactions])):
         digest.update(part.tobytes())
     return digest.hexdigest()
 

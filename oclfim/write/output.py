@@ -1,37 +1,30 @@
-"""What is done with the results of a job, and writing itemsets."""
+"""Where the results of a job go, and in which format."""
 
 import contextlib
-import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import IO, Any
 
-import numpy as np
-
-from oclfim.core.arrays import Vector
 from oclfim.core.options import one_of, option
-from oclfim.core.ragged import ItemLists, expanded
-from oclfim.results import Block, Counts, Itemsets
-from oclfim.results.frames import Columns
-from oclfim.results.itemsets import itemset_columns
 from oclfim.results.origin import paths_of
 from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Job
-from oclfim.runtime.threads import merged
-from oclfim.write.styles import STYLES
+from oclfim.write.formats import FORMATS, Promise, promise_of
 from oclfim.write.text import TextWriter
-
-FORMATS = (*STYLES, "parquet")
-EXTENSIONS = {name: name for name in FORMATS} | {"dat": "fimi", "ndjson": "jsonl", "pq": "parquet"}
+from oclfim.write.writer import Writer
 
 
 @dataclass(frozen=True)
 class Destination:
     """Where the results go."""
 
-    output: Any = option(None, "write to this file, which appears only when it is whole", "-o", metavar="FILE")
+    output: Any = option(
+        None,
+        "write to this file, which appears only when it is whole; .gz or .zst compresses text",
+        "-o",
+        metavar="FILE",
+    )
     format: str | None = option(
         None, "default: from the file's extension; else fimi for FIMI input and csv for the rest", choices=FORMATS
     )
@@ -40,18 +33,52 @@ class Destination:
         one_of("format", self.format or "fimi", FORMATS)
 
     @property
+    def path(self) -> str | None:
+        """The name of the output, if it has one."""
+        return os.fspath(self.output) if isinstance(self.output, str | os.PathLike) and self.output != "-" else None
+
+    @property
+    def promise(self) -> Promise:
+        return promise_of(self.path or "", self.format)
+
+    @property
     def named_format(self) -> str | None:
         """The format that the option or the file's name asks for."""
-        name = os.fspath(self.output) if isinstance(self.output, str | os.PathLike) else ""
-        return self.format or EXTENSIONS.get(os.path.splitext(name)[1][1:].lower())
+        return self.promise.format
 
     def format_for(self, layout: str) -> str:
+        """The format for the itemsets or the rules of an input with this layout."""
         return self.named_format or ("fimi" if layout == "fimi" else "csv")
 
-    def open(self, *sources: Any) -> contextlib.AbstractContextManager[IO[bytes] | None]:
-        """The file, or None if the results go to the caller. It may not take the place of one of the sources."""
+    def check(self, *sources: Any) -> None:
+        """Refuse a name that cannot be honoured, and an output that would take the place of one of the sources."""
         refuse_overwriting(self.output, (path for source in sources for path in paths_of(source)))
+        if not (self.path or "").lower().endswith((".html", ".htm")):  # TEMPORARY
+            promise_of(self.path or "", self.format)
+
+    def open(self, *sources: Any) -> contextlib.AbstractContextManager[IO[bytes] | None]:
+        """The file, or None if the results go to the caller."""
+        self.check(*sources)
         return contextlib.nullcontext() if self.output is None else open_output(self.output)
+
+    @contextlib.contextmanager
+    def writer(self, file: IO[bytes], job: Job, default: str = "csv") -> Iterator[Writer]:
+        """A writer on the opened file, which it completes at the end of the block."""
+        promise = self.promise
+        writer: Writer
+        if (format := promise.format or default) == "parquet":
+            from oclfim.write.parquet import ParquetWriter  # this and the next are slow to import
+
+            writer = ParquetWriter(file, job, self.path)
+        elif format == "xlsx":
+            from oclfim.write.workbook import WorkbookWriter
+
+            writer = WorkbookWriter(file, job, self.path)
+        else:
+            writer = TextWriter(file, job, self.path, format, promise.codec, plain_counts=promise.format is None)
+        with contextlib.closing(writer):
+            yield writer
+            writer.finish()
 
 
 @dataclass(frozen=True)
@@ -71,49 +98,13 @@ class ResumableOutput(Output):
     )
 
 
-def write_itemsets(file: IO[bytes], blocks: Iterable[Block], about: Itemsets, format: str, job: Job) -> int:
-    """Write blocks, and return the number of itemsets. `about` gives their labels, their summary and their origin."""
-    if format == "parquet":
-        from oclfim.write.parquet import write_parquet
-
-        parts = _columns(blocks, about.transactions, job.block_bytes // 16)
-        return write_parquet(file, about.columns(0), parts, about.labels, 4 * job.block_bytes, _note(about))
-    writer = TextWriter(job, STYLES[format], about.labels, about.transactions)
-    write_texts(file, writer.texts(blocks), job)
-    return writer.lines
+def write_itemsets(file: IO[bytes], blocks: Iterable[Any], about: Any, format: str, job: Job) -> int:  # TEMPORARY
+    with Destination(file, format).writer(file, job) as writer:
+        writer.keep(about.summary, about.complete, about.origin)
+        return writer.itemsets(blocks, about.labels, about.transactions)
 
 
-def write_texts(file: IO[bytes], texts: Iterable[Vector], job: Job) -> None:
-    """Each text is written while another thread makes the next."""
-    with contextlib.closing(merged([texts])) as ready:
-        for text in ready:
-            with job.monitor.phase("write"), job.monitor.disk():
-                file.write(text.data)
+def write_counts(file: IO[bytes], counts: Any) -> None:  # TEMPORARY
+    from decimal import Decimal
 
-
-def write_counts(file: IO[bytes], counts: Counts) -> None:
-    """Through Decimal, as Python refuses to print an int of more than 4,300 digits."""
-    file.writelines(
-        f"{name}\t{Decimal(number)}\n".encode() for name, number in [*counts.items(), ("total", counts.total)]
-    )
-
-
-def _columns(blocks: Iterable[Block], transactions: int, items_at_once: int) -> Iterator[Columns]:
-    for table, counts in expanded(blocks, items_at_once):
-        yield itemset_columns(ItemLists.of_table(table), counts.astype(np.int64, copy=False), transactions)
-
-
-def _note(about: Itemsets) -> Callable[[int], dict[str, Any]]:
-    """What a Parquet file keeps beside its rows. `oclfim.load` reads it."""
-    import json
-
-    summary = {name: getattr(about.summary, name) for name in ("layout", "transactions", "items", "skipped")}
-    origin = None
-    if about.origin and (about.origin.stamps or about.origin.store):
-        with contextlib.suppress(TypeError):  # an option held a Python object, so the reading cannot be repeated
-            origin = json.loads(json.dumps(dataclasses.asdict(about.origin), default=os.fspath))
-    return lambda rows: {
-        "summary": summary | {"min_count": about.summary.min_count, "itemsets": rows},
-        "complete": about.complete,
-        "origin": origin,
-    }
+    file.writelines(f"{name}\t{Decimal(n)}\n".encode() for name, n in [*counts.items(), ("total", counts.total)])

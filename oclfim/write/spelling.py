@@ -13,7 +13,13 @@ from oclfim.core.labels import Labels, as_objects, label_texts
 QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _UNFIT_FOR_WORDS = re.compile(r'[\s\x00-\x1f]|^("|$|\ufeff|(->|==>|#SUP:)$)')
 _UNFIT_FOR_BRACES = re.compile(r'[,"{}\x00-\x1f\x85\u2028\u2029]|^(\s|$)|\s$')
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # JSON allows them; `splitlines` splits
+_UNFIT_FOR_CELLS = re.compile(r'[\x00-\x1f\x85\u2028\u2029]|^\s*(["=+@]|-(?!\d+(\.\d+)?$))')  # formulas, above all
+# xlsxwriter takes a cell that starts with <r> for markup.
+_UNFIT_FOR_SHEETS = re.compile(r'[\x00-\x1f\ufffe\uffff]|^("|<r>|\s|$)|\s$')
+_UNFIT_FOR_SHEET_LISTS = re.compile(f",|{_UNFIT_FOR_SHEETS.pattern}")
+# JSON allows these as they are, but `splitlines` splits at the first three, and XML cannot hold the others.
+_ESCAPED = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, 0xFFFE, 0xFFFF)}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def as_words(labels: Labels) -> list[str]:
@@ -22,12 +28,32 @@ def as_words(labels: Labels) -> list[str]:
 
 
 def in_braces(labels: Labels) -> list[str]:
-    """For a quoted CSV cell such as {jam,tea}. The braces keep spreadsheets from seeing a formula or a number."""
-    return [text.replace('"', '""') for text in _quoting(labels, _UNFIT_FOR_BRACES)]
+    """For a cell such as {jam,tea}. The braces keep spreadsheets from seeing a formula or a number."""
+    return _quoting(labels, _UNFIT_FOR_BRACES)
+
+
+def in_quoted_braces(labels: Labels) -> list[str]:
+    return [text.replace('"', '""') for text in in_braces(labels)]
+
+
+def as_cells(labels: Labels) -> list[str]:
+    """For a CSV or TSV cell that holds one text."""
+    texts = _quoting(labels, _UNFIT_FOR_CELLS)
+    return ['"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text for text in texts]
 
 
 def as_json(labels: Labels) -> list[str]:
-    return list(map(_quoted, _distinct_texts(labels)))
+    return list(map(_quoted, as_text(labels)))
+
+
+def in_sheet(labels: Labels) -> list[str]:
+    """For a workbook's cell that holds one text."""
+    return _quoting(labels, _UNFIT_FOR_SHEETS)
+
+
+def in_sheet_list(labels: Labels) -> list[str]:
+    """For a workbook's cell such as: jam, tea."""
+    return _quoting(labels, _UNFIT_FOR_SHEET_LISTS)
 
 
 def unquoted(texts: Iterable[str]) -> list[str]:
@@ -54,6 +80,21 @@ def from_literals(texts: Iterable[str]) -> Labels:
     return as_objects(map(ast.literal_eval, texts))
 
 
+def is_unicode(texts: Iterable[str]) -> bool:
+    """A Python string may hold half of a surrogate pair, which UTF-8 cannot."""
+    return not any(map(_SURROGATE.search, texts))
+
+
+def refuse_twins(labels: Labels) -> None:
+    """Labels such as 7 and "7" must not be written as text."""
+    if labels.dtype != object or set(map(type, labels)) <= {str}:
+        return
+    [(text, times)] = collections.Counter(label_texts(labels)).most_common(1)
+    if times > 1:
+        twins = " and ".join(repr(label) for label in labels if str(label) == text)
+        raise UsageError(f"the labels {twins} would be the same as text. Write Parquet, which keeps their types.")
+
+
 def _plain(label: Any) -> Any:
     if isinstance(label, tuple):
         return tuple(map(_plain, label))
@@ -61,20 +102,21 @@ def _plain(label: Any) -> Any:
 
 
 def _quoting(labels: Labels, unfit: re.Pattern[str]) -> list[str]:
-    texts = _distinct_texts(labels)
+    texts = as_text(labels)
     return [_quoted(text) if unfit.search(text) else text for text in texts] if labels.dtype == object else texts
 
 
 def _quoted(text: str) -> str:
     import json
 
-    return json.encoder.encode_basestring(text).translate(_LINE_BREAKS)
+    return json.encoder.encode_basestring(text).translate(_ESCAPED)
 
 
-def _distinct_texts(labels: Labels) -> list[str]:
+def as_text(labels: Labels) -> list[str]:
     texts = label_texts(labels)
-    if labels.dtype == object and len(set(texts)) < len(texts):
-        [(text, _)] = collections.Counter(texts).most_common(1)
-        twins = " and ".join(repr(label) for label in labels if str(label) == text)
-        raise UsageError(f"the labels {twins} would be the same as text. Write Parquet, which keeps their types.")
+    if labels.dtype == object and not is_unicode(["".join(texts)]):
+        raise UsageError(
+            f"the label {next(filter(_SURROGATE.search, texts))!r:.60} holds half of a surrogate pair, so it cannot "
+            "be written as text. Mend the label, or write itemsets or rules as Parquet, which keeps it."
+        )
     return texts

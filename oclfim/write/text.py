@@ -1,83 +1,128 @@
-"""Turn blocks of itemsets into text, on the device. See cl/write/text.cl."""
+"""Write the text formats. One thread spells each piece while another writes the one before."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, portions
-from oclfim.core.labels import Labels, pack
-from oclfim.device import Array, Queue
-from oclfim.results import Block
+from oclfim.core.columns import Columns, in_pieces, row_count
+from oclfim.core.errors import UsageError
+from oclfim.core.families import Block
+from oclfim.core.labels import Labels, as_objects
+from oclfim.core.ragged import ItemLists
 from oclfim.runtime.job import Job
-from oclfim.write.styles import Style
+from oclfim.runtime.threads import merged
+from oclfim.write.compression import Compressor
+from oclfim.write.family_text import FamilyText
+from oclfim.write.press import Press, Text
+from oclfim.write.row_text import RowText
+from oclfim.write.styles import ITEMSET_SHAPE, SIDES, STYLES, Shape, Words
+from oclfim.write.writer import Writer
 
-SLACK = 64
-BUFFERS = 3  # one is being filled, one waits, and one is being written
+if TYPE_CHECKING:
+    from oclfim.write.rule_stream import RuleStream
 
 
-class TextWriter:
-    """Formats blocks whose items are indices into `labels`."""
+class TextWriter(Writer):
+    """`plain_counts` says that nobody asked for the format, so that `counts` prints its usual lines."""
 
-    def __init__(self, job: Job, style: Style, labels: Labels, transactions: int) -> None:
-        self.lines = 0
-        self._job, self._queue, self._style, self._transactions = job, job.queue(), style, transactions
-        pieces = [style.opening, *(text + style.separator for text in style.labels(labels))]
-        heap, spans = _heap(pieces)
-        sizes = len(style.opening.encode()), len(style.separator.encode())
-        self._pieces = self._queue.put(heap), self._queue.put(spans[1:]), *sizes
-        self._turn = 0
+    def __init__(
+        self, file: IO[bytes], job: Job, path: str | None, format: str, codec: str | None, plain_counts: bool = False
+    ) -> None:
+        super().__init__(file, job, path)
+        self._style = STYLES[format]
+        self._compressor = Compressor(codec) if codec else None
+        self._plain_counts = plain_counts or isinstance(self._style, Words)
+        self._has_header = self._has_lines = False
 
-    def texts(self, blocks: Iterable[Block]) -> Iterator[Vector]:
-        """The bytes, in pieces. Each stays valid until two more have been asked for."""
-        yield np.frombuffer(self._style.header.encode(), np.uint8)
-        for block in filter(len, blocks):
-            yield from self._texts(block)
+    def resume(self, rows: int, nbytes: int) -> None:
+        """Go on after the header and so many rows, which the file holds already."""
+        self.rows, self.nbytes, self._has_header, self._has_lines = rows, nbytes, True, rows > 0
 
-    def _texts(self, block: Block) -> Iterator[Vector]:
-        queue, device, monitor = self._queue, self._queue.device, self._job.monitor
-        with monitor.phase("format"):
-            source = queue.put(block.offsets), queue.put(block.items), *self._pieces, *self._endings(block.counts)
-            parts = _parts(queue, len(block))
-            sizes, lines = queue.scratch("sizes", len(block), np.int64), queue.scratch("lines", parts, np.int64)
-            queue.run_each(device.kernel("write/text", "measure"), parts, len(block), *source, sizes, lines)
-            starts = np.zeros(len(block) + 1, np.int64)
-            np.cumsum(queue.get(sizes, len(block)), out=starts[1:])
-            self.lines += int(queue.get(lines, parts).sum())
-            on_device = queue.put(starts)
-        for first, end in portions(starts, self._job.block_bytes):
-            with monitor.phase("format"):
-                size, parts = int(starts[end] - starts[first]), _parts(queue, end - first)
-                cuts = np.searchsorted(starts, starts[first] + np.arange(parts + 1) * size // parts)
-                self._turn = (self._turn + 1) % BUFFERS
-                text = queue.scratch(f"text {self._turn}", max(size, self._job.block_bytes), np.uint8)
-                queue.run_each(
-                    device.kernel("write/text", "write_text"), parts, queue.put(cuts), on_device, *source, text
-                )
-                result = queue.get(text, size)
-            yield result
+    def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
+        if not self._plain_counts:
+            return super().counts(by_length, group)
+        opening = "" if group is None else STYLES["fimi"].text(as_objects([group]))[0] + "\t"
+        numbers = [*by_length.items(), ("total", sum(by_length.values()))]
+        # Through Decimal, as Python refuses to print an int of more than 4,300 digits.
+        self._put("".join(f"{opening}{name}\t{Decimal(number)}\n" for name, number in numbers))
+        self.rows += len(by_length)
+        return len(by_length)
 
-    def _endings(self, counts: Vector) -> tuple[Array, Array, Array]:
-        """Python formats each distinct count once."""
-        least = int(counts.min())
-        if counts.max() - least > 16 * len(counts):
-            distinct, which = np.unique(counts, return_inverse=True)
-            heap, spans = _heap(self._style.endings(distinct.tolist(), self._transactions))
-        else:
-            which = counts - least
-            present = np.zeros(int(which.max()) + 1, bool)
-            present[which] = True
-            spans = np.zeros((len(present), 2), np.uint32)
-            heap, spans[present] = _heap(
-                self._style.endings((np.flatnonzero(present) + least).tolist(), self._transactions)
+    def finish(self) -> None:
+        if self._style.footer or (self._compressor and not self.nbytes):  # an empty file is not a compressed one
+            self._put(self._style.footer)
+
+    def close(self) -> None:
+        if self._compressor:
+            self._compressor.close()
+
+    @functools.cached_property
+    def _press(self) -> Press:
+        return Press(self.job)
+
+    def _itemsets(self, blocks: Iterable[Block], labels: Labels, transactions: int, group: str | None) -> None:
+        speller, before = FamilyText(self._press, self._style, labels, transactions, group), self.rows
+
+        def texts() -> Iterator[Text]:
+            for text in speller.texts(blocks):
+                self.rows = before + speller.lines
+                yield text
+
+        self._write(ITEMSET_SHAPE, group, texts())
+
+    def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
+        style = self._style
+        names = style.rule_columns if isinstance(style, Words) else list(rules.empty)[len(SIDES) :]
+        shape = {**SIDES, **dict.fromkeys(names, False)}
+        speller = RowText(self._press, style, labels, style.frame(shape, group))
+
+        def texts() -> Iterator[Text]:
+            for splits in rules.splits(speller.rows_at_once(len(names))):
+                self.rows += len(splits)
+                if not names:
+                    yield from speller.brief_rules(splits, rules.transactions)
+                    continue
+                with self.job.monitor.phase("format"):
+                    numbers = rules.numbers(splits, names)
+                yield from speller.rules(splits, numbers)
+
+        self._write(shape, group, texts())
+
+    def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
+        shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
+        if isinstance(self._style, Words):
+            raise UsageError(
+                f"the {self._style.name} format holds only itemsets and rules. Choose another, such as csv."
             )
-        return self._queue.put(heap), self._queue.put(spans), self._queue.put(which, np.uint32)
+        speller = RowText(self._press, self._style, labels, self._style.frame(shape, group))
+        at_once = speller.rows_at_once(len(shape))
 
+        def texts() -> Iterator[Text]:
+            for part in parts:
+                self.rows += row_count(part)
+                for columns in zip(*(in_pieces([part[name]], at_once) for name in shape), strict=True):
+                    yield from speller.rows(columns)
 
-def _heap(texts: Iterable[str]) -> tuple[Vector, Vector]:
-    text, offsets = pack(texts)
-    spans = np.column_stack((offsets[:-1], np.diff(offsets))).astype(np.uint32)
-    return np.concatenate((text, np.zeros(SLACK, np.uint8))), spans
+        self._write(shape, group, texts())
 
+    def _write(self, shape: Shape, group: str | None, texts: Iterable[Text]) -> None:
+        if not self._has_header:
+            self._has_header = True
+            if header := self._style.header([*([] if group is None else ["group"]), *shape]):
+                self._put(header)
+        with contextlib.closing(merged([texts])) as ready:
+            for text in ready:
+                self._put(text if self._has_lines else text[len(self._style.joint) :])
+                self._has_lines = True
 
-def _parts(queue: Queue, families: int) -> int:
-    return min(families, 8 * queue.device.workers)
+    def _put(self, text: Text | str) -> None:
+        data = np.frombuffer(text.encode(), np.uint8).data if isinstance(text, str) else text.data
+        with self.job.monitor.phase("write"):
+            for piece in self._compressor.frames(data) if self._compressor else [data]:
+                with self.job.monitor.disk():
+                    self.file.write(piece)
+                self.nbytes += len(piece)

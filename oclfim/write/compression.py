@@ -1,0 +1,42 @@
+"""Compress text on several threads. A gzip or Zstandard file may be any number of frames, each whole in itself."""
+
+import functools
+import os
+import zlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from oclfim.core.arrays import ceil_div
+
+LEVEL = 1  # itemsets repeat so much that higher levels gain little for their time
+LEAST_FRAME = 1 << 18  # bytes of text
+FRAMES_PER_THREAD = 2
+GZIP_WINDOW = 31  # zlib's largest, with a gzip header
+
+
+class Compressor:
+    def __init__(self, codec: str) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._compress = _compressor(codec)
+        self._threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._pool = ThreadPoolExecutor(self._threads)
+
+    def frames(self, text: memoryview) -> Iterable[Any]:
+        """The text must not change until the last frame has been taken."""
+        size = max(LEAST_FRAME, ceil_div(len(text), FRAMES_PER_THREAD * self._threads))
+        if len(text) <= size:
+            return [self._compress(text)]
+        return self._pool.map(self._compress, [text[first : first + size] for first in range(0, len(text), size)])
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+def _compressor(codec: str) -> Callable[[memoryview], Any]:
+    """Both libraries let other threads run meanwhile."""
+    if codec == "gzip":
+        return functools.partial(zlib.compress, level=LEVEL, wbits=GZIP_WINDOW)
+    import pyarrow as pa
+
+    return lambda text: memoryview(pa.Codec(codec, LEVEL).compress(text))

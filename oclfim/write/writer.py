@@ -1,0 +1,124 @@
+"""What every format offers: a writer takes itemsets, rules or any other table, for one group or for many."""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from oclfim.core.columns import Coded, Columns
+from oclfim.core.families import Block, expanded
+from oclfim.core.labels import Labels, as_objects
+from oclfim.core.ragged import ItemLists
+from oclfim.results.origin import Origin
+from oclfim.results.summary import Summary
+from oclfim.runtime.job import Job
+from oclfim.search import Miner
+from oclfim.write.note import Note
+from oclfim.write.room import Watch
+
+if TYPE_CHECKING:  # mining does not pay for the import of rules
+    from oclfim.association.block import RuleBlock
+    from oclfim.association.splits import Splits
+    from oclfim.write.rule_stream import RuleStream
+
+BYTES_PER_ITEM = 16  # while families are expanded into lists of labels
+BYTES_PER_RULE = 128  # while its sides and its measures are worked out
+
+
+class Writer(abc.ABC):
+    """Call one of `itemsets`, `rules`, `table` and `counts`, and again for each further group. Each returns its rows.
+
+    Items are places in that call's `labels`. A `group` makes a first column of that name.
+    """
+
+    def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
+        self.file, self.job, self.path = file, job, path
+        self.rows = 0
+        self.nbytes = 0  # that have reached the file
+        self.note = Note()
+
+    def keep(self, summary: Summary, complete: bool = False, origin: Origin | None = None) -> None:
+        """Say what the rows are, for the formats that keep that for `oclfim.load`."""
+        self.note.summary, self.note.complete, self.note.origin = summary, complete, origin
+
+    def itemsets(
+        self,
+        blocks: Iterable[Block],
+        labels: Labels,
+        transactions: int,
+        group: str | None = None,
+        miner: Miner | None = None,
+    ) -> int:
+        """With the `miner` that the blocks come from, an output that cannot fit on its disk is refused early."""
+        before, self.note.transactions = self.rows, transactions
+        self._itemsets(Watch(self, miner).over(blocks), labels, transactions, group)
+        return self.rows - before
+
+    def rules(
+        self,
+        parts: Iterable["Splits | RuleBlock"],
+        labels: Labels,
+        measures: Sequence[str],
+        transactions: int,
+        tests: int,
+        group: str | None = None,
+    ) -> int:
+        from oclfim.write.rule_stream import RuleStream
+
+        before, self.note.transactions, self.note.tests = self.rows, transactions, tests
+        self._rules(RuleStream(parts, measures, transactions, tests), labels, group)
+        return self.rows - before
+
+    def table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None = None) -> int:
+        """`empty` has the columns of every part, and no rows."""
+        before = self.rows
+        self._table(_coded(empty), map(_coded, parts), labels, group)
+        return self.rows - before
+
+    def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
+        """The number of results of each length. If one needs more than 63 bits, they are all written as text."""
+        numbers = list(by_length.values())
+        too_long = max(numbers, default=0) >> 63
+        columns = {
+            "length": np.array(list(by_length), np.int64),
+            "count": as_objects(str(Decimal(number)) for number in numbers)
+            if too_long
+            else np.array(numbers, np.int64),
+        }
+        empty = {name: column[:0] for name, column in columns.items()}
+        return self.table(empty, [columns], np.empty(0, np.int64), group)
+
+    @abc.abstractmethod
+    def finish(self) -> None:
+        """Complete the file."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Let go of what the writer holds, whether or not it has finished."""
+
+    @abc.abstractmethod
+    def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
+        """Write the parts, and count their `rows`."""
+
+    def _itemsets(self, blocks: Iterable[Block], labels: Labels, transactions: int, group: str | None) -> None:
+        def columns(table: Any, counts: Any) -> Columns:
+            counts = counts.astype(np.int64, copy=False)
+            return {"items": ItemLists.of_table(table), "count": counts, "support": counts / transactions}
+
+        parts = (columns(*part) for part in expanded(blocks, self.job.block_bytes // BYTES_PER_ITEM))
+        self._table(columns(np.empty((0, 1), np.uint32), np.empty(0, np.int64)), parts, labels, group)
+
+    def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
+        self._table(rules.empty, rules.tables(1 + self.job.block_bytes // BYTES_PER_RULE), labels, group)
+
+
+def _coded(columns: Columns) -> Columns:
+    """The same table, with each array of objects or of strings as a `Coded` column."""
+    return {
+        name: Coded(np.arange(len(column)), column.astype(object, copy=False))
+        if isinstance(column, np.ndarray) and column.dtype.kind not in "biuf"
+        else column
+        for name, column in columns.items()
+    }
