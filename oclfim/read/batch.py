@@ -44,6 +44,9 @@ class Batch:
     def sizes(self) -> Vector:
         return np.diff(self.offsets)
 
+    def with_data(self, codes: Vector) -> "Batch":
+        return Batch(self.offsets, codes, self.limit, self.weights, self.facts)
+
     def between(self, first: int, end: int) -> "Batch":
         offsets = self.offsets[first : end + 1]
         return self._of_some(slice(first, end), offsets - offsets[0], self.codes[offsets[0] : offsets[-1]])

@@ -6,6 +6,7 @@ import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, round_up
 from oclfim.core.errors import InputError
+from oclfim.core.labels import Labels
 from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.read import Batch, Reading
@@ -68,7 +69,15 @@ class Builder:
         top_count = int(self._counts.max()) if len(codes) else int(census.occurrences.max(initial=0))
         labels: Callable[[Vector], Vector] = lambda items: reading.labels(codes[items])  # noqa: E731
         about = reading.name, reading.layout, census.transactions, reading.skipped, self._distinct
-        return Catalog(*about, self._floor, top_count, census.longest, self._counts, self._entries, labels)
+        occurrences, floor = census.occurrences, self._floor
+
+        def rare() -> tuple[Labels, Vector]:
+            dropped = np.flatnonzero((occurrences > 0) & (occurrences < floor))
+            return reading.labels(dropped), occurrences[dropped].astype(np.int64)
+
+        knows_rare = not reading.dropped and self._job.ranks.size == 1
+        totals = floor, top_count, census.longest, self._counts, self._entries
+        return Catalog(*about, *totals, labels, reading.settings, rare if knows_rare else None)
 
     def chunks(self) -> Iterator[Chunk]:
         """A transaction of weight 5 goes into a chunk of weight 1 and one of weight 4, so kernels need only shift."""

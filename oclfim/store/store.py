@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels
+from oclfim.read import ReadSettings
 from oclfim.runtime.job import Job
 from oclfim.store.chunk import Chunk
 from oclfim.store.pages import ChunkFile, Directory, DiskChunk
@@ -25,6 +26,8 @@ class Catalog:
     counts: Vector  # int64, with weights
     entries: Vector  # int64: the bits or TIDs of each item in all chunks
     labels: Callable[[Vector], Labels]  # of these items
+    settings: ReadSettings | None = None  # how the input was read, where that is known
+    rare: Callable[[], tuple[Labels, Vector]] | None = None  # the dropped labels and bounds on their counts, if known
 
 
 @dataclass(frozen=True, eq=False)

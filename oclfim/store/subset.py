@@ -1,4 +1,4 @@
-"""The transactions of a store that hold certain items, as a store of their own."""
+"""From chunks back to transactions: all of a store's, or those that hold certain items as a store of their own."""
 
 from collections.abc import Iterator
 
@@ -16,15 +16,22 @@ from oclfim.store.store import Store
 
 def holding(store: Store, required: Vector, others: Vector, min_count: int, job: Job) -> Store:
     """Of the `others` items only. Its labels are the item numbers in `store`. At least one transaction must qualify."""
-    wanted = Wanted(store.own_items(np.concatenate((required, others))))
-
-    def batches() -> Iterator[Batch]:
-        for chunk in store.chunks:
-            loaded = chunk.load(wanted, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
-            yield _batch(loaded, loaded.spans(wanted).astype(np.int64), len(required))
-
-    reading = Reading(store.catalog.name, store.catalog.layout, others.__getitem__, batches())
+    reading = Reading(store.catalog.name, store.catalog.layout, others.__getitem__, _batches(store, required, others))
     return build_in_memory(reading, Threshold(min_count=min_count), job)
+
+
+def transactions(store: Store) -> Iterator[Batch]:
+    """This rank's transactions in their stored order, with the catalog's items as codes."""
+    items = np.arange(len(store.catalog.counts))
+    return _batches(store, items[:0], items)
+
+
+def _batches(store: Store, required: Vector, others: Vector) -> Iterator[Batch]:
+    """A batch for each chunk: the transactions that hold the required items. Codes are places among `others`."""
+    wanted = Wanted(store.own_items(np.concatenate((required, others))))
+    for chunk in store.chunks:
+        loaded = chunk.load(wanted, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
+        yield _batch(loaded, loaded.spans(wanted).astype(np.int64), len(required))
 
 
 def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:

@@ -16,7 +16,13 @@ CELLS = TILE * TILE
 
 def supports(feed: Feed, candidates: Candidates) -> Vector:
     """The count of every candidate. Only tiles that hold one are counted."""
-    level, offsets = candidates.level, candidates.level.class_offsets
+    tiles, cells = tiles_of(feed, candidates)
+    return _count_tiles(feed, candidates.level.rows, tiles)[cells]
+
+
+def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Vector, Vector]:
+    """The tiles that hold a candidate, each a Tile of cl/search/product.cl, and each candidate's cell among them."""
+    offsets = candidates.level.class_offsets
     sizes = np.diff(offsets)
     strips = ceil_div(sizes, TILE)  # a strip is TILE itemsets of a class
     strip_class = np.repeat(np.arange(len(sizes)), strips)
@@ -42,7 +48,7 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
 
     tile_of = np.empty(len(wanted), np.int64)
     tile_of[wanted_numbers[order]] = np.arange(len(tiles))
-    return _count_tiles(feed, level.rows, tiles)[tile_of[numbers] * CELLS + left % TILE * TILE + right % TILE]
+    return tiles, tile_of[numbers] * CELLS + left % TILE * TILE + right % TILE
 
 
 def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:

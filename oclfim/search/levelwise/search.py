@@ -24,16 +24,21 @@ def next_level(feed: Feed, level: SpooledLevel, min_count: int, method: str, who
     subsets = SubsetFilter(level, row_keys(len(feed)), job.work_bytes // 8) if whole else None
     limit = max(1, job.work_bytes // (CANDIDATE_BYTES + 8 * level.length))
     for part in level:
-        for candidates in _partitions(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
+        for candidates in partitions(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
             longer.append(candidates.keep(COUNTERS[method](feed, candidates), min_count))
     return longer
 
 
-def _partitions(level: Level, subsets: SubsetFilter | None, limit: int) -> Iterator[Candidates]:
-    """Join each itemset with the earlier ones of its class, in partitions of about `limit` candidates."""
+def partitions(
+    level: Level, subsets: SubsetFilter | None, limit: int, earlier: Vector | None = None
+) -> Iterator[Candidates]:
+    """Join each itemset with the earlier ones of its class, in partitions of about `limit` candidates.
+
+    With `earlier`, itemset i is joined only with the first `earlier[i]` of its class.
+    """
     sizes = np.diff(level.class_offsets)
     firsts = np.repeat(level.class_offsets[:-1], sizes)
-    earlier = np.arange(len(level)) - firsts
+    earlier = np.arange(len(level)) - firsts if earlier is None else earlier
     own_hashes = hashes(level, subsets.keys) if subsets else None
     lefts: list[Vector] = []
     rights: list[Vector] = []

@@ -1,0 +1,72 @@
+// Squeezing: keep only some transactions of a bitmap's rows, and close the gaps. Their order does not matter, as long
+// as it is the same in every row.
+//
+//   keep   1 0 1 1 0 0 1       A CPU goes along a few rows at a time. A GPU gives each work-item one lane of all
+//   row    a b c d e f g  ->   the rows, and a place in the target that it has claimed with an atomic.
+//          a c d g
+
+#include "common/instructions.h"
+#include "deep/layout.h"
+
+#if GROUP == 1
+// Append to each target row, from bit `column` on, the bits of its source row that `keep` selects.
+// The targets must be zero from there on, and have room for one bit more than they receive.
+// `width` is in lanes, and a whole number of words.
+INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint width,
+                    __global ulong *targets[SQUEEZED], uint column)
+{
+    uint lane = column / 64, filled = column % 64;
+    ulong partial[SQUEEZED];
+    UNROLL for (uint r = 0; r < SQUEEZED; r++) partial[r] = filled ? targets[r][lane] : 0;
+    for (uint first = 0; first < width; first += LANES) {
+#ifndef USE_PEXT
+        const word masks = *(const __global word *)(keep + first);
+        word moves[STEPS];
+        union { word all; ulong each[LANES]; } packed[SQUEEZED];
+        plan_moves(masks, moves);
+        UNROLL for (uint r = 0; r < SQUEEZED; r++)
+            packed[r].all = apply_moves(*(const __global word *)(sources[r] + first) & masks, moves);
+#endif
+        for (uint w = first; w < first + LANES; w++) {
+            const ulong mask = keep[w];
+            const uint total = filled + ones64(mask);
+            UNROLL for (uint r = 0; r < SQUEEZED; r++) {
+#ifdef USE_PEXT
+                const ulong bits = __builtin_ia32_pext_di(sources[r][w], mask);
+#else
+                const ulong bits = packed[r].each[w - first];
+#endif
+                targets[r][lane] = partial[r] |= bits << filled;
+                partial[r] = total < 64 ? partial[r] : bits >> 1 >> (63 - filled);
+            }
+            lane += total / 64;
+            filled = total % 64;
+        }
+    }
+    UNROLL for (uint r = 0; r < SQUEEZED; r++) targets[r][lane] = partial[r];
+}
+#else
+// One lane's part in a squeeze.
+typedef struct {
+    ulong keep, moves[STEPS];
+    uint column;  // of the target, where its first kept transaction goes
+} LaneSqueeze;
+
+INLINE LaneSqueeze plan_lane(ulong keep, uint column)
+{
+    LaneSqueeze lane = {keep, {0}, column};
+    plan_moves(keep, lane.moves);
+    return lane;
+}
+
+// Add the kept bits of one row's lane to a target row that starts as zeros. They may straddle three 32-bit halves.
+INLINE void squeeze_lane(const LaneSqueeze *lane, ulong source, __global ulong *target)
+{
+    if (!(source & lane->keep)) return;
+    const ulong bits = apply_moves(source & lane->keep, lane->moves);
+    const ulong rest = bits >> (32 - lane->column % 32);
+    const uint halves[3] = {(uint)bits << lane->column % 32, (uint)rest, rest >> 32};
+    UNROLL for (uint i = 0; i < 3; i++)
+        if (halves[i]) atomic_or((__global uint *)target + lane->column / 32 + i, halves[i]);
+}
+#endif
