@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import weakref
-from typing import IO
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from oclfim.results import ItemsetTables, Summary
 from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.search import Miner, Query
-from oclfim.write.output import write_itemsets
+from oclfim.write.writer import Writer
 
 CHECK_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
 EXPANDED_AT_ONCE = 1 << 19  # items
@@ -35,12 +34,14 @@ class MinedItemsets:
     def collect(self) -> ItemsetTables:
         return collect(self._miner, self._origin)
 
-    def stream(self, file: IO[bytes] | None, format: str) -> int:
-        with contextlib.closing(self._miner.blocks()) as blocks:
-            if file is None:
+    def stream(self, writer: Writer | None, group: str | None) -> int:
+        miner, about = self._miner, self.summary(0)
+        with contextlib.closing(miner.blocks()) as blocks:
+            if writer is None:
                 collections.deque(blocks, maxlen=0)
                 return 0
-            return write_itemsets(file, blocks, _tables(self._miner, {}, self._origin), format, self.job)
+            writer.keep(about, holds_subsets(miner.query), self._origin)
+            return writer.itemsets(blocks, miner.labels, about.transactions, group, miner)
 
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._miner.store, self._miner.min_count, found)

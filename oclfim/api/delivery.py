@@ -1,12 +1,18 @@
 """What is done with a job's findings, be they itemsets or rules: count them, collect them, or write them."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar, Union
 
-from oclfim.core.options import pick
+from oclfim.core.errors import UsageError
+from oclfim.core.options import pick, refuse_unknown
+from oclfim.read.parts import every_part
 from oclfim.results import Counts, ItemsetTables, Summary
+from oclfim.runtime.files import remove_partial_files
 from oclfim.runtime.job import Job, Resources, open_job
-from oclfim.write.output import Output, write_counts, write_itemsets
+from oclfim.runtime.ranks import Ranks
+from oclfim.write.output import Destination, Output
+from oclfim.write.writer import Writer
 
 if TYPE_CHECKING:  # mining does not pay for the import of rules
     from oclfim.association import RuleTable
@@ -27,47 +33,70 @@ class Findings(Protocol[Kind]):
     def collect(self) -> Kind:
         """All of them, in order."""
 
-    def stream(self, file: IO[bytes] | None, format: str) -> int:
-        """Write them as they come, and return their number. A rank that has no file only takes part in the search."""
+    def stream(self, writer: Writer | None, group: str | None) -> int:
+        """Write them as they come, and return their number. A rank with no writer only takes part in the search."""
 
     def summary(self, found: int) -> Summary: ...
 
 
+@contextlib.contextmanager
+def open_on_first_rank(output: Destination, inputs: list[str], ranks: Ranks) -> Iterator[IO[bytes] | None]:
+    """The output, which may not replace any rank's part of the inputs. The other ranks get no file."""
+    if ranks.leads:
+        with output.open(every_part(inputs, ranks)) as file:
+            yield file
+        return
+    try:
+        yield None
+    except BaseException:  # the first rank is about to be killed, and cannot tidy up
+        remove_partial_files(output.output)
+        raise
+
+
 def deliver(findings: Findings[Kind], output: Output, file: IO[bytes] | None) -> Kind | Counts | Summary:
-    """Of several ranks, only the first has a file."""
     job = findings.job
+    if job.ranks.of(0, file is None) and not output.count:
+        return findings.collect()
+    if file is None:
+        return deliver_to(None, findings, output)
+    with output.writer(file, job, output.format_for(findings.summary(0).layout)) as writer:
+        return deliver_to(writer, findings, output)
+
+
+def deliver_to(
+    writer: Writer | None, findings: Findings[Kind], output: Output, group: str | None = None
+) -> Counts | Summary:
+    """Count the findings or write them, as the whole of a file or as one group of it."""
     if output.count:
         by_length = findings.count()
         counts = Counts(by_length, findings.summary(sum(by_length.values())))
-        if file is not None:
-            write_counts(file, counts)
+        if writer is not None:
+            writer.counts(counts, group)
         return counts
-    if job.ranks.of(0, file is None):
-        return findings.collect()
-    format = output.format_for(findings.summary(0).layout)
     if not output.sort:
-        return findings.summary(job.ranks.of(0, findings.stream(file, format)))
+        return findings.summary(findings.job.ranks.of(0, findings.stream(writer, group)))
     collected = findings.collect()
-    if file is not None:
-        _write(collected, file, format, job)
+    if writer is not None:
+        write_collected(writer, collected, group)
     return findings.summary(len(collected))
 
 
 def save(collected: Collected, path: Any, format: str | None, default: str, resources: Mapping[str, Any]) -> None:
     """`default` is the format if neither `format` nor the path's extension gives one."""
-    output = Output(path, format)
+    refuse_unknown(resources, Resources)
+    output = Destination(path, format)
     with output.open() as file, open_job(pick(Resources, resources)) as job:
-        assert file is not None
-        _write(collected, file, output.named_format or default, job)
+        if file is None:
+            raise UsageError("say where to save: pass a path, or a binary file.")
+        with output.writer(file, job, default) as writer:
+            write_collected(writer, collected)
 
 
-def _write(collected: Collected, file: IO[bytes], format: str, job: Job) -> None:
+def write_collected(writer: Writer, collected: Collected, group: str | None = None) -> None:
+    labels, transactions = collected.labels, collected.transactions
     if isinstance(collected, ItemsetTables):
-        write_itemsets(file, collected.blocks(), collected, format, job)
-        return
-    from oclfim.association.block import RuleBlock
-    from oclfim.write.rules import RuleStream, write_rules
-
-    forms = (lambda: map(RuleBlock.as_splits, collected.blocks())), collected.blocks
-    about = collected.labels, collected.measures, collected.transactions, collected.block.evidence.tests
-    write_rules(file, RuleStream(forms[0], forms[1], *about), format, job)
+        writer.keep(collected.summary, collected.complete, collected.origin)
+        writer.itemsets(collected.blocks(), labels, transactions, group)
+    else:
+        writer.keep(collected.summary)
+        writer.rules(collected.blocks(), labels, collected.measures, transactions, collected.summary.tests, group)

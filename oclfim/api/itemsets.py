@@ -3,9 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from oclfim.api.delivery import save
-from oclfim.core.options import refuse_unknown
 from oclfim.results import ItemsetTables
-from oclfim.runtime.job import Resources
 
 if TYPE_CHECKING:
     from oclfim.api.rule_sets import Rules
@@ -22,5 +20,4 @@ class Itemsets(ItemsetTables):
 
     def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
         """Write a file that `oclfim.load` reads. Its format follows its extension, and is otherwise Parquet."""
-        refuse_unknown(resources, Resources)
         save(self, path, format, "parquet", resources)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.api.delivery import write_collected
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, summarise
@@ -19,7 +20,7 @@ from oclfim.read import ReadOptions
 from oclfim.results import Summary
 from oclfim.runtime.job import Job, Resources
 from oclfim.write.loading import read_saved, saved_format
-from oclfim.write.output import Destination, write_itemsets
+from oclfim.write.output import Destination
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,8 @@ def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemset
         result = Itemsets(tables, wanted.labels, summarise(job, opened, 0, len(wanted)))
         if file is None:
             return result
-        write_itemsets(file, result.blocks(), result, output.format_for(opened.catalog.layout), job)
+        with output.writer(file, job, output.format_for(opened.catalog.layout)) as writer:
+            write_collected(writer, result)
         return result.summary
 
 

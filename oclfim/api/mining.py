@@ -1,11 +1,9 @@
 """`oclfim.mine`."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
-from oclfim.api.delivery import deliver
+from oclfim.api.delivery import deliver, open_on_first_rank
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.public import delivers
@@ -14,11 +12,10 @@ from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.read.parts import every_part
 from oclfim.results import Counts, ItemsetTables, Summary
-from oclfim.runtime.files import refuse_overwriting, remove_partial_files
+from oclfim.runtime.files import refuse_overwriting
 from oclfim.runtime.job import Resources
-from oclfim.runtime.ranks import Cluster, Ranks, open_ranks
+from oclfim.runtime.ranks import Cluster, open_ranks
 from oclfim.search import Query
 from oclfim.write.output import ResumableOutput
 
@@ -45,7 +42,7 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
         return _with_checkpoints(named, output)
     with (
         open_ranks(pick(Cluster, options)) as ranks,
-        _open_output(output, every_part(named.paths, ranks), ranks) as file,
+        open_on_first_rank(output, named.paths, ranks) as file,
         named.miner(ranks) as miner,
     ):
         is_kept = not output.count and (ranks.of(0, file is None) or output.named_format == "parquet")
@@ -57,19 +54,6 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
 
 def open_miner(source: Any, store: Any, options: Any) -> Any:  # MOVED
     return Source(source, {**options, "store": store}).miner()
-
-
-@contextlib.contextmanager
-def _open_output(output: ResumableOutput, inputs: list[str], ranks: Ranks) -> Iterator[IO[bytes] | None]:
-    if ranks.leads:
-        with output.open(inputs) as file:
-            yield file
-        return
-    try:
-        yield None
-    except BaseException:  # the first rank is about to be killed, and cannot tidy up
-        remove_partial_files(output.output)
-        raise
 
 
 def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from oclfim.api.delivery import save
 from oclfim.association import RuleTable
-from oclfim.core.options import refuse_unknown
-from oclfim.runtime.job import Resources
 
 if TYPE_CHECKING:
     from oclfim.association.recommend import Recommendations
@@ -26,5 +24,4 @@ class Rules(RuleTable):
 
     def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
         """Write a file that `oclfim.load` reads. Its format follows its extension, and is otherwise CSV."""
-        refuse_unknown(resources, Resources)
         save(self, path, format, "csv", resources)

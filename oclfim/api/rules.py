@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import Any
 
 from oclfim.api.collect import collect, holds_subsets
 from oclfim.api.delivery import deliver
@@ -27,7 +27,7 @@ from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query
 from oclfim.write.output import Output
-from oclfim.write.rules import RuleStream, write_rules
+from oclfim.write.writer import Writer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,11 +76,13 @@ class FoundRules:
         plan = self.chooser.plan
         return Rules(self.chooser.collect(), plan.labels, plan.options.measures, self.summary(0))
 
-    def stream(self, file: IO[bytes] | None, format: str) -> int:
-        assert file is not None
+    def stream(self, writer: Writer | None, group: str | None) -> int:
+        assert writer is not None, "rules are made on one rank"
         chooser, plan = self.chooser, self.chooser.plan
-        about = plan.labels, plan.options.measures, plan.transactions, chooser.tests
-        return write_rules(file, RuleStream(chooser.splits, chooser.blocks, *about), format, self.job)
+        writer.keep(self.summary(0))
+        return writer.rules(
+            chooser.splits(), plan.labels, plan.options.measures, plan.transactions, chooser.tests, group
+        )
 
     def summary(self, found: int) -> RuleSummary:
         chooser, monitor = self.chooser, self.job.monitor

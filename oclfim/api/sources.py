@@ -12,7 +12,7 @@ import numpy as np
 from oclfim.core.errors import StoreError, UsageError
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadOptions, read
+from oclfim.read import Reading, ReadOptions, ReadSettings, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
@@ -52,21 +52,39 @@ class Source:
         return [path for value in values for path in paths_of(value)]
 
     @contextlib.contextmanager
-    def open(self, threshold: Threshold, ranks: Ranks = ALONE) -> Iterator[tuple[Job, Store]]:
+    def open(
+        self, threshold: Threshold, ranks: Ranks = ALONE, like: ReadSettings | None = None
+    ) -> Iterator[tuple[Job, Store]]:
         """Start a job. Unless the store is a saved one, items that are below the threshold are dropped."""
-        how_to_read = self._how_to_read()
-        with open_job(pick(Resources, self.options), ranks) as job, contextlib.ExitStack() as closer:
+        with self.job(ranks) as job, contextlib.ExitStack() as closer:
             if self.store is None:
-                reading = (read_part if ranks.comm else read)(self.given, how_to_read, job)
-                opened = build_in_memory(reading, threshold, job)
+                opened = build_in_memory(self.read(job, like=like), threshold, job)
             else:
-                opened = _open_saved(self.store, threshold, ranks, closer)
-            if ranks.size > 1:
-                job.agree()
-                if self.store is None:  # two spellings may lie in different ranks' parts
-                    job.notes += remark_on_case(opened.catalog.labels(np.argsort(-opened.catalog.counts)[:CHECKED]))
-                job.notes[:] = dict.fromkeys(itertools.chain(*ranks.all(job.notes)))
+                opened = self.saved(threshold, job, closer)
+            self.agree(job, opened)
             yield job, opened
+
+    # The steps of `open`, for a job that does something between them.
+
+    def job(self, ranks: Ranks = ALONE) -> contextlib.AbstractContextManager[Job]:
+        self._how_to_read()  # a wrong option is refused before any device is opened
+        return open_job(pick(Resources, self.options), ranks)
+
+    def read(self, job: Job, **asked: Any) -> Reading:
+        """`asked` goes to `oclfim.read.read`: its `facts`, and the settings to read `like`."""
+        asked = {name: value for name, value in asked.items() if value}
+        return (read_part if job.ranks.comm else read)(self.given, self._how_to_read(), job, **asked)
+
+    def saved(self, threshold: Threshold, job: Job, closer: contextlib.ExitStack) -> Store:
+        return _open_saved(self.store, threshold, job.ranks, closer)
+
+    def agree(self, job: Job, opened: Store) -> None:
+        """Give every rank the same budgets and notes."""
+        if job.ranks.size > 1:
+            job.agree()
+            if self.store is None:  # two spellings may lie in different ranks' parts
+                job.notes += remark_on_case(opened.catalog.labels(np.argsort(-opened.catalog.counts)[:CHECKED]))
+            job.notes[:] = dict.fromkeys(itertools.chain(*job.ranks.all(job.notes)))
 
     @contextlib.contextmanager
     def miner(self, ranks: Ranks = ALONE) -> Iterator[Miner]:

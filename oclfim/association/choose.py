@@ -33,6 +33,7 @@ class Chooser:
 
     def __init__(self, job: Job, source: RuleSource, plan: Plan) -> None:
         self.job, self.plan, self._source = job, plan, source
+        self.by_length = source.by_length  # of the itemsets
         self.tests = plan.tests(source.by_length)
         self.itemsets = sum(source.by_length.values())
         self._bounds = {name: bound for name, bound in plan.options.bounds.items() if name != "confidence"}

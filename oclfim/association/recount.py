@@ -13,11 +13,10 @@ from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.ragged import distinct_rows
+from oclfim.core.subsets import SetIndex
 from oclfim.results import ItemsetTables
 from oclfim.runtime.job import Job
 from oclfim.search import Miner, Query, count_itemsets
-from oclfim.search.level import Level
-from oclfim.search.spooled import SubsetIndex
 from oclfim.store import Catalog, Store
 
 LOOKUPS_WORTH_A_TABLE = 20_000
@@ -26,16 +25,15 @@ ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count i
 
 def has_every_subset(itemsets: ItemsetTables) -> bool:
     """Check itemsets of unknown origin, for which the table of cl/association/subsets.h would not be exact."""
-    levels = {length: Level(*pair) for length, pair in itemsets.tables.items()}
-    for length in levels.keys() - {1}:
-        if length - 1 not in levels:
+    for length in itemsets.tables.keys() - {1}:
+        if length - 1 not in itemsets.tables:
             return False
-        level, shorter = levels[length], levels[length - 1]
-        for supersets, subsets in SubsetIndex(shorter, len(itemsets.labels)).subsets_of(level):
-            if len(supersets) < len(level):
+        (table, counts), (shorter, shorter_counts) = itemsets.tables[length], itemsets.tables[length - 1]
+        for supersets, subsets in SetIndex(shorter, len(itemsets.labels)).subsets_of(table):
+            if len(supersets) < len(table):
                 return False
-            if len(wrong := supersets[level.counts[supersets] > shorter.counts[subsets]]):
-                labels = itemsets.labels[level.rows[wrong[0]]].tolist()
+            if len(wrong := supersets[counts[supersets] > shorter_counts[subsets]]):
+                labels = itemsets.labels[table[wrong[0]]].tolist()
                 raise InputError(f"the itemset {labels} has a higher count than one of its subsets. Check the counts.")
     return True
 

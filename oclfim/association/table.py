@@ -13,12 +13,12 @@ from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import LimitError
 from oclfim.core.ragged import ItemLists
 from oclfim.core.sizes import format_size
+from oclfim.core.subsets import item_keys
 from oclfim.device import Array
 from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
-from oclfim.search.spooled import row_keys
 
 LENGTHS = 32
 PER_BUCKET = 4.5, 7  # itemsets in a bucket of 8 slots: if there is room, and at the most
@@ -144,7 +144,7 @@ class SubsetTable:
         """Returns False if two itemsets cannot be told apart with these keys."""
         queue = self._queue
         self._table: tuple[Any, ...] = ()  # frees that of the last attempt
-        keys = queue.put(row_keys(len(self._plan.labels), seed))
+        keys = queue.put(item_keys(len(self._plan.labels), seed))
         self._table = queue.zeros(buckets * bucket_bytes, np.uint8), buckets, keys
         clashed = queue.zeros(1, np.uint32)
         for members in self._members():

@@ -163,8 +163,8 @@ def test_the_least_fraction_is_the_least_that_reaches_a_bound(bound, most):
 
 
 def test_keys_that_clash_are_replaced(monkeypatch, shape):
-    row_keys = table.row_keys
-    monkeypatch.setattr(table, "row_keys", lambda rows, seed: row_keys(rows, seed) * np.uint64(seed > 0))
+    item_keys = table.item_keys
+    monkeypatch.setattr(table, "item_keys", lambda rows, seed: item_keys(rows, seed) * np.uint64(seed > 0))
     check(make_baskets(3, 20, 6, 5), 1, {}, {}, Tuning(**shape))
 
 
