@@ -13,7 +13,6 @@ from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.results import Counts, ItemsetTables, Summary
-from oclfim.runtime.files import refuse_overwriting
 from oclfim.runtime.job import Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
 from oclfim.search import Query
@@ -45,7 +44,7 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
         open_on_first_rank(output, named.paths, ranks) as file,
         named.miner(ranks) as miner,
     ):
-        is_kept = not output.count and (ranks.of(0, file is None) or output.named_format == "parquet")
+        is_kept = not output.count and (ranks.of(0, file is None) or output.named_format in ("parquet", "xlsx"))
         lacks_subsets = is_kept and not holds_subsets(miner.query)
         origin = note_origin(named, miner.store.catalog, miner.min_count) if lacks_subsets else None
         result = deliver(MinedItemsets(miner, origin), output, file)
@@ -61,7 +60,7 @@ def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
 
     if pick(Cluster, source.options).mpi:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
-    check_resumable(output, source.given)
-    refuse_overwriting(output.output, source.paths)
+    check_resumable(output, source.paths)
     with source.miner() as miner:
-        return summarise(miner.job, miner.store, miner.min_count, write_resumably(miner, source.given, output))
+        written = write_resumably(miner, source.paths, output, source.read_keywords)
+        return summarise(miner.job, miner.store, miner.min_count, written)

@@ -7,6 +7,7 @@ from decimal import ROUND_DOWN, Decimal, localcontext
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from oclfim.api.named_items import KnownItems
 from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.core.errors import UsageError
@@ -84,6 +85,7 @@ def preview(source: Any = None, **options: Any) -> Preview:
     with Source(source, options).open(lowest) as (job, opened):
         catalog = opened.catalog
         least = lowest.count_for(catalog.transactions) if lowest.given else catalog.floor
+        query = KnownItems.of(catalog, least).resolved(query, job.notes)
         steps = tuple(_steps(job, opened, query, _thresholds(catalog, least), patience.seconds))
         return Preview(steps, tuple(catalog.longest), summarise(job, opened, least, steps[-1].itemsets))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from oclfim.api.collect import collect, holds_subsets
 from oclfim.api.delivery import deliver
+from oclfim.api.named_items import KnownItems
 from oclfim.api.origins import changed, reopen
 from oclfim.api.public import delivers
 from oclfim.api.rule_sets import Rules
@@ -21,7 +22,7 @@ from oclfim.association.table import SubsetTable
 from oclfim.core.errors import UsageError
 from oclfim.core.options import flag, keywords, names, option, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadOptions
+from oclfim.read import ReadOptions, ReadSettings
 from oclfim.results import Counts, ItemsetTables, Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Resources, open_job
@@ -87,9 +88,8 @@ class FoundRules:
     def summary(self, found: int) -> RuleSummary:
         chooser, monitor = self.chooser, self.job.monitor
         mined = RuleSummary(**vars(self._mined()), rules=found, tests=chooser.tests)
-        notes = *mined.notes, *(f"no itemset holds {label!r}. Check its spelling." for label in chooser.plan.absent)
         seconds, profile = time.perf_counter() - monitor.started, monitor.profile
-        return dataclasses.replace(mined, itemsets=chooser.itemsets, seconds=seconds, notes=notes, profile=profile)
+        return dataclasses.replace(mined, itemsets=chooser.itemsets, seconds=seconds, profile=profile)
 
 
 @contextlib.contextmanager
@@ -105,6 +105,7 @@ def open_rules(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
 
 def rules_of(miner: Miner, wanted: RuleOptions) -> FoundRules:
     job, opened, query = miner.job, miner.store, miner.query
+    wanted = KnownItems.of(opened.catalog, miner.min_count).resolved(wanted, job.notes)
     longest = min(wanted.max_antecedent + wanted.max_consequent, query.max_length or NO_LIMIT)
     with_subsets = dataclasses.replace(query, min_length=1, max_length=longest if longest < NO_LIMIT else None)
     if holds_subsets(with_subsets):
@@ -131,8 +132,19 @@ def _from_itemsets(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
     is_held = isinstance(mined.itemsets, ItemsetTables)
     given = mined.itemsets if is_held else load(mined.itemsets, transactions=mined.transactions)
     frequent = _frequent(given, pick(Threshold, options))
-    plan = Plan(wanted, frequent.labels, frequent.transactions)
-    about = lambda: dataclasses.replace(frequent.summary, notes=())  # noqa: E731
+    notes: list[str] = []
+    known = KnownItems(lambda: frequent.labels, ReadSettings.from_json(dict(frequent.summary.settings)))
+    plan = Plan(known.resolved(wanted, notes), frequent.labels, frequent.transactions)
+    if not is_held and given.origin:  # TEMPORARY
+        import os
+
+        moved = {
+            n: [os.path.join(os.path.dirname(os.path.realpath(mined.itemsets)), p) for p in getattr(given.origin, n)]
+            for n in ("source", "store")
+            if getattr(given.origin, n)
+        }
+        given.origin = dataclasses.replace(given.origin, **moved)
+    about = lambda: dataclasses.replace(frequent.summary, notes=tuple(notes))  # noqa: E731
     if frequent.complete or has_every_subset(frequent):
         with open_job(pick(Resources, options)) as job:
             yield FoundRules(Chooser(job, SubsetTable(job, frequent.blocks(), plan), plan), about)

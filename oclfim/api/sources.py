@@ -1,7 +1,9 @@
 """From what a user passes, files or objects or a saved store, to a store to search."""
 
 import contextlib
+import glob
 import itertools
+import os
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.api.named_items import KnownItems
 from oclfim.core.errors import StoreError, UsageError
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
@@ -49,7 +52,13 @@ class Source:
     def paths(self) -> list[str]:
         """Every file that the job reads. No output may replace one, and a resumed run checks that none has changed."""
         values = self.given, *map(self.options.get, FILE_OPTIONS)
-        return [path for value in values for path in paths_of(value)]
+        shards = (glob.glob(os.path.join(glob.escape(folder), "*.h5")) for folder in paths_of(self.store))
+        return list(itertools.chain(*map(paths_of, values), *map(sorted, shards)))
+
+    @property
+    def read_keywords(self) -> dict[str, Any]:
+        """Those that say how the input is read, as they were given."""
+        return {name: self.options[name] for name in names(ReadOptions) if name in self.options}
 
     @contextlib.contextmanager
     def open(
@@ -89,11 +98,16 @@ class Source:
     @contextlib.contextmanager
     def miner(self, ranks: Ranks = ALONE) -> Iterator[Miner]:
         """Start a job, with the search that the keywords ask for."""
+        threshold, query = self.question()
+        with self.open(threshold, ranks) as (job, opened):
+            min_count = threshold.count_for(opened.catalog.transactions)
+            yield miner_for(job, opened, KnownItems.of(opened.catalog, min_count).resolved(query, job.notes), min_count)
+
+    def question(self) -> tuple[Threshold, Query]:
         threshold, query = pick(Threshold, self.options), pick(Query, self.options)
         if not threshold.given and (query.top_k is None or query.target == "maximal"):
             raise UsageError("say how frequent an itemset must be: pass --min-support, such as 1%, or --min-count.")
-        with self.open(threshold, ranks) as (job, opened):
-            yield miner_for(job, opened, query, threshold.count_for(opened.catalog.transactions))
+        return threshold, query
 
     def _how_to_read(self) -> ReadOptions:
         if (self.given is None) == (self.store is None):
@@ -137,6 +151,8 @@ def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:
             f"{catalog.top_count:,}. Lower --min-support or --min-count."
         )
     about = catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped
-    return Summary(
-        *about, min_count, itemsets, time.perf_counter() - job.monitor.started, tuple(notes), job.monitor.profile
+    seconds, settings = (
+        time.perf_counter() - job.monitor.started,
+        catalog.settings.to_json() if catalog.settings else {},
     )
+    return Summary(*about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.association.measures import Evidence, sign_of
+from oclfim.association.measures import Evidence
 from oclfim.association.splits import Splits, pack_masks
 from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.core.ragged import ItemLists, row_order
@@ -30,7 +30,7 @@ class RuleBlock:
         return cls(
             ItemLists.joined([part.antecedents for part in parts]),
             ItemLists.joined([part.consequents for part in parts]),
-            Evidence(counts, left, right, first.transactions, first.tests),
+            Evidence(counts, left, right, first.transactions, first.tests, first.partial),
         )
 
     def __len__(self) -> int:
@@ -60,7 +60,7 @@ class RuleBlock:
             sides = self.antecedents.table(own, left[own[0]]), self.consequents.table(own, right[own[0]])
             order[first:end] = own[row_order(np.hstack(sides))]
         if by is not None:
-            order = order[np.argsort(-sign_of(by) * self.evidence.values(by)[order], kind="stable")]
+            order = order[np.argsort(-self.evidence.scores(by)[order], kind="stable")]
         return self[order]
 
     def as_splits(self) -> Splits:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oclfim.association import fisher
 from oclfim.core.arrays import Vector
+from oclfim.core.errors import UsageError
 from oclfim.core.ragged import distinct_rows
 
 NEAR = 1e-9  # a float within this share of a threshold is worked out again exactly; its error is far smaller
@@ -24,6 +25,7 @@ class Evidence:
     consequent_counts: Vector
     transactions: int
     tests: int = 1  # rules that were looked at, for the adjusted p-value
+    partial: bool = False  # the rules come from a file that has neither the consequents' counts nor the transactions
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -34,14 +36,22 @@ class Evidence:
 
     def __getitem__(self, which: Vector | slice) -> "Evidence":
         counts, antecedent, consequent = (array[which] for array in self.arrays)
-        return Evidence(counts, antecedent, consequent, self.transactions, self.tests)
+        return Evidence(counts, antecedent, consequent, self.transactions, self.tests, self.partial)
 
     def values(self, measure: str) -> Vector:
         """A measure of each rule, as floats."""
+        if self.partial and measure != "confidence":
+            return np.full(len(self), np.nan)
         if measure in P_VALUES:
             return np.minimum(1.0, self._p_values * float(min(self._factor(measure), 1 << 1000)))
         numerator, denominator = QUOTIENTS[measure](_Terms(self, np.float64))
         return np.divide(numerator, denominator, out=np.full(len(self), _undefined(measure)), where=denominator != 0)
+
+    def scores(self, measure: str) -> Vector:
+        """To rank the rules by: higher is better."""
+        if self.partial and measure != "confidence":
+            raise UsageError(f"these rules were saved without their {measure}. Save them as CSV or Parquet.")
+        return sign_of(measure) * self.values(measure)
 
     def columns(self, measures: Iterable[str]) -> dict[str, Vector]:
         return {
