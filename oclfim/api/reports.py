@@ -1,35 +1,33 @@
 """`oclfim.report`."""
 
+import contextlib
 import dataclasses
 import os
-import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
 
 import numpy as np
 
-from oclfim.api.collect import collect
-from oclfim.api.mining import open_miner
-from oclfim.association import RuleOptions, Rules, RuleSummary
-from oclfim.association.choose import Chooser, RuleSource
-from oclfim.association.recount import Recount
-from oclfim.association.splits import Plan
-from oclfim.association.table import SubsetTable
-from oclfim.core.options import names, option, pick, refuse_unknown, settle, whole_number
+from oclfim.api.public import takes
+from oclfim.api.report_advice import advice
+from oclfim.api.rule_sets import Rules
+from oclfim.api.rules import rules_of
+from oclfim.api.sources import Inputs, Source
+from oclfim.association import RuleOptions
+from oclfim.core.options import keywords, names, option, pick, settle, whole_number
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.reporting import Report
-from oclfim.reporting.plots import BEST_POINTS
-from oclfim.reporting.selection import gather
-from oclfim.results import Counts, Itemsets
+from oclfim.reporting.page import ALWAYS_SHOWN, Report
+from oclfim.reporting.selection import select
+from oclfim.results import Counts, ItemsetTables
 from oclfim.results.origin import paths_of
+from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
 from oclfim.search.query import as_labels
-from oclfim.write.output import Destination
 
-ALWAYS_SHOWN = ("support", "confidence", "lift")
 ALSO_SHOWN = ("leverage", "conviction")  # unless --measures names others
+PAGE_BYTES_PER_RULE = 600  # at the peak of making the page, when its rules are Python's objects and then text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,16 +36,24 @@ class Page:
 
     output: Any = option(None, "write the page to this file, which appears only when it is whole", "-o", metavar="FILE")
     title: str | None = option(None, "its heading (default: from the input's name)", metavar="TEXT")
-    rows: int = option(5000, "the most rules in its table, best first (default: 5000)", metavar="N")
+    rows: int = option(20000, "hold so many of the best rules, and each item's best too (default: 20000)", metavar="N")
 
     def __post_init__(self) -> None:
         settle(self, rows=whole_number("rows", self.rows))
 
+    @contextlib.contextmanager
+    def open(self, inputs: list[str]) -> Iterator[IO[bytes] | None]:
+        refuse_overwriting(self.output, inputs)
+        with contextlib.nullcontext() if self.output is None else open_output(self.output) as file:
+            yield file
 
-REPORT_OPTIONS = (Threshold, Page, RuleOptions, Query, ReadOptions, Resources)
+
+@keywords
+class ReportKeywords(Threshold, Page, RuleOptions, Query, ReadOptions, Resources, Inputs): ...
 
 
-def report(source: Any = None, *, store: Any = None, **options: Any) -> Report:
+@takes(ReportKeywords)
+def report(source: Any = None, **options: Any) -> Report:
     """Mine `source` or the saved `store`, and report its items, itemsets and rules.
 
     The keywords are the options of `oclfim report`. With `output`, a path or a binary file, the page is written there.
@@ -55,40 +61,44 @@ def report(source: Any = None, *, store: Any = None, **options: Any) -> Report:
     >>> list(report([["tea", "jam"], ["tea"]], min_count=1).plots)
     ['items', 'lengths', 'scatter', 'graph']
     """
-    refuse_unknown(options, *REPORT_OPTIONS)
-    page, wanted = pick(Page, options), pick(RuleOptions, options)
-    with Destination(page.output).open(source, options.get("weights")) as file:
-        with open_miner(source, store, options) as miner:
-            made = _report(miner, wanted, page, _title(source, store), _conditions(options))
+    named, page, wanted = Source(source, options), pick(Page, options), pick(RuleOptions, options)
+    with page.open(named.paths) as file, named.miner() as miner:
+        made = _report(named, miner, wanted, page)
         if file is not None:
-            file.write(made.encoded())
+            nbytes = PAGE_BYTES_PER_RULE * len(made.rules)
+            with miner.job.budget.lease().hold(nbytes, "the page", "lower --rows, or raise a threshold"):
+                file.write(made.encoded())
     return made
 
 
-def _report(miner: Miner, wanted: RuleOptions, page: Page, title: str, conditions: tuple[str, ...]) -> Report:
-    job, by, itemsets = miner.job, wanted.by or "lift", collect(miner)
-    plan = Plan(wanted, itemsets.labels, itemsets.transactions)
-    source: RuleSource
-    if itemsets.complete:
-        source = SubsetTable(job, itemsets.blocks(), plan)
-    else:
-        source = Recount(job, itemsets, plan, miner.store, miner.items)
-    chooser = Chooser(job, source, plan)
-    shown, total = gather(chooser, by, max(page.rows, BEST_POINTS), miner.min_count)
+def _report(source: Source, miner: Miner, wanted: RuleOptions, page: Page) -> Report:
+    found, by = rules_of(miner, wanted), wanted.by or "lift"
+    chosen = select(found.chooser, by, page.rows, miner.min_count)
+    summary = found.summary(chosen.total)
+    if not chosen.total:
+        summary = dataclasses.replace(summary, notes=(advice(source, miner, wanted), *summary.notes))
 
-    notes = *itemsets.summary.notes, *(f"no itemset holds {label!r}. Check its spelling." for label in plan.absent)
-    about = dataclasses.replace(itemsets.summary, notes=notes, seconds=time.perf_counter() - job.monitor.started)
-    summary = RuleSummary(**vars(about), rules=total, tests=chooser.tests)
     others = wanted.measures if wanted.measures != RuleOptions().measures else ALSO_SHOWN
     measures = list(dict.fromkeys((*ALWAYS_SHOWN, *others, *wanted.bounds, by)))
     singles = np.arange(len(miner.items), dtype=np.uint32)[:, None], miner.store.catalog.counts[miner.items]
-    items = Itemsets({1: singles}, itemsets.labels, itemsets.summary)
-    lengths, rules = Counts(source.by_length, itemsets.summary), Rules(shown, plan.labels, measures, summary)
-    return Report(page.title or title, items, lengths, rules, by, page.rows, summary, conditions)
+    shortest = miner.query.min_length  # shorter itemsets may have been mined too, for their counts
+    by_length = {length: number for length, number in found.chooser._source.by_length.items() if length >= shortest}
+    return Report(
+        title=page.title or _title(source),
+        items=ItemsetTables({1: singles}, miner.labels, summary),
+        lengths=Counts(by_length, summary),
+        rules=Rules(chosen.rules, miner.labels, measures, summary),
+        left_totals=chosen.left_totals,
+        right_totals=chosen.right_totals,
+        by=by,
+        summary=summary,
+        conditions=_conditions(source.options),
+    )
 
 
-def _title(source: Any, store: Any) -> str:
-    files = [os.path.basename(os.path.abspath(path)) for path in paths_of(store or source) if path != "-"]
+def _title(source: Source) -> str:
+    paths = paths_of(source.store or source.given)
+    files = [os.path.basename(os.path.abspath(path)) for path in paths if path != "-"]
     named = f" in {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}" if files else ""
     return f"Itemsets and rules{named}"
 

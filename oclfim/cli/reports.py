@@ -10,7 +10,7 @@ from oclfim.core.errors import UsageError
 
 def report(arguments: Sequence[str]) -> None:
     usage = "(INPUT... | --store DIR...) THRESHOLD [--min-confidence C] -o FILE.html [options]"
-    parser = Parser("report", usage, reports.REPORT_OPTIONS)
+    parser = Parser("report", usage, reports.ReportKeywords)
     parser.add_inputs()
     options = parser.options(arguments)
     if "output" not in options and sys.stdout and sys.stdout.isatty():

@@ -4,20 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.association import MEASURES, Rules
-from oclfim.association.measures import sign_of
+from oclfim.association import MEASURES, RuleTable
 from oclfim.core.options import one_of, whole_number
 from oclfim.reporting.layout import graph_layout, without_overlap
+from oclfim.reporting.selection import scores_of
 from oclfim.reporting.style import INK, LONGEST_LABEL, by_lift, figure, literal, rule_texts
 from oclfim.results.summary import plural
 
 CANDIDATES = 2000  # the best rules, among which those of distinct itemsets are sought
 PLOT_SIZE = 1000, 540  # pixels, on a desktop
 LETTER, LINE = 7.5, 36  # pixels that a character, and a node with its margin, take
+FIXED_AXIS = {"visible": False, "range": [0, 1], "fixedrange": True}  # a zoom would send arrows across the title
 ARROW = {"arrowcolor": "#aab4bf", "arrowwidth": 1.2, "arrowhead": 2, "axref": "x", "ayref": "y", "text": ""}
 
 
-def rule_graph(rules: Rules, by: str = "lift", best: int = 25) -> Any:
+def rule_graph(rules: RuleTable, by: str = "lift", best: int = 25) -> Any:
     """A Plotly figure of the best rules. An itemset gives only its best, as the others would repeat the picture."""
     shown = _one_per_itemset(rules, by, whole_number("best", best))
     items, nodes = np.unique(np.concatenate((shown.antecedents.items, shown.consequents.items)), return_inverse=True)
@@ -52,16 +53,16 @@ def rule_graph(rules: Rules, by: str = "lift", best: int = 25) -> Any:
         caption if len(shown) else "No rules",
         [dots | {"hovertext": rule_texts(shown), "hoverinfo": "text"}],
         annotations=arrows + names,
-        xaxis={"visible": False, "range": [0, 1]},
-        yaxis={"visible": False, "range": [0, 1]},
+        xaxis=FIXED_AXIS,
+        yaxis=FIXED_AXIS,
         margin={"l": 16, "b": 16},
         height=640,
     )
 
 
-def _one_per_itemset(rules: Rules, by: str, best: int) -> Rules:
+def _one_per_itemset(rules: RuleTable, by: str, best: int) -> RuleTable:
     one_of("by", by, MEASURES)
-    places = np.argsort(-sign_of(by) * rules.measure(by), kind="stable")[: max(CANDIDATES, 4 * best)]
+    places = np.argsort(-scores_of(rules.block.evidence, by), kind="stable")[: max(CANDIDATES, 4 * best)]
     firsts: dict[frozenset[Any], int] = {}
     for place, rule in zip(places, rules[places], strict=True):
         firsts.setdefault(frozenset(rule.antecedent + rule.consequent), place)

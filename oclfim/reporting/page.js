@@ -1,83 +1,124 @@
-// Draws the plots, and runs the table. Labels reach the table only as text nodes.
+// Runs the page. It holds the reader's question, shows everything anew when that changes, and keeps it in the
+// address, so that Back, a reload and a copied link all bring it back.
 "use strict";
 
-const PAGE = 25; // rows
-const SIDES = ["antecedent", "consequent"];
-const SHARES = ["support", "confidence"];
-const { plots, columns } = JSON.parse(document.getElementById("data").textContent);
-const names = Object.keys(columns);
-const find = (selector) => document.querySelector(selector);
-const view = { rows: [], first: 0, column: null, descending: false };
+const ANSWERS_SHOWN = 3;
+const LIMITS = ["count", "confidence", "lift"];
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+const { groups, measures, by, liftColours } = JSON.parse(find("#data").textContent);
+const columns = [...SIDES, "count", ...measures];
+let group, question, matched;
+
+const pickers = {
+  left: new Picker("left", "pick one item or more", (left) => ask({ left })),
+  right: new Picker("right", "anything", (right) => ask({ right })),
+};
+const table = new Table(columns, (order) =>
+  ask({ order, descending: order === question.order ? !question.descending : !SIDES.includes(order) }),
+);
+
+function ask(change) {
+  question = { ...question, ...change };
+  show();
+  history.replaceState(null, "", `${location.href.split("#")[0]}#${asAddress()}`);
 }
 
-function cell(name, value) {
-  if (SIDES.includes(name)) return element("td", ...value.map((label) => element("span", label)));
-  if (value === null) return element("td", "∞");
-  if (name === "count") return element("td", value.toLocaleString("en"));
-  const number = SHARES.includes(name) ? 100 * value : value;
-  const text = Math.abs(number) >= 1000 ? number.toFixed(0) : number.toPrecision(3);
-  return element("td", SHARES.includes(name) ? `${text}%` : text);
+function asAddress() {
+  return new URLSearchParams([
+    ...(group.name === null ? [] : [["group", group.name]]),
+    ...SIDES.flatMap((side) => group.names(question[side]).map((label) => [side, label])),
+    ...Object.entries(question.limits),
+    ...(question.order ? [[question.descending ? "descending" : "ascending", question.order]] : []),
+  ]);
 }
 
-// A test of a row's number, for one filled field of the form.
-function filter({ name, value }) {
-  const column = columns[name];
-  if (SIDES.includes(name)) {
-    const wanted = value.trim().toLowerCase();
-    return (row) => column[row].some((label) => label.toLowerCase().includes(wanted));
+// Take the group and the question from the fields of an address.
+function restore(fields) {
+  const place = Math.max(0, groups.findIndex(({ name }) => name === fields.get("group")));
+  group = unpacked(groups[place]);
+  find("#group").selectedIndex = place;
+  for (const name of LIMITS) find(`#${name}`).value = fields.get(name) ?? "";
+  const order = fields.get("descending") ?? fields.get("ascending");
+  question = { limits: typedLimits(), order: columns.includes(order) ? order : null, descending: fields.has("descending") };
+  const unknown = [];
+  for (const side of SIDES) {
+    const labels = [...new Set(fields.getAll(side))];
+    question[side] = labels.map((label) => group.labels.indexOf(label)).filter((item) => item >= 0);
+    unknown.push(...labels.filter((label) => !group.labels.includes(label)));
   }
-  const least = Number(value) / (SHARES.includes(name) ? 100 : 1);
-  return (row) => column[row] >= least * (1 - 1e-12); // the division above may round up
+  showGroup(unknown.map((label) => `${label} is not among the frequent items here, so it is no longer picked.`));
+  show();
 }
 
-function select() {
-  const tests = [...find("#filters").elements].filter((field) => field.value !== "").map(filter);
-  view.rows = [...columns.count.keys()].filter((row) => tests.every((test) => test(row)));
-  if (view.column) {
-    const isSide = SIDES.includes(view.column);
-    const keys = columns[view.column].map((value) => (isSide ? value.join(" ") : (value ?? Number.MAX_VALUE)));
-    const compare = isSide ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
-    view.rows.sort((a, b) => (view.descending ? -1 : 1) * compare(keys[a], keys[b]));
-  }
-  show(0);
+function typedLimits() {
+  const typed = LIMITS.map((name) => [name, find(`#${name}`).valueAsNumber]);
+  return Object.fromEntries(typed.filter(([, least]) => !Number.isNaN(least)));
 }
 
-function show(first) {
-  view.first = first;
-  const rows = view.rows.slice(first, first + PAGE);
-  const line = (row) => element("tr", ...names.map((name) => cell(name, columns[name][row])));
-  find("tbody").replaceChildren(...rows.map(line));
-  const [from, to, all] = [first + 1, first + rows.length, view.rows.length].map((n) => n.toLocaleString("en"));
-  find("#shown").textContent = rows.length ? `${from} to ${to} of ${all}` : "No rule matches";
-  find("#previous").disabled = first === 0;
-  find("#next").disabled = first + PAGE >= view.rows.length;
+function showGroup(remarks) {
+  const totals = { baskets: group.transactions, "frequent items": group.labels.length, itemsets: group.itemsets, rules: group.total };
+  const total = ([name, number]) => element("div", {}, element("b", {}, whole(number)), ` ${name}`);
+  find("#totals").replaceChildren(...Object.entries(totals).map(total));
+  find("#notes").replaceChildren(...[...group.notes, ...remarks].map((note) => element("p", { class: "note" }, note)));
+  find("#question").hidden = find("#rules").hidden = !group.total;
+  find("#conditions").textContent = `Read as ${group.reading}; each transaction is a basket here. Mined with ${group.conditions}.`;
 }
 
-function heading(name) {
-  const made = element("th", element("button", name.replaceAll("_", " ")));
-  made.onclick = () => {
-    view.descending = view.column === name ? !view.descending : !SIDES.includes(name);
-    view.column = name;
-    find("th[aria-sort]")?.removeAttribute("aria-sort");
-    made.setAttribute("aria-sort", view.descending ? "descending" : "ascending");
-    select();
-  };
-  return made;
+function show() {
+  matched = matches(group, question);
+  for (const side of SIDES) pickers[side].show(group, question[side]);
+  find("#answers").replaceChildren(...bestAnswers(group, question, matched, ANSWERS_SHOWN).map(answer));
+  find("#caption").textContent = group.total ? caption(group, question, matched, by) : "";
+  say(find("#partial"), shortfallText(group, question, by));
+  find("#listing").hidden = !matched.length;
+  table.show(group, matched, question);
+  find("#simplest").setAttribute("aria-disabled", !question.order);
+  const fits = matched.length < SHEET_ROWS;
+  find("#download").disabled = !fits;
+  find("#download").textContent = fits ? `Download ${plural(matched.length, "rule")} (.xlsx)` : "Too many rules for a sheet";
+  showPlots();
 }
 
-find("thead tr").append(...names.map(heading));
-find("#filters").oninput = select;
-find("#previous").onclick = () => show(view.first - PAGE);
-find("#next").onclick = () => show(view.first + PAGE);
-select();
-
-const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
-for (const [id, { data, layout }] of Object.entries(plots)) {
-  find(`#${id}`).style.height = `${layout.height}px`;
-  Plotly.newPlot(id, data, layout, config);
+function answer(rule) {
+  const [has, offer] = SIDES.map((side) => chips(group.names(rule[side])));
+  const advice = element("div", {}, "With ", ...has, element("b", {}, "offer ", ...offer));
+  return element("li", {}, advice, element("p", { class: "muted" }, evidence(group, rule)));
 }
+
+function showPlots() {
+  const asked = isAsked(question) ? matched : null;
+  find("#scatter").hidden = find("#graph").hidden = !matched.length;
+  find("#items").hidden = find("#lengths").hidden = !(asked ?? group.labels).length;
+  drawItems(group, asked);
+  drawLengths(group, asked);
+  if (!matched.length) return;
+  const scale = liftScale(matched, liftColours);
+  drawScatter(group, matched, scale);
+  drawGraph(group, matched, by, scale.colour);
+}
+
+function download() {
+  const address = URL.createObjectURL(workbook(group, matched, columns));
+  element("a", { href: address, download: "rules.xlsx" }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 60000); // by when the browser has taken it
+}
+
+find("#groups").hidden = groups[0].name === null;
+for (const { name, total } of groups) find("#group").append(element("option", {}, `${name} (${plural(total, "rule")})`));
+find("#group").onchange = ({ target }) => {
+  const fields = asAddress();
+  fields.set("group", groups[target.selectedIndex].name);
+  restore(fields);
+  ask({});
+};
+find("#limits").oninput = () => ask({ limits: typedLimits() });
+find("#simplest").onclick = () => ask({ order: null });
+find("#download").onclick = download;
+
+let drawnWidth = innerWidth; // a phone's height changes as it scrolls
+onresize = () => {
+  if (innerWidth !== drawnWidth) showPlots();
+  drawnWidth = innerWidth;
+};
+onhashchange = () => restore(new URLSearchParams(location.hash.slice(1)));
+onhashchange();

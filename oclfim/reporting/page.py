@@ -1,23 +1,26 @@
 """The report: its contents, and one HTML page that holds them and needs nothing else."""
 
 import functools
-import html
-import importlib.resources
-import json
 import math
-import string
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from plotly.offline import get_plotlyjs
+import numpy as np
 
-from oclfim.association import Rules, RuleSummary
+from oclfim.association import RuleSummary, RuleTable
+from oclfim.core.arrays import Vector
 from oclfim.core.labels import label_texts
+from oclfim.reporting.frame import asset, document
 from oclfim.reporting.graph import rule_graph
 from oclfim.reporting.plots import item_frequencies, itemsets_by_length, rule_scatter
-from oclfim.results import Counts, Itemsets
-from oclfim.results.summary import plural, reading_text
+from oclfim.reporting.style import LIFT_COLORS
+from oclfim.results import Counts, ItemsetTables
+from oclfim.results.summary import reading_text
 from oclfim.runtime.files import open_output
+
+ALWAYS_SHOWN = ("support", "confidence", "lift")  # the page works these out from the counts
+SCRIPTS = ("elements", "words", "rules", "sentences", "picker", "table", "plots", "scatter", "workbook", "page")
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,11 +28,12 @@ class Report:
     """What `oclfim.report` found. `plots` has its Plotly figures, and `save` writes its page."""
 
     title: str
-    items: Itemsets  # the frequent ones
+    items: ItemsetTables  # the frequent ones, in the order of the rules' labels
     lengths: Counts
-    rules: Rules  # those that the plots or the table show, best first
+    rules: RuleTable  # those that the page holds, best first
+    left_totals: Vector  # for each item, how many of all the rules have it in their antecedent
+    right_totals: Vector
     by: str
-    rows: int  # the most that the table holds
     summary: RuleSummary  # counts all the rules
     conditions: tuple[str, ...] = ()
 
@@ -43,24 +47,7 @@ class Report:
         }
 
     def html(self) -> str:
-        about, listed = self.summary, self.rules[: self.rows]
-        figures = {name: json.loads(plot.to_json()) for name, plot in self.plots.items()}
-        data = json.dumps({"plots": figures, "columns": _columns(listed)}, allow_nan=False, separators=(",", ":"))
-        threshold = f"min count {about.min_count:,} ({100 * about.min_count / about.transactions:.3g}%)"
-        reading = reading_text(about.layout, about.transactions, about.items, about.skipped)
-        totals = {"transactions": about.transactions, "frequent items": len(self.items)}
-        totals |= {"itemsets": self.lengths.total, "rules": about.rules}
-        return string.Template(_asset("page.html")).substitute(
-            title=html.escape(self.title),
-            conditions=html.escape(f"Read as {reading}. Mined with {', '.join([threshold, *self.conditions])}."),
-            notes="".join(f'<p class="note">{html.escape(note)}</p>' for note in about.notes),
-            totals="".join(f"<div><b>{number:,}</b>{name}</div>" for name, number in totals.items()),
-            listed=self._listed(len(listed)),
-            style=_asset("page.css"),
-            plotly=get_plotlyjs(),
-            data=data.replace("<", "\\u003c"),  # or a label could end the script element
-            script=_asset("page.js"),
-        )
+        return self.encoded().decode()
 
     def save(self, path: Any) -> None:
         """Write the page to a path or a binary file."""
@@ -68,32 +55,61 @@ class Report:
             file.write(self.encoded())
 
     def encoded(self) -> bytes:
-        return self.html().encode(errors="replace")  # a file's name may not be text
-
-    def _listed(self, rows: int) -> str:
-        if not self.summary.rules:
-            return "No rule meets the thresholds. Lower them, and run again."
-        if rows == self.summary.rules:
-            return f"All {plural(rows, 'rule')}, best first by {self.by}."
-        return (
-            f"The best {rows:,} of {self.summary.rules:,} rules by {self.by}. Sorting and filtering see only these; "
-            "raise --rows for more, or list them all with oclfim rules."
-        )
+        return page_of(self.title, {None: self})
 
     def __repr__(self) -> str:
         return f"<Report: {self.summary}>"
 
 
-def _columns(rules: Rules) -> dict[str, list[Any]]:
-    """JSON has no infinity, so that is null."""
-    labels = rules.labels.astype(object)
-    labels[:] = label_texts(labels)
-    sides = {"antecedent": rules.antecedents, "consequent": rules.consequents}
-    columns = {name: side.objects(labels).tolist() for name, side in sides.items()} | {"count": rules.counts.tolist()}
-    for name in rules.measures:
-        columns[name] = [value if math.isfinite(value) else None for value in rules.measure(name).tolist()]
-    return columns
+def page_of(title: str, groups: Mapping[str | None, Report]) -> bytes:
+    """One page for the reports of some groups, or for a single report that has no name."""
+    first = next(iter(groups.values()))
+    data = {
+        "groups": [_as_json(name, report) for name, report in groups.items()],
+        "measures": first.rules.measures,
+        "by": first.by,
+        "liftColours": LIFT_COLORS,
+    }
+    scripts = [asset(f"{name}.js") for name in SCRIPTS]
+    return document(title, asset("page.html"), data, scripts, asset("page.css"))
 
 
-def _asset(name: str) -> str:
-    return importlib.resources.files(__package__).joinpath(name).read_text("utf-8")
+def _as_json(name: str | None, report: Report) -> dict[str, Any]:
+    """A group, as rules.js reads it."""
+    about = report.summary
+    threshold = f"min count {about.min_count:,} ({100 * about.min_count / max(1, about.transactions):.3g}%)"
+    return {
+        "name": name,
+        "transactions": about.transactions,
+        "minCount": about.min_count,
+        "reading": reading_text(about.layout, about.transactions, about.items, about.skipped),
+        "conditions": ", ".join([threshold, *report.conditions]),
+        "notes": about.notes,
+        "labels": label_texts(report.items.labels),
+        "counts": report.items.tables[1][1].tolist(),
+        "itemsets": report.lengths.total,
+        "lengths": dict(report.lengths),
+        "total": about.rules,
+        "totals": {"left": report.left_totals.tolist(), "right": report.right_totals.tolist()},
+        "rules": _columns(report.rules),
+    }
+
+
+def _columns(rules: RuleTable) -> dict[str, list[Any]]:
+    items = np.arange(len(rules.labels))
+    columns = {
+        "left": rules.antecedents.objects(items),
+        "right": rules.consequents.objects(items),
+        "count": rules.counts,
+        "leftCount": rules.antecedent_counts,
+        "rightCount": rules.consequent_counts,
+    }
+    others = {name: rules.measure(name).tolist() for name in rules.measures if name not in ALWAYS_SHOWN}
+    return {name: column.tolist() for name, column in columns.items()} | {
+        name: list(map(_short, values)) for name, values in others.items()
+    }
+
+
+def _short(value: float) -> float | None:
+    """Six digits keep the page small. JSON has no infinity, so that is null."""
+    return float(f"{value:.6g}") if math.isfinite(value) else None

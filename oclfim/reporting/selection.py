@@ -1,19 +1,36 @@
-"""Which of any number of rules are shown: the best, and the best in each cell of a grid over support and confidence.
+"""Which of any number of rules a report keeps, in memory that does not grow with that number.
 
-The grid keeps the outline and the outliers of the whole cloud, which a sample or the best alone would lose.
+A rule is kept if it wins a place in some contest:
+
+- among all the rules, for the best;
+- in its cell of a grid over support and confidence, which keeps the outline and the outliers of the scatter;
+- among the rules that have one of its items on the same side, once for the best and once for the simplest.
 """
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.association.block import RuleBlock
 from oclfim.association.choose import Chooser
 from oclfim.association.measures import Evidence, sign_of
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Vector, run_offsets
 
 SUPPORT_STEPS, CONFIDENCE_STEPS = 160, 50
-RULES_AT_ONCE = 1 << 16
+PLACES_PER_ITEM = 10  # in each of its contests
+PLACES_OF_ALL_ITEMS = 200_000  # where items are so many that they would pass this, each gets fewer, down to one
+JUDGED_AT_ONCE = 1 << 14  # the fewest hopeful rules for which the kept ones are sorted again
+COPIES = 8  # of the kept rules, at the peak of judging them
+
+
+@dataclass(frozen=True)
+class Selection:
+    rules: RuleBlock  # best first
+    total: int  # of all the rules, kept or not
+    left_totals: Vector  # for each item, how many of all the rules have it in their antecedent
+    right_totals: Vector
 
 
 def scores_of(evidence: Evidence, by: str) -> Vector:
@@ -36,25 +53,85 @@ def outstanding(evidence: Evidence, by: str, best: int, min_count: int) -> Vecto
     return order[np.union1d(np.arange(min(best, len(order))), firsts)]
 
 
-def gather(chooser: Chooser, by: str, best: int, min_count: int) -> tuple[RuleBlock, int]:
-    """The outstanding rules and the number of all. Memory does not grow with that number."""
-    if chooser.plan.options.best:
-        rules = chooser.collect()
-        return rules[outstanding(rules.evidence, by, best, min_count)], len(rules)
-    kept, total = RuleBlock.empty(chooser.plan.transactions, chooser.tests), 0
-    to_match = np.full(SUPPORT_STEPS * CONFIDENCE_STEPS, -np.inf)  # the score that a rule needs, by its cell
-    for whole in chooser.splits():
-        total += len(whole)
-        for first in range(0, len(whole), RULES_AT_ONCE):
-            splits = whole[first : first + RULES_AT_ONCE]
-            evidence = splits.evidence(chooser.plan.transactions, chooser.tests)
-            hopeful = np.flatnonzero(scores_of(evidence, by) >= to_match[cells_of(evidence, min_count)])
-            if not len(hopeful):
-                continue
-            # Sorting settles ties by label, so the order in which rules arrive leaves no trace.
-            kept = RuleBlock.joined([kept, RuleBlock(*splits[hopeful].sides(), evidence[hopeful])]).sorted(None)
-            kept = kept[outstanding(kept.evidence, by, best, min_count)]
-            if len(kept) >= best:
-                scores = scores_of(kept.evidence, by)
-                np.maximum.at(to_match, cells_of(kept.evidence, min_count), np.minimum(scores, scores[best - 1]))
-    return kept, total
+def select(chooser: Chooser, by: str, best: int, min_count: int) -> Selection:
+    """Go through the chooser's rules once. `best` is the number of places in the contest among all."""
+    items = len(chooser.plan.labels)
+    contests = _Contests(by, best, min_count, items)
+    totals, total = np.zeros((2, items), np.int64), 0
+    kept, hopeful, waiting = RuleBlock.empty(chooser.plan.transactions, chooser.tests), [], 0
+    blocks: Iterable[RuleBlock] = [chooser.collect()] if chooser.plan.options.best else chooser.blocks()
+    with chooser.job.budget.lease() as lease:
+        for block in blocks:
+            total += len(block)
+            for own, side in zip(totals, (block.antecedents, block.consequents), strict=True):
+                np.add.at(own, side.items, 1)
+            hopeful.append(block[contests.hopeful(block)])
+            waiting += len(hopeful[-1])
+            nbytes = kept.nbytes + sum(part.nbytes for part in hopeful)
+            lease.hold(COPIES * nbytes, "the rules of the report", "lower --rows, or raise a threshold")
+            if waiting >= max(len(kept), JUDGED_AT_ONCE):
+                kept, hopeful, waiting = contests.winners(RuleBlock.joined([kept, *hopeful])), [], 0
+        return Selection(contests.winners(RuleBlock.joined([kept, *hopeful])), total, *totals)
+
+
+class _Contest:
+    """Rules compete in groups for a few places each. A higher score wins, or first a shorter rule if `simplest`.
+
+    Once a group is full, its last winner sets the bar that a later rule must reach to stand a chance.
+    """
+
+    def __init__(self, groups: int, places: int, simplest: bool = False) -> None:
+        self._places, self._simplest = places, simplest
+        self._least_scores, self._most_lengths = np.full(groups, -np.inf), np.full(groups, np.iinfo(np.int32).max)
+
+    def reaches(self, groups: Vector, scores: Vector, lengths: Vector) -> Vector:
+        """Each entry is a rule in a group. Which of them reach the bar?"""
+        reached = scores >= self._least_scores[groups]
+        if not self._simplest:
+            return reached
+        most = self._most_lengths[groups]
+        return (lengths < most) | (reached & (lengths == most))
+
+    def winners(self, groups: Vector, scores: Vector, lengths: Vector) -> Vector:
+        """The entries that win, of some that come best first. This raises the bars."""
+        order = np.lexsort((lengths, groups)) if self._simplest else np.argsort(groups, kind="stable")
+        runs = run_offsets(groups[order])
+        ranks = np.arange(len(order)) - np.repeat(runs[:-1], np.diff(runs))
+        last = order[ranks == self._places - 1]
+        self._least_scores[groups[last]], self._most_lengths[groups[last]] = scores[last], lengths[last]
+        return order[ranks < self._places]
+
+
+class _Contests:
+    """All the contests of a report."""
+
+    def __init__(self, by: str, best: int, min_count: int, items: int) -> None:
+        self._by, self._min_count = by, min_count
+        self._overall, self._grid = _Contest(1, best), _Contest(SUPPORT_STEPS * CONFIDENCE_STEPS, 1)
+        places = min(PLACES_PER_ITEM, max(1, PLACES_OF_ALL_ITEMS // max(1, items)))
+        self._left, self._right = ([_Contest(items, places), _Contest(items, places, True)] for _ in range(2))
+
+    def hopeful(self, rules: RuleBlock) -> Vector:
+        """A mask of the rules that reach some bar."""
+        mask = np.zeros(len(rules), bool)
+        for contest, owners, entries in self._entries(rules):
+            mask[owners[contest.reaches(*entries)]] = True
+        return mask
+
+    def winners(self, rules: RuleBlock) -> RuleBlock:
+        """Best first. Sorting settles ties by label, so the order in which rules arrive leaves no trace."""
+        rules, mask = rules.sorted(self._by), np.zeros(len(rules), bool)
+        for contest, owners, entries in self._entries(rules):
+            mask[owners[contest.winners(*entries)]] = True
+        return rules[mask]
+
+    def _entries(self, rules: RuleBlock) -> Iterator[tuple[_Contest, Vector, tuple[Vector, Vector, Vector]]]:
+        """For each contest: the rule of each entry, and the entries' groups, scores and lengths."""
+        each, scores, lengths = np.arange(len(rules)), scores_of(rules.evidence, self._by), rules.lengths
+        yield self._overall, each, (np.zeros_like(each), scores, lengths)
+        yield self._grid, each, (cells_of(rules.evidence, self._min_count), scores, lengths)
+        for contests, side in ((self._left, rules.antecedents), (self._right, rules.consequents)):
+            owners = np.repeat(each, side.sizes)
+            entries = side.items.astype(np.intp), scores[owners], lengths[owners]
+            for contest in contests:
+                yield contest, owners, entries

@@ -1,11 +1,9 @@
-"""What the plots share: their look, and how labels are kept from being read as markup."""
+"""What the Plotly figures share: their look, and how labels are kept from being read as markup."""
 
 import html
 from typing import Any
 
-import plotly.graph_objects as go
-
-from oclfim.association import Rules
+from oclfim.association import RuleTable
 from oclfim.results.summary import plural
 
 ACCENT, INK, MUTED, RULING = "#2f6f9f", "#1d2733", "#66727f", "#e6eaee"
@@ -21,7 +19,7 @@ def literal(label: Any, longest: int | None = None) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
-def rule_texts(rules: Rules) -> list[str]:
+def rule_texts(rules: RuleTable) -> list[str]:
     """What hovering over each rule shows."""
     return [
         f"<b>{', '.join(map(literal, rule.antecedent))} → {', '.join(map(literal, rule.consequent))}</b><br>"
@@ -31,7 +29,7 @@ def rule_texts(rules: Rules) -> list[str]:
     ]
 
 
-def by_lift(rules: Rules) -> dict[str, Any]:
+def by_lift(rules: RuleTable) -> dict[str, Any]:
     """The part of a marker that colours it."""
     bar = {"title": {"text": "lift"}, "thickness": 12, "len": 0.7, "outlinewidth": 0}
     return {"color": rules.measure("lift"), "colorscale": LIFT_COLORS, "colorbar": bar, "showscale": len(rules) > 0}
@@ -39,6 +37,8 @@ def by_lift(rules: Rules) -> dict[str, Any]:
 
 def figure(title: str, caption: str, traces: list[dict[str, Any]], **layout: Any) -> Any:
     """`caption` says what is shown. It is a subtitle, so that it stays with a figure that is used alone."""
+    import plotly.graph_objects as go  # the page draws its own plots, and does not pay for this import
+
     axis = {"gridcolor": RULING, "zeroline": False, "automargin": True, "title": {"standoff": 10}}
     subtitle = {"text": caption, "font": {"size": 12, "color": MUTED}}
     look = {

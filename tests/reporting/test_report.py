@@ -1,120 +1,23 @@
-"""The report: what it holds, and how its page behaves in a browser."""
+"""What a report holds. test_page.py tries its page in a browser."""
 
-import html
+import collections
 import io
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 
 import oclfim
 from oclfim import cli, reporting
+from oclfim.reporting import selection
 from tests.harness import ROOT, built, shards_in
 
 SHOP = {"source": ROOT / "data/shop.csv", "id_column": "Order", "item_column": "Product", "min_support": 0.01}
-HOSTILE = [
-    "</script><script>hacked=1</script>",
-    "<img src=x onerror=hacked=1>",
-    "<a href='#'>a</a><br>",
-    "<!--",
-    "$x$ &amp; ${y} %{x}",
-    "2024-01-01",
-    "007",
-]
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1280,900 --virtual-time-budget=5000 --dump-dom"
-)
-# Uses the page as a reader would, and leaves what it sees in the document.
-VISITOR = """<script>
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const texts = (...where) => all(...where).map((node) => node.textContent);
-const table = () => all("tbody tr").map((row) =>
-  [...row.cells].map((cell, at) => (at < 2 ? texts("span", cell) : cell.textContent)));
-const click = (text) => (all("button").find((button) => button.textContent === text).click(), table());
-const type = (name, value) => {
-  Object.assign(all(`[name=${name}]`)[0], { value }).dispatchEvent(new Event("input", { bubbles: true }));
-  return table();
-};
-setTimeout(() => {
-  const seen = { title: texts("h1")[0], rows: table(), status: texts("#shown")[0], next: click("Next") };
-  seen.marks = ["items", "lengths", "scatter", "graph"].map((id) => all(`#${id} .point`).length);
-  seen.bars = texts("#items .ytick text");
-  seen.nodes = texts("#graph .annotation-text").filter(Boolean);
-  Plotly.Fx.hover("items", [{ curveNumber: 0, pointNumber: 0 }]);
-  seen.hover = texts("#items .hovertext");
-  [seen.descending, seen.ascending] = [click("count"), click("count")];
-  [seen.gin, seen.sure, seen.none] = [type("antecedent", "GIN"), type("confidence", "75"), type("consequent", "?")];
-  seen.harm = [window.hacked, ...all("img, main a"), ...performance.getEntriesByType("resource")].filter(Boolean);
-  document.documentElement.replaceChildren(element("output", JSON.stringify({ ...seen, faults })));
-}, 1000);
-</script>"""
-WATCHER = """<script>
-const faults = [];
-addEventListener("error", (event) => faults.push(event.message), true);
-addEventListener("unhandledrejection", (event) => faults.push(String(event.reason)));
-addEventListener("securitypolicyviolation", (event) => faults.push(event.blockedURI));
-</script>"""
-
-
-def visit(report, folder):
-    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    page = folder / "report.html"
-    page.write_text(report.html().replace("<title>", WATCHER + "<title>", 1) + VISITOR, "utf-8")
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [browser, *FLAGS.split(), *as_root, f"--user-data-dir={folder / 'profile'}", page.as_uri()]
-    shown = subprocess.run(command, capture_output=True, timeout=180, check=True).stdout.decode()
-    seen = json.loads(html.unescape(re.findall("<html[^>]*><output>(.*)</output>", shown)[0]))
-    assert (seen["faults"], seen["harm"]) == ([], [])
-    return seen
-
-
-def sides(rows):
-    return [(tuple(row[0]), tuple(row[1])) for row in rows]
+pytestmark = pytest.mark.filterwarnings("ignore::oclfim.NoteWarning")
 
 
 @pytest.fixture(scope="module")
 def shop():
     return oclfim.report(**SHOP, min_confidence=0.3)
-
-
-@pytest.fixture(scope="module")
-def shop_rules():
-    return oclfim.rules(**SHOP, min_confidence=0.3, by="lift")
-
-
-def test_the_page_draws_its_plots_and_its_table_sorts_and_filters(shop, shop_rules, tmp_path):
-    seen, rules = visit(shop, tmp_path), list(shop_rules)
-    assert seen["marks"] == [20, len(shop.lengths), len(rules), 25]
-    assert (seen["bars"][0], seen["status"]) == ("milk", f"1 to 25 of {len(rules)}")
-    assert sides(seen["rows"] + seen["next"]) == sides(rules[:50])
-    counts = sorted(shop_rules.counts.tolist())
-    assert [int(row[2]) for row in seen["ascending"]] == counts[:25]
-    assert [int(row[2]) for row in seen["descending"]] == counts[::-1][:25]
-    with_gin = [rule for rule in rules if "gin" in rule.antecedent]
-    assert sorted(sides(seen["gin"])) == sorted(sides(with_gin))
-    assert sorted(sides(seen["sure"])) == sorted(sides(rule for rule in with_gin if rule.confidence >= 0.75))
-    assert len(seen["gin"]) > len(seen["sure"]) > len(seen["none"]) == 0
-
-
-def test_labels_stay_text_in_the_browser(tmp_path):
-    baskets = [[label, "tea"] for label in HOSTILE] + [HOSTILE[:1]] * 9
-    seen = visit(oclfim.report(baskets, min_count=1, title=HOSTILE[0]), tmp_path)
-    shortened = {label if len(label) <= 28 else label[:27] + "…" for label in [*HOSTILE, "tea"]}
-    assert set(seen["bars"]) == set(seen["nodes"]) == shortened
-    assert {label for row in seen["rows"] for label in row[0]} == {*HOSTILE, "tea"}
-    assert seen["title"] == HOSTILE[0]
-    assert seen["hover"][0].startswith(HOSTILE[0])
-
-
-@pytest.mark.thorough
-def test_a_page_with_nothing_frequent_still_draws(tmp_path):
-    seen = visit(oclfim.report([["tea"], ["jam"]], min_count=2), tmp_path)
-    assert (seen["marks"], seen["status"]) == ([0, 0, 0, 0], "No rule matches")
 
 
 def test_the_page_refers_to_nothing_outside_itself(shop):
@@ -123,37 +26,76 @@ def test_the_page_refers_to_nothing_outside_itself(shop):
     assert not re.search(r"\b(src|href)=|url\(|@import", markup)
 
 
-def test_python_draws_the_same_plots_from_itemsets_and_rules(shop, shop_rules):
-    itemsets = oclfim.mine(**SHOP)
+def test_python_draws_the_same_plots_from_itemsets_and_rules(shop):
+    itemsets, rules = oclfim.mine(**SHOP), oclfim.rules(**SHOP, min_confidence=0.3, by="lift")
     assert reporting.item_frequencies(itemsets).to_json() == shop.plots["items"].to_json()
     assert reporting.itemsets_by_length(itemsets).to_json() == shop.plots["lengths"].to_json()
-    assert reporting.rule_scatter(shop_rules).to_json() == shop.plots["scatter"].to_json()
-    assert reporting.rule_graph(shop_rules).to_json() == shop.plots["graph"].to_json()
+    assert reporting.rule_scatter(rules).to_json() == shop.plots["scatter"].to_json()
+    assert reporting.rule_graph(rules).to_json() == shop.plots["graph"].to_json()
 
 
-@pytest.mark.parametrize("options", [{}, {"target": "closed"}, {"by": "p_value"}, {"best": 3000}])
-def test_of_many_rules_the_best_are_shown_and_all_are_counted(options):
+def test_a_figure_names_every_rule_on_a_spot_and_keeps_labels_as_text():
+    [points] = oclfim.report([["<b>tea", "$jam$"]], min_count=1).plots["scatter"].data
+    assert all("&lt;b&gt;tea → &#36;jam&#36;" in text and "&#36; → &lt;b&gt;tea" in text for text in points.hovertext)
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "closed"}, {"by": "p_value"}, {"by": "confidence"}, {"best": 3000}])
+def test_of_many_rules_the_best_and_each_items_best_are_kept_and_all_are_counted(options, monkeypatch):
     asked = SHOP | {"min_support": 0.002, "by": "lift"} | options
-    report, rules = oclfim.report(**asked, rows=10), oclfim.rules(**asked)
-    assert report.summary.rules == len(rules) > len(report.rules)
-    assert report.rules.measure(asked["by"])[:2000].tolist() == rules.measure(asked["by"])[:2000].tolist()
-    assert f"The best 10 of {len(rules):,} rules" in report.html()
+    rules, blocks = list(oclfim.rules(**asked)), selection.Chooser.blocks
+
+    def in_small_blocks(chooser):  # so that later rules meet the bars that earlier ones set
+        return (block[at : at + 500] for block in blocks(chooser) for at in range(0, len(block), 500))
+
+    monkeypatch.setattr(selection, "JUDGED_AT_ONCE", 100)
+    monkeypatch.setattr(selection.Chooser, "blocks", in_small_blocks)
+    report = oclfim.report(**asked, rows=50)
+    kept = list(report.rules)
+    assert report.summary.rules == len(rules) > len(kept)
+    assert kept[:50] == rules[:50]
+    for side, totals in enumerate((report.left_totals, report.right_totals)):
+        of_item = collections.defaultdict(list)
+        for rule in rules:
+            for label in rule[side]:
+                of_item[label].append(rule)
+        assert totals.tolist() == [len(of_item[label]) for label in report.rules.labels]
+        for own in of_item.values():
+            simplest = sorted(own, key=lambda rule: len(rule.antecedent + rule.consequent))
+            assert {*own[:10], *simplest[:10]} <= set(kept)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_confidence": 0.99, "min_lift": 40},
+        {"min_lift": 99, "max_adjusted_p_value": 0},
+        {"min_support": 0.9, "min_confidence": 0.95},
+        {"min_support": 0.2, "min_antecedent": 2, "target": "closed"},
+    ],
+)
+def test_with_no_rules_the_advice_names_values_that_give_some(options):
+    advice = oclfim.report(**SHOP | options).summary.notes[0]
+    eased = {name.replace("-", "_"): value for name, value in re.findall(r"--([a-z-]+)[ =](\S+)", advice)}
+    asked = SHOP | options | ({"min_support": None} if "min_count" in eased else {}) | eased
+    assert "at least 10 rules" in advice
+    assert oclfim.rules(**asked, count=True).total >= 10
 
 
 @pytest.mark.parametrize(
     ("baskets", "options", "text"),
     [
         ([["tea"], ["jam"]], {"min_count": 2}, "nothing is frequent"),
-        ([["tea"], ["jam"]], {"min_count": 1}, "No rule meets the thresholds"),
+        ([["tea"], ["jam"]], {"min_count": 1}, "gives none either"),
+        (iter([["tea", "jam"], ["tea"]]), {"min_count": 2}, "oclfim preview"),
         ([[1, 2]], {"min_count": 1, "best": 1}, '"conviction":[null,null]'),
-        ([[7, "7", (1, 2)]], {"top_k": 7}, "All 12 rules"),
-        ([["tea", "jam"]], {"min_count": 1, "consequent": "oat"}, "no itemset holds"),
+        ([[7, "7", (1, 2)]], {"top_k": 7}, '"total":12'),
     ],
 )
-def test_small_and_empty_results_make_a_page(baskets, options, text):
-    file = io.BytesIO()
-    oclfim.report(baskets, **options).save(file)
+def test_small_and_empty_results_make_a_page_and_figures(baskets, options, text):
+    file, report = io.BytesIO(), oclfim.report(baskets, **options)
+    report.save(file)
     assert text.encode() in file.getvalue()
+    assert len(report.plots["scatter"].data[0].x) == report.summary.rules
 
 
 def test_the_command_reports_on_a_store_and_never_writes_over_it(tmp_path, capsys):

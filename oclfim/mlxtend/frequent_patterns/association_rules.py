@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from oclfim.api.itemsets import Itemsets
-from oclfim.association import Rules
+from oclfim.association import RuleTable
 from oclfim.association.options import RANGES
 from oclfim.association.recount import has_every_subset
 from oclfim.association.splits import Splits
@@ -106,14 +106,14 @@ def _rules(given: _Given, hint: Any, metric: str, threshold: float, metrics: Seq
     return sides | {name: _metric(rules, name)[order] for name in metrics}
 
 
-def _metric(rules: Rules, name: str) -> Vector:
+def _metric(rules: RuleTable, name: str) -> Vector:
     if name == "representativity":
         return np.ones(len(rules))
     counts = {"antecedent support": rules.antecedent_counts, "consequent support": rules.consequent_counts}
     return counts[name] / rules.transactions if name in counts else rules.measure(RENAMED.get(name, name))
 
 
-def _rows(given: _Given, distinct: int, rules: Rules) -> tuple[Vector, Vector, Vector]:
+def _rows(given: _Given, distinct: int, rules: RuleTable) -> tuple[Vector, Vector, Vector]:
     """The rows of the frame that hold each rule's antecedent, its consequent, and both. Rules share its frozensets.
 
     A set is known by the sum of its items' random keys. That is exact: every set sought is in the frame, and
