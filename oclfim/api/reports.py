@@ -17,6 +17,7 @@ from oclfim.association import RuleOptions
 from oclfim.core.options import keywords, names, option, pick, settle, whole_number
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
+from oclfim.reporting.frame import refuse_other_formats
 from oclfim.reporting.page import ALWAYS_SHOWN, Report
 from oclfim.reporting.selection import select
 from oclfim.results import Counts, ItemsetTables
@@ -40,6 +41,7 @@ class Page:
 
     def __post_init__(self) -> None:
         settle(self, rows=whole_number("rows", self.rows))
+        refuse_other_formats(self.output)
 
     @contextlib.contextmanager
     def open(self, inputs: list[str]) -> Iterator[IO[bytes] | None]:

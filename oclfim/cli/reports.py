@@ -15,5 +15,6 @@ def report(arguments: Sequence[str]) -> None:
     options = parser.options(arguments)
     if "output" not in options and sys.stdout and sys.stdout.isatty():
         raise UsageError("the report is an HTML page, too long for a terminal. Name a file: -o report.html.")
-    summary = reports.report(**{"output": "-"} | options).summary
+    options.setdefault("output", "-")
+    summary = reports.report(**options).summary
     tell(summary, summary, "profile" in options)

@@ -3,9 +3,15 @@
 import html
 import importlib.resources
 import json
+import os
 import string
 from collections.abc import Iterable
 from typing import Any
+
+from oclfim.core.errors import UsageError
+from oclfim.write.formats import CODECS, EXTENSIONS, FOREIGN
+
+OTHER_EXTENSIONS = {*EXTENSIONS, *CODECS, *FOREIGN} - {"html", "htm"}
 
 
 def document(title: str, body: str, data: Any = None, scripts: Iterable[str] = (), style: str = "") -> bytes:
@@ -22,6 +28,16 @@ def document(title: str, body: str, data: Any = None, scripts: Iterable[str] = (
         scripts="".join(f"<script>{script}</script>\n" for script in scripts),
     )
     return page.encode(errors="replace")  # a file's name may not be text
+
+
+def refuse_other_formats(target: Any) -> None:
+    """A page must not be saved under a name that promises another kind of file."""
+    name = os.fspath(target) if isinstance(target, str | os.PathLike) else ""
+    if (extension := os.path.splitext(name)[1].lower())[1:] in OTHER_EXTENSIONS:
+        raise UsageError(
+            f"{name}: a report is an HTML page, and not a {extension} file. Name it .html, or write a table of rules "
+            "with `oclfim rules`."
+        )
 
 
 def asset(name: str) -> str:

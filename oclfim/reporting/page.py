@@ -11,7 +11,7 @@ import numpy as np
 from oclfim.association import RuleSummary, RuleTable
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import label_texts
-from oclfim.reporting.frame import asset, document
+from oclfim.reporting.frame import asset, document, refuse_other_formats
 from oclfim.reporting.graph import rule_graph
 from oclfim.reporting.plots import item_frequencies, itemsets_by_length, rule_scatter
 from oclfim.reporting.style import LIFT_COLORS
@@ -51,6 +51,7 @@ class Report:
 
     def save(self, path: Any) -> None:
         """Write the page to a path or a binary file."""
+        refuse_other_formats(path)
         with open_output(path) as file:
             file.write(self.encoded())
 

@@ -4,7 +4,7 @@ import itertools
 
 import openpyxl
 import pytest
-from python_calamine import CalamineWorkbook
+from python_calamine import load_workbook
 
 import oclfim
 from tests.reporting.test_report import SHOP
@@ -140,10 +140,8 @@ def test_labels_stay_text_in_the_page_and_in_the_workbook(visit, tmp_path):
     pick(page, "tea", "right")
     assert {left[0] for left, _ in sides(rows(page))} == set(AWKWARD)
     path = downloaded(page, tmp_path)
-    assert {
-        row[0]
-        for row in CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()[1:]
-    } == set(AWKWARD)
+    _, *saved = load_workbook(path).get_sheet_by_index(0).to_python()
+    assert {row[0] for row in saved} == set(AWKWARD)
     assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"]} == {"s"}
     pick(page, "<img")
     page.reload()

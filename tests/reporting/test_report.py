@@ -102,9 +102,17 @@ def test_the_command_reports_on_a_store_and_never_writes_over_it(tmp_path, capsy
     [folder] = built(tmp_path, [["tea", "jam"], ["tea"]], shards=1)
     [shard] = shards_in(folder)
     arguments = ["--store", str(folder), "--min-count", "1", "-o"]
+    saved = shard.read_bytes()
     for command in ("mine", "rules", "report"):
         assert cli.run([command, *arguments, str(shard)]) == 2
-        assert "part of a store" in capsys.readouterr().err
+    assert shard.read_bytes() == saved
     assert cli.run(["report", *arguments, str(tmp_path / "page.html")]) == 0
     assert "2 rules from 3 itemsets" in capsys.readouterr().err
     assert "<h1>Itemsets and rules in disk0</h1>" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["rules.xlsx", "rules.CSV", "page.pdf", "page.html.gz"])
+def test_a_page_is_not_saved_under_the_name_of_another_format(name, shop, tmp_path):
+    for save in (shop.save, lambda path: oclfim.report("never-read.csv", min_count=1, output=path)):
+        with pytest.raises(oclfim.UsageError, match="an HTML page"):
+            save(tmp_path / name)
