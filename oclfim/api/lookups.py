@@ -19,7 +19,7 @@ from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.results import Summary
 from oclfim.runtime.job import Job, Resources
-from oclfim.write.loading import read_saved, saved_format
+from oclfim.write.loading import load_itemsets, saved_kind
 from oclfim.write.output import Destination
 
 
@@ -84,9 +84,7 @@ def _used(itemsets: Itemsets) -> Vector:
 def _wanted(itemsets: Any, job: Job) -> Itemsets:
     if isinstance(itemsets, Itemsets):
         return itemsets
-    if isinstance(itemsets, str | os.PathLike) and (format := saved_format(os.fspath(itemsets))):
-        saved = read_saved(os.fspath(itemsets), format)
-        lists, labels = saved.lists, saved.labels
-    else:
-        lists, labels = read_whole(itemsets, ReadOptions(), job)
+    if isinstance(itemsets, str | os.PathLike) and saved_kind(itemsets):
+        return Itemsets.of(load_itemsets(itemsets, 1 << 62))
+    lists, labels = read_whole(itemsets, ReadOptions(), job)
     return Itemsets.from_arrays(lists, labels, np.zeros(len(lists), np.int64), 1)

@@ -123,27 +123,18 @@ def rules_of(miner: Miner, wanted: RuleOptions) -> FoundRules:
 
 @contextlib.contextmanager
 def _from_itemsets(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
-    from oclfim.api.saving import load  # slow to import, and mining does not need it
+    from oclfim.write.loading import load_itemsets  # slow to import, and mining does not need it
 
     options, mined = source.options, pick(Mined, source.options)
     for name in names(Query):
         if name in options:
             raise UsageError(f"{flag(name)} says how to mine, and these itemsets are already mined. Leave it out.")
     is_held = isinstance(mined.itemsets, ItemsetTables)
-    given = mined.itemsets if is_held else load(mined.itemsets, transactions=mined.transactions)
+    given = mined.itemsets if is_held else load_itemsets(mined.itemsets, mined.transactions)
     frequent = _frequent(given, pick(Threshold, options))
     notes: list[str] = []
     known = KnownItems(lambda: frequent.labels, ReadSettings.from_json(dict(frequent.summary.settings)))
     plan = Plan(known.resolved(wanted, notes), frequent.labels, frequent.transactions)
-    if not is_held and given.origin:  # TEMPORARY
-        import os
-
-        moved = {
-            n: [os.path.join(os.path.dirname(os.path.realpath(mined.itemsets)), p) for p in getattr(given.origin, n)]
-            for n in ("source", "store")
-            if getattr(given.origin, n)
-        }
-        given.origin = dataclasses.replace(given.origin, **moved)
     about = lambda: dataclasses.replace(frequent.summary, notes=tuple(notes))  # noqa: E731
     if frequent.complete or has_every_subset(frequent):
         with open_job(pick(Resources, options)) as job:
@@ -178,6 +169,6 @@ def _names_saved_itemsets(source: Any, options: dict[str, Any]) -> bool:
     """Transactions need a threshold, so one file without any may be saved itemsets."""
     if pick(Threshold, options).given or "top_k" in options or len(paths := paths_of(source)) != 1:
         return False
-    from oclfim.write.loading import saved_format
+    from oclfim.write.loading import saved_kind
 
-    return saved_format(paths[0]) is not None
+    return saved_kind(paths[0]) == "itemsets"

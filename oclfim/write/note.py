@@ -1,9 +1,10 @@
 """What a Parquet file or a workbook keeps beside its rows, as JSON."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from oclfim.core.json_shapes import COUNT, check_shape
@@ -15,6 +16,7 @@ FILE_OPTIONS = ("weights", "item_info")  # the ways of reading that name a file
 SUMMARY = {"layout": str, "transactions": COUNT[1:]} | dict.fromkeys(
     ("items", "skipped", "min_count", "itemsets"), COUNT
 )
+NUMBERS = {"transactions": COUNT[1:], "tests": range(1 << 4000), "rows": COUNT}
 
 
 @dataclass
@@ -23,30 +25,43 @@ class Note:
 
     transactions: int | None = None
     tests: int | None = None  # of rules
+    groups: dict[str, dict[str, int]] = field(default_factory=dict)  # those two, for each group
     rows: int | None = None  # as they were written; another program may have dropped some
     summary: Summary | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # with which the input was read
     complete: bool = False
     origin: Origin | None = None
     literal_labels: bool = False  # each label is stored as its Python literal
 
+    def count(self, group: str | None, **numbers: int) -> None:
+        """Record the transactions, and for rules the tests, of a group or of the whole."""
+        if group is None:
+            vars(self).update(numbers)
+        else:
+            self.groups[group] = numbers
+
+    def transactions_of(self, group: str | None) -> int | None:
+        return self._numbers_of(group).get("transactions")
+
+    def tests_of(self, group: str | None) -> int | None:
+        return self._numbers_of(group).get("tests")
+
+    def _numbers_of(self, group: str | None) -> Mapping[str, Any]:
+        return self.groups.get(str(group), {}) if self.groups else vars(self)
+
     def to_json(self, rows: int, path: str | None) -> str:
+        """`path` is the file's. Without one, paths are relative to the current folder."""
         import json
 
-        folder = _folder_of(path)
-        about: dict[str, Any] = vars(self) | {"rows": rows, "origin": None}
+        about: dict[str, Any] = vars(self) | {"rows": rows, "origin": None, "settings": dict(self.settings)}
         if self.summary:
             about["summary"] = {name: getattr(self.summary, name) for name in SUMMARY}
-            about["settings"] = dict(self.summary.settings)
             if self.tests is None:  # the summary may have been made before the itemsets were counted
                 about["summary"]["itemsets"] = rows
         if self.origin and (self.origin.stamps or self.origin.store):
-            try:
+            with contextlib.suppress(TypeError, ValueError):  # an option is a Python object; a path is on another drive
                 origin = json.loads(json.dumps(dataclasses.asdict(self.origin), default=os.fspath))
-                about["origin"] = (
-                    _moved(origin, lambda path: os.path.relpath(os.path.realpath(path), folder)) if path else origin
-                )  # TEMPORARY
-            except (TypeError, ValueError):  # an option held a Python object, or a path is on another drive
-                pass
+                about["origin"] = _moved(origin, lambda own: os.path.relpath(_resolved(own), _folder_of(path)))
         return json.dumps(about)
 
     @classmethod
@@ -54,30 +69,40 @@ class Note:
         """Raises a ValueError for anything that `to_json` does not write."""
         import json
 
-        about, folder = json.loads(text), _folder_of(path)
+        about = json.loads(text)
         check_shape(about, {"literal_labels": bool}, "note")
-        note = cls(literal_labels=about["literal_labels"])
+        about = {"groups": {}, "settings": {}} | about
+        check_shape(about, {"groups": dict, "settings": dict}, "note")
+        note = cls(settings=about["settings"], literal_labels=about["literal_labels"])
         if about.get("summary") is not None:
             check_shape(about, {"summary": SUMMARY, "complete": bool}, "note")
-            note.summary, note.complete = (
-                Summary(**{name: about["summary"][name] for name in SUMMARY}),
+            note.summary = Summary(**{name: about["summary"][name] for name in SUMMARY})
+            note.transactions, note.rows, note.complete = (
+                note.summary.transactions,
+                note.summary.itemsets,
                 about["complete"],
             )
-            note.transactions, note.rows = note.summary.transactions, note.summary.itemsets
-        for name in ("transactions", "tests", "rows"):
-            if about.get(name) is not None:
-                check_shape(about[name], range(1 << 4000), f"note.{name}")
-                setattr(note, name, about[name])
+        for group, numbers in [(None, about), *about["groups"].items()]:
+            check_shape(numbers, dict, "note.groups")
+            given = {name: numbers[name] for name in NUMBERS if numbers.get(name) is not None}
+            check_shape(given, {name: NUMBERS[name] for name in given}, "note")
+            note.count(group, **given)
         if about.get("origin") is not None:
-            origin = _moved(_checked(about["origin"]), lambda path: os.path.normpath(os.path.join(folder, path)))
-            note.origin = Origin(
-                **{name: value for name, value in origin.items() if name in Origin.__dataclass_fields__}
+            origin = _moved(
+                _checked(about["origin"]), lambda own: os.path.normpath(os.path.join(_folder_of(path), own))
             )
+            note.origin = Origin(**{name: origin[name] for name in Origin.__dataclass_fields__ if name in origin})
         return note
 
 
 def _folder_of(path: str | None) -> str:
     return os.path.dirname(os.path.realpath(path)) if path else os.getcwd()
+
+
+def _resolved(path: str) -> str:
+    """With the links among its folders followed, as those of the saved file are."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
 
 
 def _checked(origin: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -53,8 +53,7 @@ class Destination:
     def check(self, *sources: Any) -> None:
         """Refuse a name that cannot be honoured, and an output that would take the place of one of the sources."""
         refuse_overwriting(self.output, (path for source in sources for path in paths_of(source)))
-        if not (self.path or "").lower().endswith((".html", ".htm")):  # TEMPORARY
-            promise_of(self.path or "", self.format)
+        promise_of(self.path or "", self.format)
 
     def open(self, *sources: Any) -> contextlib.AbstractContextManager[IO[bytes] | None]:
         """The file, or None if the results go to the caller."""
@@ -96,15 +95,3 @@ class ResumableOutput(Output):
     checkpoint: Any = option(
         None, "save progress in this folder, so that the same command resumes a killed run", metavar="DIR"
     )
-
-
-def write_itemsets(file: IO[bytes], blocks: Iterable[Any], about: Any, format: str, job: Job) -> int:  # TEMPORARY
-    with Destination(file, format).writer(file, job) as writer:
-        writer.keep(about.summary, about.complete, about.origin)
-        return writer.itemsets(blocks, about.labels, about.transactions)
-
-
-def write_counts(file: IO[bytes], counts: Any) -> None:  # TEMPORARY
-    from decimal import Decimal
-
-    file.writelines(f"{name}\t{Decimal(n)}\n".encode() for name, n in [*counts.items(), ("total", counts.total)])

@@ -27,7 +27,7 @@ class Press:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.queue: Queue = job.queue(getattr(job, "host_device", None))
+        self.queue: Queue = job.queue(job.host_device)
         self.by_window = self.queue.device.shape.lanes == 1  # see cl/write/pen.h
         self._turn = 0
         self._lease = job.budget.lease()

@@ -53,8 +53,7 @@ class Watch:
         early = first_room // EARLY_SHARE if first_room is not None else 0
         for block in blocks:
             yield block
-            if remark := getattr(writer.job.monitor, "remark", None):
-                remark(f"{writer.rows:,} itemsets, {format_size(writer.nbytes)}")
+            writer.job.monitor.remark(f"{writer.rows:,} itemsets, {format_size(writer.nbytes)}")
             if self._miner is None or first_room is None or not len(block):
                 continue
             if len(self._samples) < SAMPLED:

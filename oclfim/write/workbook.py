@@ -129,8 +129,10 @@ class WorkbookWriter(Writer):
             self.job.monitor.advance(len(batch))
 
     def _write_note(self, book: Any) -> None:
-        """As ASCII JSON, down the first column of a hidden sheet. The bars keep a piece from looking like markup."""
+        """A hidden sheet has the columns' names, and then the note. Bars keep its pieces from looking like markup."""
         sheet, text = book.add_worksheet(NOTE_KEY), self.note.to_json(self.rows, self.path)
-        for row, first in enumerate(range(0, len(text), MOST_CHARACTERS // 2)):
+        for place, name in enumerate(self._widths):
+            sheet.write_string(0, place, name)
+        for row, first in enumerate(range(0, len(text), MOST_CHARACTERS // 2), 1):
             sheet.write_string(row, 0, f"|{text[first : first + MOST_CHARACTERS // 2]}|")
         sheet.hide()

@@ -42,6 +42,7 @@ class Writer(abc.ABC):
     def keep(self, summary: Summary, complete: bool = False, origin: Origin | None = None) -> None:
         """Say what the rows are, for the formats that keep that for `oclfim.load`."""
         self.note.summary, self.note.complete, self.note.origin = summary, complete, origin
+        self.note.settings = summary.settings
 
     def itemsets(
         self,
@@ -52,7 +53,8 @@ class Writer(abc.ABC):
         miner: Miner | None = None,
     ) -> int:
         """With the `miner` that the blocks come from, an output that cannot fit on its disk is refused early."""
-        before, self.note.transactions = self.rows, transactions
+        before = self.rows
+        self.note.count(group, transactions=transactions)
         self._itemsets(Watch(self, miner).over(blocks), labels, transactions, group)
         return self.rows - before
 
@@ -67,7 +69,8 @@ class Writer(abc.ABC):
     ) -> int:
         from oclfim.write.rule_stream import RuleStream
 
-        before, self.note.transactions, self.note.tests = self.rows, transactions, tests
+        before = self.rows
+        self.note.count(group, transactions=transactions, tests=tests)
         self._rules(RuleStream(parts, measures, transactions, tests), labels, group)
         return self.rows - before
 

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 import oclfim
 from oclfim.core.tuning import Tuning
-
-FORMATS = ("fimi", "spmf", "csv", "jsonl", "parquet")
+from oclfim.write.formats import FORMATS
 
 AWKWARD = [
     *("=1+1", "@SUM(A1)", "-2", "007", "7", "NA", "1e3", "2026-01-01", "salt, fine", "whole milk", 'a "b"', '"', "'"),
