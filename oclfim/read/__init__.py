@@ -11,13 +11,26 @@ import numpy as np
 from oclfim.core.arrays import Vector, run_offsets
 from oclfim.read.batch import Batch
 from oclfim.read.facts import ID, Category, Condition, Facts, Key, Number
-from oclfim.read.files import as_files, check_present, read_files
+from oclfim.read.files import read_files
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
 from oclfim.read.settings import ReadSettings
+from oclfim.read.streams.paths import as_files, input_paths
 from oclfim.runtime.job import Job
 
-__all__ = ["ID", "Batch", "Category", "Condition", "Key", "Number", "ReadOptions", "ReadSettings", "Reading", "read"]
+__all__ = [
+    "ID",
+    "Batch",
+    "Category",
+    "Condition",
+    "Key",
+    "Number",
+    "ReadOptions",
+    "ReadSettings",
+    "Reading",
+    "input_paths",
+    "read",
+]
 
 
 def read(
@@ -31,7 +44,6 @@ def read(
     """
     options = like.label_options(options) if like else options
     if files := as_files(source):
-        check_present(files)
         reading = read_files(files, options, job, facts=facts, like=like)
     else:
         from oclfim.read.objects import read_object

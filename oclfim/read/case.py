@@ -1,6 +1,5 @@
 """Labels that differ only in letter case: merged with --ignore-case, and otherwise remarked on."""
 
-import dataclasses
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -74,7 +73,7 @@ class _Merger:
         if batch.limit <= self._first or not self._has_text():
             return batch
         if len(new := np.arange(self._first + len(self._merged), batch.limit)):
-            if (batch.limit - self._first) * FOLDED_BYTES > self._job.memory // 4:
+            if (batch.limit - self._first) * FOLDED_BYTES > self._job.budget.total // 4:
                 raise LimitError("there are too many distinct labels for --ignore-case. Pass a larger --memory.")
             merged = map(self._codes.setdefault, map(fold_case, self._labels(new).tolist()), new.tolist())
             self._merged = np.concatenate((self._merged, np.fromiter(merged, np.uint32)))
@@ -83,7 +82,7 @@ class _Merger:
         words = codes[is_word] - self._first
         self._uses += np.bincount(words, minlength=len(self._uses))
         codes[is_word] = self._merged[words]
-        return dataclasses.replace(batch, codes=codes)
+        return batch.with_data(codes)
 
     def labels(self, codes: Vector) -> Labels:
         shared = np.flatnonzero(np.bincount(self._merged - self._first)[self._merged - self._first] > 1)

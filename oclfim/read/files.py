@@ -15,11 +15,12 @@ from oclfim.core.labels import pack
 from oclfim.read.batch import Batch
 from oclfim.read.case import watch_case
 from oclfim.read.facts import ID, Facts, refuse_column_facts
-from oclfim.read.inputs import HEAD_BYTES, Input, as_utf8, name_of, open_input
 from oclfim.read.layouts.titles import refuse_fimi_title
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
 from oclfim.read.settings import ReadSettings
+from oclfim.read.streams.inputs import HEAD_BYTES, Input, as_utf8, name_of, open_input
+from oclfim.read.streams.paths import PACKED, find_files
 from oclfim.read.text.fimi import FimiReader
 from oclfim.read.text.spmf import Spmf
 from oclfim.read.text.vocabulary import DIRECT, Vocabulary
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from oclfim.read.layouts.plan import Plan
 
 ARROW_BYTES = 48 << 20  # resident memory that pyarrow takes
-PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 FIMI_SUFFIXES = (".dat", ".fimi", ".spmf")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 JSON_START = rb'\{\s*["}]|\[\s*(?:[\[{"\]]|-?\d[\d.eE+-]*\s*(?:,|\]\s*[\r\n]))'  # and not words such as [tea] [jam]
@@ -39,25 +39,8 @@ LONG_HEADER = rb"(?i)(?:order|trans|tid|invoice|basket)[a-z_]* +(?:item|product)
 TABLE_SUFFIXES = (".csv", ".tsv")
 
 
-def as_files(source: Any) -> Sequence[Any]:
-    """The paths and file objects that `source` names. It names none if it holds transactions itself."""
-    files = source if isinstance(source, list | tuple) else [source]
-    return files if all(isinstance(file, str | os.PathLike) or hasattr(file, "read") for file in files) else ()
-
-
-def check_present(files: Sequence[Any]) -> None:
-    """Check a list of paths before the first is read, which may take long. Its strings may be meant as baskets."""
-    for file in files:
-        if isinstance(file, str) and file != "-" and not os.path.exists(file):
-            is_path = os.sep in file or (
-                not any(mark in file for mark in " ,;|\t") and ("." in file or len(files) == 1)
-            )
-            split = " If these strings are transactions, split each first: [line.split(',') for line in lines]."
-            raise InputError(f"{file[:200]}: there is no such file. Check the path.{'' if is_path else split}")
-
-
 def read_files(
-    files: Sequence[Any],
+    named: Sequence[Any],
     options: ReadOptions,
     job: Job,
     ranks: Ranks = ALONE,
@@ -65,10 +48,10 @@ def read_files(
     like: ReadSettings | None = None,
 ) -> Reading:
     """With `ranks`, read only this rank's lines. The files must then be FIMI text without SPMF's comments."""
-    facts = facts or {}
+    files, facts = find_files(named), facts or {}
     every_line = options.keep_empty or ID in facts  # a blank line has a position too
     vocabulary, spmf = Vocabulary(job), Spmf(every_line)
-    name = ", ".join(map(name_of, files[:3])) + (", ..." if len(files) > 3 else "")
+    name = ", ".join(map(name_of, named[:3])) + (", ..." if len(named) > 3 else "")
     reading = Reading(name, "", lambda codes: spmf.named(vocabulary.labels(codes)), facts=facts, like=like)
     reading.recorded = ReadSettings.of(options, trimmed=True)
 
@@ -105,7 +88,7 @@ def read_files(
         return read_tables(layout, plans, TextCoder(vocabulary, options), reading, job)
 
     def batches() -> Iterator[Batch]:
-        inputs = filter(None, (recognise(open_input(file, job), options, job, reading) for file in files))
+        inputs = filter(None, (recognise(open_input(file.source, job), options, job, reading) for file in files))
         for layout, run in itertools.groupby(inputs, lambda found: getattr(found, "layout", "fimi")):
             if reading.layout and {reading.layout, layout} != {"fimi", "baskets"} and reading.layout != layout:
                 raise InputError(

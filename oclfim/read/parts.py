@@ -14,10 +14,11 @@ from oclfim.core.errors import Error, InputError, LimitError, UsageError
 from oclfim.core.labels import Labels
 from oclfim.read import read
 from oclfim.read.batch import Batch
-from oclfim.read.files import as_files, read_files, recognise
-from oclfim.read.inputs import HEAD_BYTES, Input, open_input
+from oclfim.read.files import read_files, recognise
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.streams.inputs import HEAD_BYTES, Input, open_input
+from oclfim.read.streams.paths import as_files, input_paths
 from oclfim.read.text.spmf import Spmf
 from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import Ranks
@@ -81,7 +82,7 @@ def _look(files: Iterable[Any], options: ReadOptions, job: Job) -> list[tuple[in
     if options.weights is not None or options.ignore_case or options.max_transaction_size:
         return None
     looks, can_seek = [], True
-    for file in files:
+    for file in input_paths(files):
         if file == "-" or not os.path.isfile(file):
             return None
         try:

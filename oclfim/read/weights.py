@@ -13,8 +13,9 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError, UsageError
 from oclfim.read.batch import Batch
-from oclfim.read.inputs import as_utf8, line_blocks, name_of, open_input
 from oclfim.read.reading import Reading
+from oclfim.read.streams.inputs import as_utf8, name_of, open_input
+from oclfim.read.streams.lines import line_blocks
 from oclfim.runtime.job import Job
 
 LIMIT = 1 << 62

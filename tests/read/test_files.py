@@ -158,7 +158,7 @@ def test_several_files_share_their_labels(tmp_path):
 def test_what_cannot_be_opened_is_named(tmp_path):
     for source, message in (
         (tmp_path / "no", "no such file"),
-        (tmp_path, "folder"),
+        (tmp_path, "no files in it"),
         (stream(zipped("1", "2")), "2 files"),
     ):
         with pytest.raises(oclfim.InputError, match=message):

@@ -11,7 +11,7 @@ from oclfim.core.errors import InputError
 from oclfim.read.formats.columns import blank_cells, distinct_texts, strings_of, to_arrow
 from oclfim.read.formats.delimited import Delimited
 from oclfim.read.formats.table import Ragged, Rows, Table
-from oclfim.read.inputs import Input, after_last_line, checked
+from oclfim.read.streams.inputs import Input, after_last_line, checked
 from oclfim.runtime.job import Job
 
 QUOTED = rb"""'(?:[^'\\\r\n]|\\.)*'|"(?:[^"\\\r\n]|\\.)*\""""

@@ -18,7 +18,8 @@ from oclfim.core.labels import PADDING
 from oclfim.read.formats.columns import blank_cells, one_array, ragged, strings, to_numpy
 from oclfim.read.formats.separators import csv_reader, sample_lines
 from oclfim.read.formats.table import Grid, Ragged, Rows, too_wide
-from oclfim.read.inputs import Input, after_last_line, count_lines, line_blocks
+from oclfim.read.streams.inputs import Input, after_last_line, count_lines
+from oclfim.read.streams.lines import line_blocks
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 
@@ -59,7 +60,7 @@ class Delimited(Grid):
         """One block is parsed, on a thread, while the one before is coded."""
 
         def blocks() -> Iterator[Block]:
-            for text, line in line_blocks(self._input, self._job, self._after_last_row):
+            for text, line in line_blocks(self._input, self._job, lambda text: self._after_last_row(text.tobytes())):
                 self._job.monitor.advance(len(text))
                 text = self._cleaned(text)
                 is_last = not self._input.peek(1)

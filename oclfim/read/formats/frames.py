@@ -14,7 +14,7 @@ from oclfim.core.labels import as_objects
 from oclfim.read.formats.columns import LISTS, Column, is_list, one_array, text_of
 from oclfim.read.formats.lists import not_split
 from oclfim.read.formats.table import Rows, Table, sample_rows
-from oclfim.read.inputs import Input, damage_errors
+from oclfim.read.streams.inputs import Input, damage_errors
 from oclfim.runtime.job import Job
 
 LEAST_ROWS = 4096  # in a block if memory allows, as each column of a block costs some microseconds

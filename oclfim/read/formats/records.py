@@ -15,7 +15,8 @@ from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
 from oclfim.read.formats.columns import text_of
 from oclfim.read.formats.table import Rows, Table, sample_rows
-from oclfim.read.inputs import Input, line_blocks
+from oclfim.read.streams.inputs import Input
+from oclfim.read.streams.lines import line_blocks
 from oclfim.runtime.job import Job
 
 decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode

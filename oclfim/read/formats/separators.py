@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from oclfim.core.errors import InputError
-from oclfim.read.inputs import Input, after_last_line, checked, count_lines
 from oclfim.read.options import ReadOptions
+from oclfim.read.streams.inputs import Input, after_last_line, checked, count_lines
 
 SEPARATORS = "\t;|,"  # of two that fit as well, the first wins, as the later is likelier to be part of a value
 SAMPLE_BYTES, MOST_SAMPLE_BYTES, LEAST_LINES, MOST_LINES = 1 << 17, 1 << 23, 24, 1200

@@ -12,8 +12,8 @@ from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
 from oclfim.read.formats.columns import as_text, text_of
 from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, Ragged, sample_rows
-from oclfim.read.inputs import Input, damage_errors
 from oclfim.read.options import ReadOptions
+from oclfim.read.streams.inputs import Input, damage_errors
 from oclfim.runtime.job import Job
 
 CELL_BYTES = 64  # of a cell as a Python object

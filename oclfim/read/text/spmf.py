@@ -6,7 +6,8 @@ from typing import IO, Any
 
 from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels, as_objects, label_texts
-from oclfim.read.inputs import HEAD_BYTES, Input, Pieces, checked, line_blocks
+from oclfim.read.streams.inputs import HEAD_BYTES, Input, Pieces, checked
+from oclfim.read.streams.lines import line_blocks
 from oclfim.runtime.job import Job
 
 NUMBERS = b"0123456789 \t\r\n\v\f"

@@ -9,7 +9,7 @@ import re
 import stat
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -186,28 +186,6 @@ def after_last_line(text: bytes) -> int:
     return max(newline, text.rfind(b"\r", newline + 1, -1)) + 1
 
 
-def line_blocks(
-    opened: Input, job: Job, cut: Callable[[bytes], int] = after_last_line, size: int = 0
-) -> Iterator[tuple[bytes, int]]:
-    """Blocks of valid UTF-8 that end where `cut` says, each with the number of its first line."""
-    rest, line, longest = b"", opened.line, min(1 << 28, job.memory // 16)
-    # A block of cells takes many times its size once each has an offset and a code.
-    while piece := opened.take(max(size or job.block_bytes // 2, len(rest), 1)):
-        text = rest + piece
-        end = cut(text)
-        block, rest = text[:end], text[end:]
-        if block:
-            yield checked(block, opened.name, line), line
-            line += count_lines(block)
-        if len(rest) > longest:
-            raise InputError(
-                f"{opened.name}, line {line}: the row does not end within {longest:,} bytes. "
-                "Close its quotes and put each row on its own line, or raise --memory."
-            )
-    if rest:
-        yield checked(rest if rest.endswith(b"\n") else rest + b"\n", opened.name, line), line
-
-
 def checked(text: bytes, name: str, line: int = 1) -> bytes:
     try:
         if not text.isascii():
@@ -259,8 +237,6 @@ def _open(source: Any) -> Input:
 
 
 def _why_not(error: Exception) -> str:
-    if isinstance(error, IsADirectoryError):
-        return "this is a folder. Name the files in it, or pass --store if it is a store."
     if isinstance(error, FileNotFoundError):
         return "there is no such file. Check the path."
     return f"cannot open it: {getattr(error, 'strerror', error)}. Check the path and its permissions."
