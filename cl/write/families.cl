@@ -1,134 +1,144 @@
-// Write families of itemsets as text. The host makes every piece, so the kernels know no format.
-//
-//   line:     opening | label | label | ... | ending      Each label has its separator, and the ending overwrites
-//                                                         the last one, which is `trim` bytes.
-//   heap:     label and separator | ... | opening
-//   endings:  one for each distinct count; family f has ending_of[f]
-//
-// A family with n optional items has 2^n lines. Line k holds those that the bits of k select, the first item highest.
+// Write families of itemsets as lines. See families.h for how they lie.
 
-#include "write/pen.h"
+#include "write/families.h"
 
-#define MAX_OPTIONAL 8  // as in cl/deep/search.h
-#define MAX_LINES (1 << MAX_OPTIONAL)
-
-#define FAMILIES const __global long *offsets, const __global uint *items, const __global uchar *heap,          \
-                 const __global uint *pieces, uint labels, uint trim, const __global uchar *ending_heap, \
-                 const __global uint *endings, const __global uint *ending_of
-
-typedef struct {
-    uint start, size;
-} Piece;
-
-INLINE Piece piece_at(const __global uint *starts, uint piece)
-{
-    return (Piece){starts[piece], starts[piece + 1] - starts[piece]};
-}
-
-// The bytes of each family's text, and after them the lines of each part.
-KERNEL measure_families(uint parts, uint families, FAMILIES, __global long *sizes)
+// The bytes of each family's text, and its lines.
+KERNEL measure_families(uint parts, uint families, FAMILIES, __global long *sizes, __global ushort *lines)
 {
     TAKE_TASK(part, parts);
-    const long frame = (long)piece_at(pieces, labels).size - trim;
-    long lines = 0;
     for (uint f = part_start(families, part, parts), end = part_start(families, part + 1, parts); f < end; f++) {
-        long twice_the_mean = 2 * (frame + piece_at(endings, ending_of[f]).size);
+        const Frame frame = frames[frame_of[f]];
+        long twice_the_mean = 2 * ((long)frame.opening_size + frame.ending_size - trim);
         uint optional = 0;
         for (long i = offsets[f]; i < offsets[f + 1]; i++) {
-            twice_the_mean += (long)piece_at(pieces, items[i] / 2).size << (1 - items[i] % 2);
+            twice_the_mean += (long)label_size(pieces, items[i]) << (1 - items[i] % 2);
             optional += items[i] % 2;
         }
         sizes[f] = (twice_the_mean << optional) / 2;
-        lines += 1 << optional;
+        lines[f] = 1 << optional;
     }
-    sizes[families + part] = lines;
+}
+
+INLINE uint optional_items(uint f, const __global long *offsets, const __global uint *items)
+{
+    uint optional = 0;
+    for (long i = offsets[f]; i < offsets[f + 1]; i++) optional += items[i] % 2;
+    return optional;
+}
+
+INLINE void put_line(Pen *pen, uint f, uint optional, uint line, FAMILIES)
+{
+    const Frame frame = frames[frame_of[f]];
+    put(pen, frame_heap + frame.opening, frame.opening_size);
+    for (long i = offsets[f]; i < offsets[f + 1]; i++)
+        if (items[i] % 2 == 0 || line >> --optional & 1) put_piece(pen, heap, pieces + items[i] / 2);
+    pen->at -= trim;
+    put(pen, frame_heap + frame.ending, frame.ending_size);
 }
 
 #if LANES == 8
-// With `slack`, whole vectors are copied, and what lands past the end is overwritten by the next copy.
-INLINE void copy(__global uchar *target, const __global uchar *source, uint size, bool slack)
+// A CPU spells a family's longest line once, and cuts it after each optional label. Every line is then one copy for
+// each segment, and the next copy overwrites a label that the line lacks.
+//
+//   4 9? 12 15 20? 31      segments:  "4 9 "  "12 15 20 "  "31 "
+//
+// Several families are staged before any is copied, as a load right after the stores that it spans has to wait for
+// them, and they for the text's cache misses.
+#define STAGED_FAMILIES 16
+#define LONGEST_STAGED 1024  // bytes of a line
+
+typedef struct {
+    uint cuts[MAX_OPTIONAL + 3];    // segment j begins at cuts[j]
+    uint labels[MAX_OPTIONAL + 1];  // the bytes of the label at its end
+    uint optional;
+} Segments;
+
+// Spell family f at `at`, and return the end. It is LONGEST_STAGED further on if the line is too long.
+INLINE uint stage(uchar *text, uint at, Segments *segments, uint f, FAMILIES)
 {
-    if (slack) {
-        uint at = 0;
-        do *(__global bytes64 *)(target + at) = *(const __global bytes64 *)(source + at);
-        while ((at += 64) < size);
-    } else {
-        for (uint at = 0; at < size; at++) target[at] = source[at];
+    const Frame frame = frames[frame_of[f]];
+    const uint limit = at + LONGEST_STAGED;
+    if (frame.opening_size > 32 || frame.ending_size > SLACK) return limit;
+    uint optional = 0;
+    segments->cuts[0] = at;
+    *(bytes32 *)(text + at) = *(const __global bytes32 *)(frame_heap + frame.opening);
+    at += frame.opening_size;
+    for (long i = offsets[f], end = offsets[f + 1]; i < end; i++) {
+        const uint item = items[i], start = pieces[item / 2], size = pieces[item / 2 + 1] - start;
+        if (size >= limit - at) return limit;
+        *(bytes16 *)(text + at) = *(const __global bytes16 *)(heap + start);
+        if (size > 16)
+            for (uint done = 16; done < size; done += 16)
+                *(bytes16 *)(text + at + done) = *(const __global bytes16 *)(heap + start + done);
+        at += size;
+        segments->cuts[optional + 1] = at;
+        segments->labels[optional] = size;
+        optional += item % 2;
     }
+    segments->cuts[optional + 1] = at;
+    segments->optional = optional;
+    return at;
 }
 
-INLINE void copy_short(__global uchar *target, const __global uchar *source, uint size, bool slack)
+// Write every line of a staged family. Each copy is `vectors` of 32 bytes.
+INLINE void copy_lines(__global uchar *text, const uchar *staged, const Segments *segments, uint optional, uint vectors,
+                       uint trim, const __global uchar *ending, uint ending_size)
 {
-    if (slack && size <= 16) *(__global bytes16 *)target = *(const __global bytes16 *)source;
-    else copy(target, source, size, slack);
-}
-
-// The first line holds the required items. Each optional item then doubles the lines so far, by copying each with
-// the item's label inserted.
-INLINE void write_family(__global uchar *text, const __global uint *items, uint size, const __global uchar *heap,
-                         const __global uint *pieces, const __global uchar *opening, uint opening_size, uint trim,
-                         const __global uchar *ending, uint ending_size, bool slack)
-{
-    uint starts[MAX_LINES + 1], optional_at[MAX_OPTIONAL + 1], optional_items[MAX_OPTIONAL + 1];
-    uint optional = 0, at = opening_size;
-    copy_short(text, opening, opening_size, slack);
-    for (uint i = 0; i < size; i++) {
-        const Piece piece = piece_at(pieces, items[i] / 2);
-        optional_at[optional] = at;
-        optional_items[optional] = items[i] / 2;
-        optional += items[i] % 2;
-        const uint written = items[i] % 2 ? 0 : piece.size;
-        copy_short(text + at, heap + piece.start, written, slack);
-        at += written;
-    }
-    copy_short(text + at - trim, ending, ending_size, slack);
-    starts[0] = 0;
-    starts[1] = at - trim + ending_size;
-
-    // From the last optional item to the first, so that each goes at the same place in every line so far.
-    for (uint lines = 1; optional--; lines *= 2) {
-        const Piece piece = piece_at(pieces, optional_items[optional]);
-        const uint cut = optional_at[optional];
-        for (uint line = 0; line < lines; line++) {
-            __global uchar *target = text + starts[lines + line];
-            const uint old_size = starts[line + 1] - starts[line], body = old_size - ending_size + trim;
-            if (cut < body) {
-                copy(target, text + starts[line], cut, slack);
-                copy_short(target + cut, heap + piece.start, piece.size, slack);
-                copy(target + cut + piece.size, text + starts[line] + cut, old_size - cut, slack);
-            } else {  // the item goes last, so the separator that the ending overwrote comes back
-                copy(target, text + starts[line], cut - trim, slack);
-                copy_short(target + cut - trim, heap + piece.start + piece.size - trim, trim, slack);
-                copy_short(target + cut, heap + piece.start, piece.size - trim, slack);
-                copy_short(target + cut + piece.size - trim, ending, ending_size, slack);
-            }
-            starts[lines + line + 1] = starts[lines + line] + old_size + piece.size;
+    for (uint line = 0; line < 1 << optional; line++) {
+        for (uint j = 0; j <= optional; j++) {
+            const uint start = segments->cuts[j];
+            for (uint v = 0; v < vectors; v++) ((__global bytes32 *)text)[v] = ((const bytes32 *)(staged + start))[v];
+            text += segments->cuts[j + 1] - start;
+            text -= j == optional ? trim : segments->labels[j] & (line >> (optional - 1 - j) & 1) - 1;
         }
+        ((__global bytes32 *)text)[0] = ((const __global bytes32 *)ending)[0];
+        if (vectors > 1) ((__global bytes32 *)text)[1] = ((const __global bytes32 *)ending)[1];
+        text += ending_size;
     }
 }
 
-// Where the families of a task begin, when those from `first` to before `end` are cut into parts of equal text.
-INLINE uint first_family(const __global long *starts, uint first, uint end, uint task, uint tasks)
-{
-    const long place = starts[first] + (starts[end] - starts[first]) * task / tasks;
-    return task == tasks ? end : run_at(starts, first, end, place);
-}
-
-// Write the families from `first` to before `end`. The text of f starts at starts[f], counted from the first one's.
+// Write the families from `first` to before `end`. The text begins with the first one's.
 KERNEL write_families(uint tasks, uint first, uint end, const __global long *starts, FAMILIES, __global uchar *text)
 {
     TAKE_TASK(task, tasks);
     const uint stop = first_family(starts, first, end, task + 1, tasks);
-    const Piece opening = piece_at(pieces, labels);
-    for (uint f = first_family(starts, first, end, task, tasks); f < stop; f++) {
-        __global uchar *own = text + (starts[f] - starts[first]);
-        const uint size = offsets[f + 1] - offsets[f];
-        const Piece ending = piece_at(endings, ending_of[f]);
-#define WRITE_FAMILY(slack)                                                                      \
-    write_family(own, items + offsets[f], size, heap, pieces, heap + opening.start, opening.size, trim, \
-                 ending_heap + ending.start, ending.size, slack)
-        if (starts[f + 1] + SLACK <= starts[stop]) WRITE_FAMILY(true);
-        else WRITE_FAMILY(false);
+    text -= starts[first];
+    uchar staged[(STAGED_FAMILIES + 1) * LONGEST_STAGED + SLACK];
+    Segments all[STAGED_FAMILIES];
+    for (uint f = first_family(starts, first, end, task, tasks); f < stop;) {
+        const uint some = min((uint)STAGED_FAMILIES, stop - f);
+        for (uint k = 0, at = 0; k < some; k++) {
+            const uint after = stage(staged, at, all + k, f + k, FAMILY_NAMES);
+            if (after - at < LONGEST_STAGED) at = after;
+            else all[k].optional = NONE;
+        }
+        for (const Segments *segments = all; segments < all + some; segments++, f++) {
+            // Near the end of the task's text, a copy could spill into that of the next.
+            if (segments->optional == NONE || starts[f + 1] + 2 * LONGEST_STAGED > starts[stop]) {
+                Pen pen = {text + starts[f], text + starts[stop]};
+                for (uint optional = optional_items(f, offsets, items), line = 0; line < 1 << optional; line++)
+                    put_line(&pen, f, optional, line, FAMILY_NAMES);
+                continue;
+            }
+            const Frame frame = frames[frame_of[f]];
+            uint longest = frame.ending_size;
+            for (uint j = 0; j <= segments->optional; j++)
+                longest = max(longest, segments->cuts[j + 1] - segments->cuts[j]);
+            const __global uchar *ending = frame_heap + frame.ending;
+#define COPY_LINES(optional, vectors) \
+    copy_lines(text + starts[f], staged, segments, optional, vectors, trim, ending, frame.ending_size)
+            if (longest > 64) COPY_LINES(segments->optional, ceil_div(longest, 32));
+            else if (longest > 32) COPY_LINES(segments->optional, 2);
+            else switch (segments->optional) {  // with a constant, the segments stay in registers
+                case 0: COPY_LINES(0, 1); break;
+                case 1: COPY_LINES(1, 1); break;
+                case 2: COPY_LINES(2, 1); break;
+                case 3: COPY_LINES(3, 1); break;
+                case 4: COPY_LINES(4, 1); break;
+                case 5: COPY_LINES(5, 1); break;
+                default: COPY_LINES(segments->optional, 1);
+            }
+        }
     }
 }
 #else
@@ -139,30 +149,44 @@ KERNEL write_families(uint tasks, uint first, uint end, const __global long *sta
     const long place = starts[first] + (long)window * WINDOW;
     Pen pen = {0, 0, 0};
     for (uint f = run_at(starts, first, end, place); f < end && pen.at < WINDOW;) {
-        const __global uint *own = items + offsets[f];
-        const uint size = offsets[f + 1] - offsets[f];
-        uint optional = 0, chosen = 0, undecided;
-        for (uint i = 0; i < size; i++) optional += own[i] % 2;
-
         // Find the line under the pen. Each optional item halves the lines left: those without it come first.
+        const uint optional = optional_items(f, offsets, items);
         long within = place + pen.at - starts[f], bytes = starts[f + 1] - starts[f];
-        undecided = optional;
-        for (uint i = 0; undecided; i++) {
-            if (own[i] % 2 == 0) continue;
-            const long without = (bytes - ((long)piece_at(pieces, own[i] / 2).size << --undecided)) / 2;
+        uint line = 0, undecided = optional;
+        for (long i = offsets[f]; undecided; i++) {
+            if (items[i] % 2 == 0) continue;
+            const long without = (bytes - ((long)label_size(pieces, items[i]) << --undecided)) / 2;
             const bool holds = within >= without;
-            chosen |= (uint)holds << undecided;
+            line |= (uint)holds << undecided;
             within -= holds ? without : 0;
             bytes = holds ? bytes - without : without;
         }
         pen.at -= within;
-        put_piece(&pen, heap, pieces + labels);
-        for (uint i = 0; i < size; i++)
-            if (own[i] % 2 == 0 || chosen >> --optional & 1) put_piece(&pen, heap, pieces + own[i] / 2);
-        pen.at -= trim;
-        put_piece(&pen, ending_heap, endings + ending_of[f]);
+        put_line(&pen, f, optional, line, FAMILY_NAMES);
         f += place + pen.at == starts[f + 1];
     }
     text[window] = (ulong2)(pen.low, pen.high);
 }
 #endif
+
+// Parquet's repetition levels: a bit for each item of each line, which is 0 for a line's first. Here every label is
+// `width` bytes and a line has nothing else. A task makes `words` words of the bits.
+KERNEL mark_lines(uint tasks, uint words, uint first, uint end, const __global long *starts, uint width,
+                  const __global long *offsets, const __global ushort *lines, __global ulong *levels)
+{
+    TAKE_TASK(task, tasks);
+    const long begin = (long)task * words * 64, stop = (long)words * 64;
+    levels += task * words;
+    for (uint w = 0; w < words; w++) levels[w] = ~0UL;
+    uint f = run_at(starts, first, end, starts[first] + begin * width);
+    ulong word = ~0UL;
+    long at = (starts[f] - starts[first]) / width - begin, word_at = 0;
+    for (; f < end && at < stop; f++) {
+        const uint required = offsets[f + 1] - offsets[f] - lowest_bit(lines[f]);
+        for (uint line = 0, last = lines[f]; line < last; at += required + ones64(line++)) {
+            if (at < 0 || at >= stop) continue;
+            word = (at >> 6 == word_at ? word : ~0UL) & ~(1UL << (at & 63));
+            levels[word_at = at >> 6] = word;
+        }
+    }
+}

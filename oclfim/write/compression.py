@@ -19,7 +19,7 @@ class Compressor:
         from concurrent.futures import ThreadPoolExecutor
 
         self._compress = _compressor(codec)
-        self._threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._threads = cores()
         self._pool = ThreadPoolExecutor(self._threads)
 
     def frames(self, text: memoryview) -> Iterable[Any]:
@@ -31,6 +31,10 @@ class Compressor:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _compressor(codec: str) -> Callable[[memoryview], Any]:

@@ -32,8 +32,10 @@ class Progress(Protocol):
     file: IO[bytes]
     job: Job
     path: str | None
-    rows: int
     nbytes: int
+
+    @property
+    def rows(self) -> int: ...
 
 
 class Watch:
@@ -51,10 +53,10 @@ class Watch:
         writer = self._writer
         first_room = free_bytes(writer.file) if self._miner else None
         early = first_room // EARLY_SHARE if first_room is not None else 0
-        for block in blocks:
+        for block in filter(len, blocks):
             yield block
             writer.job.monitor.remark(f"{writer.rows:,} itemsets, {format_size(writer.nbytes)}")
-            if self._miner is None or first_room is None or not len(block):
+            if self._miner is None or first_room is None:
                 continue
             if len(self._samples) < SAMPLED:
                 self._samples.append(_copy(block.between(0, min(SAMPLED, len(block)))))

@@ -20,7 +20,6 @@ INTEGER, FLOAT, LIST, TEXT = range(4)  # the kinds of column
 CELL = 32  # bytes for the text of one number
 POWERS = range(-292, 325)  # of ten; see cl/write/decimal.h
 MOST_PER_TASK = 1024  # rows, or numbers, on a CPU
-TASKS_PER_WORKER = 8
 
 
 class RowText:
@@ -71,12 +70,14 @@ class RowText:
             queue.run_each(measure, parts, part_size, self._frame_bytes, *table, sizes)
             starts = offsets_of(queue.get(sizes, parts))
             on_device = queue.put(starts)
-        yield from self._press.texts(write, starts, lambda parts: parts, part_size, on_device, *table)
+        for first, end in self._press.portions(starts):
+            size = starts[end] - starts[first]
+            yield self._press.spell(write, size, end - first, first, end, part_size, on_device, *table)
 
     def _part_size(self, tasks: int) -> int:
         if self._press.by_window:
             return 1
-        return max(1, min(MOST_PER_TASK, tasks // (TASKS_PER_WORKER * self._queue.device.workers)))
+        return max(1, min(MOST_PER_TASK, tasks // self._press.tasks(max(1, tasks))))
 
     def _sides(self, splits: "Splits") -> tuple[Any, ...]:
         arrays = splits.itemsets.items, splits.itemsets.offsets, splits.owners, splits.masks

@@ -10,13 +10,14 @@ import numpy as np
 
 from oclfim.core.columns import Columns, in_pieces, row_count
 from oclfim.core.errors import UsageError
-from oclfim.core.families import Block
 from oclfim.core.labels import Labels, as_objects
 from oclfim.core.ragged import ItemLists
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
+from oclfim.write import zstd_frames
+from oclfim.write.batches import Batch
 from oclfim.write.compression import Compressor
-from oclfim.write.family_text import FamilyText
+from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press, Text
 from oclfim.write.row_text import RowText
 from oclfim.write.styles import ITEMSET_SHAPE, SIDES, STYLES, Shape, Words
@@ -33,14 +34,14 @@ class TextWriter(Writer):
         self, file: IO[bytes], job: Job, path: str | None, format: str, codec: str | None, plain_counts: bool = False
     ) -> None:
         super().__init__(file, job, path)
-        self._style = STYLES[format]
+        self._style, self._codec = STYLES[format], codec
         self._compressor = Compressor(codec) if codec else None
         self._plain_counts = plain_counts or isinstance(self._style, Words)
         self._has_header = self._has_lines = False
 
     def resume(self, rows: int, nbytes: int) -> None:
         """Go on after the header and so many rows, which the file holds already."""
-        self.rows, self.nbytes, self._has_header, self._has_lines = rows, nbytes, True, rows > 0
+        self.written, self.nbytes, self._has_header, self._has_lines = rows, nbytes, True, rows > 0
 
     def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
         if not self._plain_counts:
@@ -49,10 +50,10 @@ class TextWriter(Writer):
         numbers = [*by_length.items(), ("total", sum(by_length.values()))]
         # Through Decimal, as Python refuses to print an int of more than 4,300 digits.
         self._put("".join(f"{opening}{name}\t{Decimal(number)}\n" for name, number in numbers))
-        self.rows += len(by_length)
+        self.written += len(by_length)
         return len(by_length)
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         if self._style.footer or (self._compressor and not self.nbytes):  # an empty file is not a compressed one
             self._put(self._style.footer)
 
@@ -64,15 +65,24 @@ class TextWriter(Writer):
     def _press(self) -> Press:
         return Press(self.job)
 
-    def _itemsets(self, blocks: Iterable[Block], labels: Labels, transactions: int, group: str | None) -> None:
-        speller, before = FamilyText(self._press, self._style, labels, transactions, group), self.rows
+    def _begin_itemsets(self, labels: Labels, grouped: bool) -> None:
+        self._begin(ITEMSET_SHAPE, grouped)
+        self._heap = self._press.label_heap(self._style, labels)
 
-        def texts() -> Iterator[Text]:
-            for text in speller.texts(blocks):
-                self.rows = before + speller.lines
-                yield text
+    def _itemsets(self, batches: Iterable[Batch]) -> None:
+        self._write(self._itemset_texts(batches))
 
-        self._write(ITEMSET_SHAPE, group, texts())
+    def _itemset_texts(self, batches: Iterable[Batch]) -> Iterator[Text | bytes]:
+        style, press = self._style, self._press
+        for batch in batches:
+            with self.job.monitor.phase("format"):
+                frames = Frames.of(batch, style)
+                families = Families(press, batch.block, self._heap, len(style.separator), frames)
+                self.written += int(families.lines.sum(dtype=np.int64))
+            if self._codec == "zstd" and not style.joint and zstd_frames.suits(press, batch.block, families, frames):
+                yield from zstd_frames.packed(press, families)
+            else:
+                yield from families.texts()
 
     def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
         style = self._style
@@ -82,7 +92,7 @@ class TextWriter(Writer):
 
         def texts() -> Iterator[Text]:
             for splits in rules.splits(speller.rows_at_once(len(names))):
-                self.rows += len(splits)
+                self.written += len(splits)
                 if not names:
                     yield from speller.brief_rules(splits, rules.transactions)
                     continue
@@ -90,7 +100,8 @@ class TextWriter(Writer):
                     numbers = rules.numbers(splits, names)
                 yield from speller.rules(splits, numbers)
 
-        self._write(shape, group, texts())
+        self._begin(shape, group is not None)
+        self._write(texts())
 
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
@@ -103,26 +114,28 @@ class TextWriter(Writer):
 
         def texts() -> Iterator[Text]:
             for part in parts:
-                self.rows += row_count(part)
+                self.written += row_count(part)
                 for columns in zip(*(in_pieces([part[name]], at_once) for name in shape), strict=True):
                     yield from speller.rows(columns)
 
-        self._write(shape, group, texts())
+        self._begin(shape, group is not None)
+        self._write(texts())
 
-    def _write(self, shape: Shape, group: str | None, texts: Iterable[Text]) -> None:
+    def _begin(self, shape: Shape, grouped: bool) -> None:
         if not self._has_header:
             self._has_header = True
-            if header := self._style.header([*([] if group is None else ["group"]), *shape]):
+            if header := self._style.header([*(["group"] if grouped else []), *shape]):
                 self._put(header)
+
+    def _write(self, texts: Iterable[Text | bytes]) -> None:
+        """`bytes` are compressed already."""
         with contextlib.closing(merged([texts])) as ready:
             for text in ready:
                 self._put(text if self._has_lines else text[len(self._style.joint) :])
                 self._has_lines = True
 
-    def _put(self, text: Text | str) -> None:
-        data = np.frombuffer(text.encode(), np.uint8).data if isinstance(text, str) else text.data
+    def _put(self, text: Text | str | bytes) -> None:
+        data = memoryview(text.encode()) if isinstance(text, str) else memoryview(text)  # type: ignore[arg-type]
         with self.job.monitor.phase("write"):
-            for piece in self._compressor.frames(data) if self._compressor else [data]:
-                with self.job.monitor.disk():
-                    self.file.write(piece)
-                self.nbytes += len(piece)
+            for piece in self._compressor.frames(data) if self._compressor and not isinstance(text, bytes) else [data]:
+                self.put(piece)

@@ -3,22 +3,29 @@
 Cells are slow to write, so the rows first wait in a temporary file. Too many for a sheet are then refused at once.
 """
 
+import itertools
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
 
+from oclfim.core.arrays import Vector
 from oclfim.core.columns import Columns
 from oclfim.core.errors import LimitError
+from oclfim.core.families import Block, expanded
 from oclfim.core.labels import Labels
+from oclfim.core.ragged import ItemLists
 from oclfim.results.frames import arrow_texts
+from oclfim.results.itemsets import itemset_columns
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
 from oclfim.write.arrow import arrow_rows
+from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.writer import Writer
 
@@ -27,6 +34,7 @@ MOST_CHARACTERS = 32_767  # of a cell
 MOST_EXACT = 10**15  # Excel keeps 15 digits, so longer integers are written as text
 DIGITS = 4  # of a measure: decimals, or significant ones if it is small
 ROWS_AT_ONCE = 1 << 12  # held as Python objects
+BYTES_PER_ITEM = 64  # while lists are joined into text
 WIDEST = 60  # characters of a column
 SEPARATOR = ", "
 
@@ -36,9 +44,10 @@ class WorkbookWriter(Writer):
         super().__init__(file, job, path)
         self._spool = job.scratch.file()
         self._stream: Any = None
+        self._words: Any = None  # the labels, as they stand in a list
         self._widths: dict[str, int] = {}
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         scratch = self.job.scratch
         with scratch.errors():
             self._stream.close()
@@ -57,15 +66,27 @@ class WorkbookWriter(Writer):
     def close(self) -> None:
         """The job closes the temporary file."""
 
+    def _begin_itemsets(self, labels: Labels, grouped: bool) -> None:
+        none = itemset_columns(ItemLists.joined([]), np.empty(0, np.int64), 1)
+        self._table(none, [], labels, "" if grouped else None)
+
+    def _itemsets(self, batches: Iterable[Batch]) -> None:
+        for part, block in itertools.chain.from_iterable(map(Batch.blocks, batches)):
+            pieces = _plain(block, self.job.block_bytes // BYTES_PER_ITEM)
+            self._add((itemset_columns(lists, counts, part.transactions) for lists, counts in pieces), part.group)
+
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         spelling.refuse_twins(labels)
-        words = arrow_texts(spelling.in_sheet_list(labels))
+        self._words = arrow_texts(spelling.in_sheet_list(labels))
         if self._stream is None:
-            schema = self._cells(empty, group, words).schema
+            schema = self._cells(empty, group).schema
             self._stream, self._widths = pa.ipc.new_stream(self._spool, schema), dict.fromkeys(schema.names, 0)
+        self._add(parts, group)
+
+    def _add(self, parts: Iterable[Columns], group: str | None) -> None:
         for part in parts:
-            table = self._cells(part, group, words)
-            self.rows += len(table)
+            table = self._cells(part, group)
+            self.written += len(table)
             if self.rows > MOST_ROWS:
                 raise LimitError(
                     f"{self.path or 'the output'}: a sheet holds {MOST_ROWS:,} rows, and there are more. Write .csv or "
@@ -74,9 +95,9 @@ class WorkbookWriter(Writer):
             with self.job.scratch.errors():
                 self._stream.write_table(table, ROWS_AT_ONCE)
 
-    def _cells(self, columns: Columns, group: str | None, words: Any) -> Any:
+    def _cells(self, columns: Columns, group: str | None) -> Any:
         """The table with each list joined into one text."""
-        table = arrow_rows(columns, group, words, lambda values: arrow_texts(spelling.in_sheet(values)))
+        table = arrow_rows(columns, group, self._words, lambda values: arrow_texts(spelling.in_sheet(values)))
         for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
             if pa.types.is_large_list(column.type):
                 column = pc.binary_join(column, arrow_texts([SEPARATOR])[0])
@@ -136,3 +157,10 @@ class WorkbookWriter(Writer):
         for row, first in enumerate(range(0, len(text), MOST_CHARACTERS // 2), 1):
             sheet.write_string(row, 0, f"|{text[first : first + MOST_CHARACTERS // 2]}|")
         sheet.hide()
+
+
+def _plain(block: Block, items_at_once: int) -> Iterator[tuple[ItemLists, Vector]]:
+    """A block's itemsets with their counts. Those of a block without optional items keep their order."""
+    if (block.items & 1).any():
+        return ((ItemLists.of_table(table), counts) for table, counts in expanded([block], items_at_once))
+    return ((ItemLists(some.offsets, some.items >> 1), some.counts) for some in block.pieces(items_at_once))

@@ -1,20 +1,23 @@
 """What every format offers: a writer takes itemsets, rules or any other table, for one group or for many."""
 
 import abc
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from oclfim.core.columns import Coded, Columns
-from oclfim.core.families import Block, expanded
+from oclfim.core.families import Block
 from oclfim.core.labels import Labels, as_objects
-from oclfim.core.ragged import ItemLists
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 from oclfim.runtime.job import Job
+from oclfim.runtime.threads import merged
 from oclfim.search import Miner
+from oclfim.write.batches import Batch, Held, Part, nbytes_of
 from oclfim.write.note import Note
 from oclfim.write.room import Watch
 
@@ -23,7 +26,7 @@ if TYPE_CHECKING:  # mining does not pay for the import of rules
     from oclfim.association.splits import Splits
     from oclfim.write.rule_stream import RuleStream
 
-BYTES_PER_ITEM = 16  # while families are expanded into lists of labels
+SMALL_BLOCKS = 16  # to a block of `job.block_bytes`
 BYTES_PER_RULE = 128  # while its sides and its measures are worked out
 
 
@@ -35,9 +38,20 @@ class Writer(abc.ABC):
 
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         self.file, self.job, self.path = file, job, path
-        self.rows = 0
+        self.written = 0  # rows, without those that are held back
         self.nbytes = 0  # that have reached the file
         self.note = Note()
+        self._held = Held()
+        self._labels: Any = None  # of the last itemsets
+
+    @property
+    def rows(self) -> int:
+        return self.written + self._held.rows
+
+    def put(self, data: Any) -> None:
+        with self.job.monitor.disk():
+            self.file.write(data)
+        self.nbytes += len(data)
 
     def keep(self, summary: Summary, complete: bool = False, origin: Origin | None = None) -> None:
         """Say what the rows are, for the formats that keep that for `oclfim.load`."""
@@ -55,7 +69,18 @@ class Writer(abc.ABC):
         """With the `miner` that the blocks come from, an output that cannot fit on its disk is refused early."""
         before = self.rows
         self.note.count(group, transactions=transactions)
-        self._itemsets(Watch(self, miner).over(blocks), labels, transactions, group)
+        watched = Watch(self, miner).over(blocks)
+        if labels is not self._labels:
+            self._release()
+            self._labels = labels
+            self._begin_itemsets(labels, group is not None)
+        if group is not None:
+            if (large := self._hold(watched, group, transactions)) is None:
+                return self.rows - before
+            watched = itertools.chain([large], watched)
+        # The search runs on a thread of its own, while this block is spelled and the one before is written.
+        with contextlib.closing(merged([watched])) as found:
+            self._itemsets(Batch.of(block, group, transactions) for block in found)
         return self.rows - before
 
     def rules(
@@ -93,9 +118,13 @@ class Writer(abc.ABC):
         empty = {name: column[:0] for name, column in columns.items()}
         return self.table(empty, [columns], np.empty(0, np.int64), group)
 
-    @abc.abstractmethod
     def finish(self) -> None:
         """Complete the file."""
+        self._release()
+        self._finish()
+
+    @abc.abstractmethod
+    def _finish(self) -> None: ...
 
     @abc.abstractmethod
     def close(self) -> None:
@@ -103,15 +132,31 @@ class Writer(abc.ABC):
 
     @abc.abstractmethod
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
-        """Write the parts, and count their `rows`."""
+        """Write the parts, and count them in `written`."""
 
-    def _itemsets(self, blocks: Iterable[Block], labels: Labels, transactions: int, group: str | None) -> None:
-        def columns(table: Any, counts: Any) -> Columns:
-            counts = counts.astype(np.int64, copy=False)
-            return {"items": ItemLists.of_table(table), "count": counts, "support": counts / transactions}
+    @abc.abstractmethod
+    def _begin_itemsets(self, labels: Labels, grouped: bool) -> None:
+        """The batches from now on have these labels."""
 
-        parts = (columns(*part) for part in expanded(blocks, self.job.block_bytes // BYTES_PER_ITEM))
-        self._table(columns(np.empty((0, 1), np.uint32), np.empty(0, np.int64)), parts, labels, group)
+    @abc.abstractmethod
+    def _itemsets(self, batches: Iterable[Batch]) -> None:
+        """Write the batches, and count their rows in `written`."""
+
+    def _hold(self, blocks: Iterator[Block], group: str, transactions: int) -> Block | None:
+        """Hold back a group's blocks while they are small, and return the first that is not."""
+        for block in blocks:
+            if SMALL_BLOCKS * nbytes_of(block) > self.job.block_bytes:
+                self._release()
+                return block
+            self._held.add(block, Part(group, transactions, len(block)))
+            if self._held.nbytes > self.job.block_bytes:
+                self._release()
+        return None
+
+    def _release(self) -> None:
+        if self._held.rows:
+            batch, self._held = self._held.batch(), Held()
+            self._itemsets([batch])
 
     def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
         self._table(rules.empty, rules.tables(1 + self.job.block_bytes // BYTES_PER_RULE), labels, group)

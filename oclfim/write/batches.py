@@ -1,0 +1,91 @@
+"""Blocks of itemsets on their way to a file. Those of small groups are joined, so that no group costs a launch."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, run_sums
+from oclfim.core.families import Block
+from oclfim.core.ragged import ItemLists
+
+DENSE = 16  # possible values for each one given, up to which they are told apart by a table and not by sorting
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a batch's families."""
+
+    group: str | None
+    transactions: int
+    families: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    block: Block
+    parts: list[Part]
+
+    @classmethod
+    def of(cls, block: Block, group: str | None, transactions: int) -> "Batch":
+        return cls(block, [Part(group, transactions, len(block))])
+
+    @functools.cached_property
+    def _bounds(self) -> Vector:
+        return offsets_of([part.families for part in self.parts])
+
+    def parts_between(self, first: int, end: int) -> list[Part]:
+        """The parts that these families make up."""
+        sizes = np.diff(self._bounds.clip(first, end))
+        return [dataclasses.replace(self.parts[k], families=int(sizes[k])) for k in np.flatnonzero(sizes)]
+
+    def blocks(self) -> Iterator[tuple[Part, Block]]:
+        return zip(self.parts, map(self.block.between, self._bounds[:-1], self._bounds[1:]), strict=True)
+
+    def endings(self) -> tuple[Vector, Vector, Vector]:
+        """The distinct pairs of a part and a count, as two arrays, and which pair each family has."""
+        counts, which = ranked(self.block.counts)
+        if len(self.parts) == 1:
+            return np.zeros(len(counts), np.int64), counts, which
+        pairs, which = ranked(np.repeat(np.arange(len(self.parts)) * len(counts), np.diff(self._bounds)) + which)
+        return pairs // len(counts), counts[pairs % len(counts)], which
+
+
+class Held:
+    """Small blocks that wait for more."""
+
+    def __init__(self) -> None:
+        self.rows = self.nbytes = 0
+        self._blocks: list[Block] = []
+        self._parts: list[Part] = []
+
+    def add(self, block: Block, part: Part) -> None:
+        self.rows += int((1 << run_sums(block.items & 1, block.offsets)).sum())
+        self.nbytes += nbytes_of(block)
+        self._blocks.append(block)
+        self._parts.append(part)
+
+    def batch(self) -> Batch:
+        lists = ItemLists.joined(self._blocks)
+        counts = np.concatenate([block.counts for block in self._blocks])
+        return Batch(Block(lists.offsets, lists.items, counts), self._parts)
+
+
+def nbytes_of(block: Block) -> int:
+    return block.items.nbytes + 16 * len(block)
+
+
+def ranked(values: Vector) -> tuple[Vector, Vector]:
+    """The distinct values in order, and the place of each value among them."""
+    least = int(values.min())
+    span = int(values.max()) - least + 1
+    if span > DENSE * len(values):
+        distinct, which = np.unique(values, return_inverse=True)
+        return distinct, which.astype(np.uint32)
+    values, present = values - least, np.zeros(span, bool)
+    present[values] = True
+    distinct, places = np.flatnonzero(present), np.empty(span, np.uint32)
+    places[distinct] = np.arange(len(distinct))
+    return distinct + least, places.take(values)
