@@ -84,12 +84,16 @@ INLINE uint stage(uchar *text, uint at, Segments *segments, uint f, FAMILIES)
 INLINE void copy_lines(__global uchar *text, const uchar *staged, const Segments *segments, uint optional, uint vectors,
                        uint trim, const __global uchar *ending, uint ending_size)
 {
+    const Segments own = *segments;  // which no store of text can change
     for (uint line = 0; line < 1 << optional; line++) {
-        for (uint j = 0; j <= optional; j++) {
-            const uint start = segments->cuts[j];
+        UNROLL for (uint j = 0; j <= MAX_OPTIONAL; j++) {
+            const uint start = own.cuts[j];
             for (uint v = 0; v < vectors; v++) ((__global bytes32 *)text)[v] = ((const bytes32 *)(staged + start))[v];
-            text += segments->cuts[j + 1] - start;
-            text -= j == optional ? trim : segments->labels[j] & (line >> (optional - 1 - j) & 1) - 1;
+            if (j == optional) {
+                text += own.cuts[j + 1] - start - (long)trim;
+                break;
+            }
+            text += own.cuts[j + 1] - start - (line >> (optional - 1 - j) & 1 ? 0 : own.labels[j]);
         }
         ((__global bytes32 *)text)[0] = ((const __global bytes32 *)ending)[0];
         if (vectors > 1) ((__global bytes32 *)text)[1] = ((const __global bytes32 *)ending)[1];
