@@ -51,16 +51,23 @@ def expected_rules(baskets, min_count, query=None, weights=None, **options):
         (left, whole - left): (count, counts[left], counts[whole - left])
         for whole, count in answer(baskets, min_count, weights, **(query or {})).items()
         for left in parts(whole)
-        if _sized(left, "antecedent", options) and _sized(whole - left, "consequent", options)
+        if _sized(left, "antecedent", options)
+        and _sized(whole - left, "consequent", options)
+        and _allowed(left, "antecedent", options)
+        and _allowed(whole - left, "consequent", options)
     }
     tests = len(rules)
+    counts[frozenset()] = n
+    cutoff = (
+        _cutoff(sorted(p_value(*own, n) for own in rules.values()), options["max_fdr"]) if "max_fdr" in options else 1
+    )
     rules = {
         (left, right): own
         for (left, right), own in rules.items()
-        if _allowed(left, "antecedent", options)
-        and _allowed(right, "consequent", options)
-        and all(_reaches(name, bound, (*own, n, tests)) for name, bound in options.items() if _is_bound(name))
+        if all(_reaches(name, bound, (*own, n, tests)) for name, bound in options.items() if _is_bound(name))
         and not (options.get("drop_redundant") and _redundant(left, right, counts))
+        and ("max_fdr" not in options or p_value(*own, n) <= cutoff)
+        and ("min_improvement" not in options or _improves(left, right, counts, options["min_improvement"]))
     }
     if "best" in options and rules:
         by = options.get("by", "lift")
@@ -91,7 +98,7 @@ def _words(items):
 
 
 def _is_bound(name):
-    return name.startswith(("min_", "max_")) and not name.endswith(("antecedent", "consequent"))
+    return name.startswith(("min_", "max_")) and not name.endswith(("antecedent", "consequent", "fdr", "improvement"))
 
 
 def _reaches(name, bound, counts):
@@ -112,3 +119,14 @@ def _allowed(items, side, options):
 def _redundant(left, right, counts):
     own = Fraction(counts[left | right], counts[left])
     return any(Fraction(counts[part | right], counts[part]) >= own for part in parts(left))
+
+
+def _improves(left, right, counts, least):
+    rivals = (Fraction(counts[part | right], counts[part]) for part in [frozenset(), *parts(left)])
+    gain = Fraction(counts[left | right], counts[left]) - max(rivals)
+    return (float(gain) if isinstance(least, float) else gain) >= least
+
+
+def _cutoff(rising, rate):
+    """Benjamini and Hochberg's."""
+    return max((value for rank, value in enumerate(rising, 1) if value <= rank * rate / len(rising)), default=-1)

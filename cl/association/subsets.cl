@@ -3,7 +3,7 @@
 #include "association/subsets.h"
 
 // How many optional items each family has.
-KERNEL count_optional(uint parts, uint families, FAMILIES, __global long *optional)
+KERNEL count_optional(uint parts, uint families, FAMILIES, __global uchar *optional)
 {
     TAKE_TASK(part, parts);
     for (uint f = part_start(families, part, parts); f < part_start(families, part + 1, parts); f++) {

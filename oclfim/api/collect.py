@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-import weakref
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from oclfim.core.sizes import MIB, format_size
 from oclfim.results import ItemsetTables, Summary
 from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
+from oclfim.results.summary import explosion, rough
+from oclfim.runtime.budget import Lease
 from oclfim.search import Miner, Query
 from oclfim.write.writer import Writer
 
-CHECK_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
+COUNT_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
 EXPANDED_AT_ONCE = 1 << 19  # items
 
 
@@ -32,7 +34,15 @@ class MinedItemsets:
         return self._miner.count()
 
     def collect(self) -> ItemsetTables:
-        return collect(self._miner, self._origin)
+        miner = self._miner
+        with self.job.budget.lease() as lease, contextlib.closing(miner.blocks()) as blocks:
+            parts = collections.deque(
+                self._within(lease, expanded(blocks, min(EXPANDED_AT_ONCE, self.job.block_bytes // 4)))
+            )
+            with self.job.monitor.phase("sort"):
+                tables = sorted_tables(parts.popleft() for _ in range(len(parts)))
+        summary = self.summary(sum(len(counts) for _, counts in tables.values()))
+        return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         miner, about = self._miner, self.summary(0)
@@ -46,53 +56,41 @@ class MinedItemsets:
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._miner.store, self._miner.min_count, found)
 
+    def _within(self, lease: Lease, parts: Iterable[tuple[Vector, Vector]]) -> Iterator[tuple[Vector, Vector]]:
+        """Pass the parts on while they fit, with as much room again for sorting."""
+        nbytes, count_after = 0, COUNT_AFTER
+        for table, counts in parts:
+            nbytes += table.nbytes + counts.nbytes
+            if not (fits := lease.try_hold(nbytes)) or nbytes > count_after:
+                room, count_after = lease.room // 2, lease.room
+                by_length = self._miner.count(enough=room // table_bytes({1: 1}) + 1)
+                if not fits or table_bytes(by_length) > room:
+                    raise LimitError(
+                        f"there are at least {rough(sum(by_length.values()))} itemsets, too many to collect or sort in "
+                        f"{format_size(room)}. {explosion(self._miner.store.catalog.longest)}Raise the threshold; or "
+                        "pass --max-length, --top-k, --max-transaction-size, or --target closed or maximal; or only "
+                        "--count them; or stream them to a file with --output and without --sort."
+                    )
+            yield table, counts
 
-def collect(miner: Miner, origin: Origin | None = None) -> ItemsetTables:
-    job = miner.job
-    parts: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
-    nbytes, checked, lease = 0, False, job.budget.lease()
-    with contextlib.closing(miner.blocks()) as blocks:
-        for table, counts in expanded(blocks, EXPANDED_AT_ONCE):
-            parts[table.shape[1]].append((table, counts))
-            nbytes += _nbytes(table.shape[1], len(counts))
-            if not lease.try_hold(nbytes) or (not checked and nbytes > CHECK_AFTER):  # sorting takes as much again
-                _check_size(miner, lease.room // 2)
-                checked = True
-    with job.monitor.phase("sort"):
-        tables = _tables(miner, {length: _sorted(parts.pop(length)) for length in list(parts)}, origin)
-    weakref.finalize(tables, lease.release)
+
+def sorted_tables(parts: Iterable[tuple[Vector, Vector]]) -> Tables:
+    """Join tables of itemsets by their length, and sort each. That takes their room twice over."""
+    by_length: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
+    for table, counts in parts:
+        by_length[table.shape[1]].append((table, counts))
+    tables = {}
+    for length in sorted(by_length):
+        table, counts = (np.concatenate(column) for column in zip(*by_length.pop(length), strict=True))
+        order = row_order(table)
+        tables[length] = table.take(order, axis=0), counts[order]
     return tables
 
 
-def _tables(miner: Miner, tables: Tables, origin: Origin | None) -> ItemsetTables:
-    summary = summarise(miner.job, miner.store, miner.min_count, sum(len(counts) for _, counts in tables.values()))
-    return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), origin)
+def table_bytes(by_length: Mapping[int, int]) -> int:
+    return sum((4 * length + 8) * number for length, number in by_length.items())
 
 
 def holds_subsets(query: Query) -> bool:
     """Whether every subset of an itemset that answers the query answers it too."""
     return query.target in ("all", "generators") and query.min_length == 1 and not query.require
-
-
-def _nbytes(length: int, itemsets: int) -> int:
-    return itemsets * (4 * length + 8)
-
-
-def _sorted(parts: list[tuple[Vector, Vector]]) -> tuple[Vector, Vector]:
-    table, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
-    parts.clear()
-    order = row_order(table)
-    return table.take(order, axis=0), counts[order]
-
-
-def _check_size(miner: Miner, room: int) -> None:
-    by_length = miner.count(enough=room // _nbytes(1, 1) + 1)
-    if sum(_nbytes(*entry) for entry in by_length.items()) > room:
-        size, number = miner.store.catalog.longest[0]
-        which = f", number {number:,}," if number else ""
-        raise LimitError(
-            f"there are at least {sum(by_length.values()):,} itemsets, too many to collect or sort in "
-            f"{format_size(room)}. The longest transaction{which} has {size:,} items, and every subset of "
-            "a frequent itemset is frequent. Raise the threshold; or pass --max-length, --top-k, or --target closed or "
-            "maximal; or only --count them; or stream them to a file with --output and without --sort."
-        )

@@ -1,26 +1,31 @@
 """`oclfim.support`."""
 
 import dataclasses
-import os
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from oclfim.api.delivery import write_collected
+from oclfim.api.collect import sorted_tables, table_bytes
+from oclfim.api.delivery import deliver, write_collected
+from oclfim.api.given import GivenItemsets, given_itemsets
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
-from oclfim.api.sources import Inputs, Source, summarise
-from oclfim.association.baskets import read_whole
-from oclfim.association.recount import counter, find_items
+from oclfim.api.sources import Inputs, Source, find_items, summarise
+from oclfim.association.recount import StoreCounter
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.families import Block, in_tables
+from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadOptions
-from oclfim.results import Summary
+from oclfim.read import ReadOptions, ReadSettings
+from oclfim.results import Counts, Summary
 from oclfim.runtime.job import Job, Resources
-from oclfim.write.loading import load_itemsets, saved_kind
-from oclfim.write.output import Destination
+from oclfim.store import Store
+from oclfim.write.output import Destination, Output
+from oclfim.write.writer import Writer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,56 +40,79 @@ class SupportKeywords(Destination, ReadOptions, Resources, Asked): ...
 
 
 @delivers(SupportKeywords, Itemsets, Summary)
-def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemsets | Summary:
+def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemsets | Counts | Summary:
     """Count the given itemsets in `source`, or in the saved `store`, however rare they are there.
 
-    `itemsets` is an `Itemsets`, a file of saved itemsets, or anything that `mine` reads, with an itemset in place of
-    each transaction. Returns them with their new counts, shortest first and then by label. With `output`, it writes
-    them there and returns the summary.
+    `itemsets` is an `Itemsets`, `Rules`, a file of either, or anything that `mine` reads, with an itemset in place of
+    each transaction. `source` is read as their own input was. Returns them with their new counts, shortest first and
+    then by label. With `output`, it writes them there and returns the summary.
 
     >>> list(support([["tea", "jam"], ["tea"]], [["tea", "jam"], ["oat"]]))
     [(('oat',), 0), (('jam', 'tea'), 1)]
     """
     if itemsets is None:
         raise UsageError("say which itemsets to count: pass --itemsets, with saved itemsets or a list of them.")
-    named, output = Source(source, options | {"itemsets": itemsets}), pick(Destination, options)
-    with output.open(named.paths) as file, named.open(Threshold()) as (job, opened):
-        wanted = _wanted(itemsets, job)
-        items = find_items(opened.catalog, wanted.labels)
-        absent = wanted.labels[np.intersect1d(np.flatnonzero(items < 0), _used(wanted))].tolist()
-        if absent and opened.catalog.floor > 1:
+    named = Source(source, options | {"itemsets": itemsets})
+    output = Output(**vars(pick(Destination, options)))
+    with output.open(named.paths) as file, named.job() as job:
+        wanted = given_itemsets(itemsets, job)
+        with named.store_in(job, Threshold(), wanted.settings) as opened:
+            return deliver(CountedItemsets(job, opened, wanted), output, file)
+
+
+class CountedItemsets:
+    """The wanted itemsets with their counts in a store, as `Findings`."""
+
+    def __init__(self, job: Job, store: Store, wanted: GivenItemsets) -> None:
+        self.job, self._store, self._wanted = job, store, wanted
+        used, self._lengths = np.zeros(len(wanted.labels), bool), np.zeros(0, np.int64)
+        for block in wanted.blocks():
+            used[block.items >> 1] = True
+            own = np.bincount(block.sizes, minlength=len(self._lengths))
+            own[: len(self._lengths)] += self._lengths
+            self._lengths = own
+        self._counter = counter_for(job, store, wanted.labels, used, wanted.settings)
+
+    def count(self) -> dict[int, int]:
+        return {length: number for length, number in enumerate(self._lengths.tolist()) if number}
+
+    def collect(self) -> Itemsets:
+        remedy = "write them to a file with --output"
+        with self.job.budget.lease().hold(2 * table_bytes(self.count()), "these itemsets", remedy):
+            tables = sorted_tables(self._counted())
+        return Itemsets(tables, self._wanted.labels, self.summary(int(self._lengths.sum())))
+
+    def stream(self, writer: Writer | None, group: str | None) -> int:
+        assert writer is not None, "itemsets are looked up on one rank"
+        if table_bytes(self.count()) <= self.job.budget.spare:
+            write_collected(writer, self.collect(), group)
+        else:
+            self.job.notes.append("the itemsets are too many to sort within --memory, so they come in no fixed order.")
+            writer.keep(about := self.summary(0))
+            blocks = itertools.starmap(Block.of_table, self._counted())
+            writer.itemsets(blocks, self._wanted.labels, about.transactions, group)
+        return int(self._lengths.sum())
+
+    def summary(self, found: int) -> Summary:
+        return summarise(self.job, self._store, 0, found)
+
+    def _counted(self) -> Iterator[tuple[Vector, Vector]]:
+        self.job.monitor.begin("counting", int(self._lengths.sum()), " itemsets")
+        for table, _ in in_tables(self._wanted.blocks(), self.job.block_bytes // 2):
+            yield table, self._counter(table)
+            self.job.monitor.advance(len(table))
+
+
+def counter_for(job: Job, store: Store, labels: Labels, used: Vector, like: ReadSettings | None) -> StoreCounter:
+    """For itemsets from elsewhere, which hold the `used` ones of these labels. The absent ones get a note."""
+    catalog, items = store.catalog, find_items(store.catalog, labels, like)
+    absent = labels[used & (items < 0)]
+    if len(absent):
+        example = absent[:1].tolist()[0]
+        if catalog.floor > 1:
             raise StoreError(
-                f"{opened.catalog.name}: this store dropped the items with a count below {opened.catalog.floor:,}, and "
-                f"{absent[0]!r} may be one of them. Count in the input itself, or in a store built with no threshold."
+                f"{catalog.name}: this store dropped the items with a count below {catalog.floor:,}, and "
+                f"{example!r} may be one of them. Count in the input itself, or in a store built with no threshold."
             )
-        if absent:
-            job.notes.append(f"no transaction holds {len(absent):,} of the items, such as {absent[0]!r}.")
-        count_rows, tables = counter(job, opened, items), {}
-        for length, (table, _) in wanted.tables.items():
-            counts, occurs = np.zeros(len(table), np.int64), (items[table] >= 0).all(axis=1)
-            if occurs.any():
-                counts[occurs] = count_rows(table[occurs])
-            tables[length] = table, counts
-        result = Itemsets(tables, wanted.labels, summarise(job, opened, 0, len(wanted)))
-        if file is None:
-            return result
-        with output.writer(file, job, output.format_for(opened.catalog.layout)) as writer:
-            write_collected(writer, result)
-        return result.summary
-
-
-def _used(itemsets: Itemsets) -> Vector:
-    """A result's labels are those of all frequent items, and its itemsets may hold only some."""
-    used = np.zeros(len(itemsets.labels), bool)
-    for table, _ in itemsets.tables.values():
-        used[table] = True
-    return np.flatnonzero(used)
-
-
-def _wanted(itemsets: Any, job: Job) -> Itemsets:
-    if isinstance(itemsets, Itemsets):
-        return itemsets
-    if isinstance(itemsets, str | os.PathLike) and saved_kind(itemsets):
-        return Itemsets.of(load_itemsets(itemsets, 1 << 62))
-    lists, labels = read_whole(itemsets, ReadOptions(), job)
-    return Itemsets.from_arrays(lists, labels, np.zeros(len(lists), np.int64), 1)
+        job.notes.append(f"no transaction holds {len(absent):,} of the items, such as {example!r}.")
+    return StoreCounter(job, store, items)

@@ -51,10 +51,6 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
         return Itemsets.of(result) if isinstance(result, ItemsetTables) else result
 
 
-def open_miner(source: Any, store: Any, options: Any) -> Any:  # MOVED
-    return Source(source, {**options, "store": store}).miner()
-
-
 def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
     from oclfim.write.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 

@@ -1,43 +1,39 @@
 """Note where itemsets came from, and go back there for the counts that they lack."""
 
-import contextlib
 import os
 import zlib
 from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.api.sources import Source
+from oclfim.api.sources import FILE_OPTIONS, Source
 from oclfim.core.errors import InputError
 from oclfim.core.labels import label_order
-from oclfim.core.options import names
-from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadOptions
-from oclfim.results import ItemsetTables
+from oclfim.read import input_paths
+from oclfim.results import Summary
 from oclfim.results.origin import Origin, paths_of, stamp
-from oclfim.runtime.job import Job
-from oclfim.store import Catalog, Store
+from oclfim.store import Catalog
 
 AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or an INPUT beside --itemsets."
 
 
-def note_origin(named: Source, catalog: Catalog, min_count: int) -> Origin | None:
+def note_origin(source: Source, catalog: Catalog, min_count: int) -> Origin | None:
     """None for a source that cannot be read twice, such as a pipe or a generator."""
-    source, store, options = named.given, named.store, named.options
-    paths, how_to_read = paths_of(source), {name: options[name] for name in names(ReadOptions) if name in options}
-    if isinstance(source, Iterator) or "-" in paths or not all(map(os.path.isfile, paths)):
+    files, keywords = input_paths(source.given), source.read_keywords
+    if isinstance(source.given, Iterator) or "-" in files or not all(map(os.path.isfile, files)):
         return None
-    if isinstance(how_to_read.get("weights"), str | os.PathLike):
-        how_to_read["weights"] = os.path.abspath(how_to_read["weights"])
-    folders = list(map(os.path.abspath, paths_of(store))) or None
-    source = list(map(os.path.abspath, paths)) or source
-    return Origin(source, folders, how_to_read, list(map(stamp, paths)), _digest(catalog, min_count))
+    for name in FILE_OPTIONS:
+        if isinstance(keywords.get(name), str | os.PathLike):
+            keywords[name] = os.path.abspath(keywords[name])
+    if source.options.get("group") is not None:
+        keywords["group"] = source.options["group"]
+    paths, folders = (list(map(os.path.abspath, paths_of(named))) for named in (source.given, source.store))
+    stamps = list(map(_stamp, paths))
+    return Origin(paths or source.given, folders or None, keywords, stamps, _digest(catalog, min_count))
 
 
-@contextlib.contextmanager
-def reopen(itemsets: ItemsetTables, named: Source) -> Iterator[tuple[Job, Store]]:
-    """Open the transactions behind the itemsets: `source` or `store` if one is given, and else their origin."""
-    origin, min_count = itemsets.origin, max(1, itemsets.summary.min_count)
+def source_behind(origin: Origin | None, named: Source) -> Source:
+    """The transactions behind some itemsets: those that the call names, and else their origin."""
     source, store = named.given, named.store
     if not named.named:
         if origin is None:
@@ -47,30 +43,43 @@ def reopen(itemsets: ItemsetTables, named: Source) -> Iterator[tuple[Job, Store]
             )
         _check_files(origin)
         source, store = origin.source, origin.store
-    how_to_read = origin.how_to_read if origin and store is None else {}
-    again = Source(source, {**how_to_read, **named.options, "store": store})
-    with again.open(Threshold(min_count=min_count)) as (
-        job,
-        opened,
-    ):
-        catalog = opened.catalog
-        if catalog.transactions != itemsets.transactions or (origin and origin.digest != _digest(catalog, min_count)):
-            raise changed(catalog.name)
-        yield job, opened
+    keywords = origin.how_to_read if origin and (store is None) == (origin.store is None) else {}
+    return Source(source, {**keywords, **named.options, "store": store})
 
 
-def changed(name: str) -> InputError:
-    return InputError(f"{name}: changed since the itemsets were mined, so its counts no longer fit them. {AGAIN}")
+def check_catalog(catalog: Catalog, summary: Summary, origin: Origin | None) -> None:
+    """Refuse transactions whose totals are not those that the itemsets were mined from."""
+    digest = origin and _digest(catalog, max(1, summary.min_count))
+    if catalog.transactions != summary.transactions or (origin and origin.digest != digest):
+        raise not_theirs(catalog.name)
+
+
+def not_theirs(name: str) -> InputError:
+    return InputError(
+        f"{name}: changed since the itemsets were mined, or is not what they were mined from, so its counts do not "
+        f"fit them. {AGAIN} To measure rules on other transactions, use evaluate."
+    )
 
 
 def _check_files(origin: Origin) -> None:
     files = origin.source if origin.stamps else []
-    for path in [*files, *(origin.store or [])]:
-        if not os.path.exists(path):
-            raise InputError(f"{path}: the itemsets were mined from this, and it is gone. {AGAIN}")
     for path, before in zip(files, origin.stamps, strict=True):
-        if stamp(path) != before:
-            raise changed(path)
+        if not all(map(os.path.exists, input_paths(path) or [path])):
+            raise _gone(path)
+        if _stamp(path) != before:
+            raise not_theirs(path)
+    for folder in origin.store or []:
+        if not os.path.exists(folder):
+            raise _gone(folder)
+
+
+def _gone(path: str) -> InputError:
+    return InputError(f"{path}: the itemsets were mined from this, and it is gone. {AGAIN}")
+
+
+def _stamp(path: str) -> list[int]:
+    """Of a file, or of all those in a folder or a pattern."""
+    return [number for file in input_paths(path) for number in stamp(file)]
 
 
 def _digest(catalog: Catalog, min_count: int) -> int:

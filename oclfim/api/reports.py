@@ -84,7 +84,7 @@ def _report(source: Source, miner: Miner, wanted: RuleOptions, page: Page) -> Re
     measures = list(dict.fromkeys((*ALWAYS_SHOWN, *others, *wanted.bounds, by)))
     singles = np.arange(len(miner.items), dtype=np.uint32)[:, None], miner.store.catalog.counts[miner.items]
     shortest = miner.query.min_length  # shorter itemsets may have been mined too, for their counts
-    by_length = {length: number for length, number in found.chooser._source.by_length.items() if length >= shortest}
+    by_length = {length: number for length, number in found.chooser.by_length.items() if length >= shortest}
     return Report(
         title=page.title or _title(source),
         items=ItemsetTables({1: singles}, miner.labels, summary),

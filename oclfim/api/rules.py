@@ -6,29 +6,28 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from oclfim.api.collect import collect, holds_subsets
 from oclfim.api.delivery import deliver
+from oclfim.api.mined import splitter_of
 from oclfim.api.named_items import KnownItems
-from oclfim.api.origins import changed, reopen
 from oclfim.api.public import delivers
 from oclfim.api.rule_sets import Rules
 from oclfim.api.sources import Inputs, Source, summarise
-from oclfim.association import RuleOptions, RuleSummary
+from oclfim.association import RuleOptions, RuleSummary, sourcing
 from oclfim.association.choose import Chooser
-from oclfim.association.options import NO_LIMIT
-from oclfim.association.recount import Recount, counter, find_items, has_every_subset
-from oclfim.association.splits import Plan
-from oclfim.association.table import SubsetTable
-from oclfim.core.errors import UsageError
-from oclfim.core.options import flag, keywords, names, option, pick
+from oclfim.core.options import keywords, option, pick
+from oclfim.core.sizes import format_size
 from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadOptions, ReadSettings
-from oclfim.results import Counts, ItemsetTables, Summary
+from oclfim.read import ReadOptions
+from oclfim.results import Counts, Summary
 from oclfim.results.origin import paths_of
-from oclfim.runtime.job import Resources, open_job
+from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
 from oclfim.write.output import Output
+from oclfim.write.room import free_bytes
 from oclfim.write.writer import Writer
+
+LEAST_LINE = 20  # bytes: `1 -> 2 (2, 1.0000)`
+PACKED = (".gz", ".zst", ".parquet", ".pq")  # files in which a rule may take a tenth of that
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +47,7 @@ def rules(source: Any = None, **options: Any) -> Rules | Counts | Summary:
     """Find the association rules of `source`, of the saved `store`, or of `itemsets` that were mined before.
 
     The keywords are the options of `oclfim rules`. `itemsets` is an `Itemsets`, or the path of saved ones; a
-    `source` or a `store` beside it says where to count the subsets that it lacks.
+    `source` or a `store` beside it names the transactions that they were mined from, for the subsets that they lack.
 
     Returns the rules. With `count=True` it returns only how many there are of each length. With `output`,
     a path or a binary file, it streams them there and returns the summary.
@@ -80,6 +79,9 @@ class FoundRules:
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "rules are made on one rank"
         chooser, plan = self.chooser, self.chooser.plan
+        if (room := free_bytes(writer.file)) is not None:
+            most = room // LEAST_LINE * (10 if (writer.path or "").lower().endswith(PACKED) else 1)
+            chooser.refuse_more_than(most, f", too many for the {format_size(room)} that the disk has left")
         writer.keep(self.summary(0))
         return writer.rules(
             chooser.splits(), plan.labels, plan.options.measures, plan.transactions, chooser.tests, group
@@ -99,70 +101,14 @@ def open_rules(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
         with source.miner() as miner:
             yield rules_of(miner, wanted)
     else:
-        with _from_itemsets(source, wanted) as found:
-            yield found
+        with splitter_of(source, wanted) as (splitter, summary):
+            yield FoundRules(Chooser(splitter), lambda: summary)
 
 
 def rules_of(miner: Miner, wanted: RuleOptions) -> FoundRules:
-    job, opened, query = miner.job, miner.store, miner.query
-    wanted = KnownItems.of(opened.catalog, miner.min_count).resolved(wanted, job.notes)
-    longest = min(wanted.max_antecedent + wanted.max_consequent, query.max_length or NO_LIMIT)
-    with_subsets = dataclasses.replace(query, min_length=1, max_length=longest if longest < NO_LIMIT else None)
-    if holds_subsets(with_subsets):
-        if with_subsets != query:
-            miner = Miner(job, opened, with_subsets, miner.min_count)
-        plan = Plan(wanted, miner.labels, opened.catalog.transactions, query.min_length)
-        with contextlib.closing(miner.blocks()) as blocks:
-            chooser = Chooser(job, SubsetTable(job, blocks, plan), plan)
-    else:
-        itemsets = collect(miner)
-        plan = Plan(wanted, itemsets.labels, itemsets.transactions)
-        chooser = Chooser(job, Recount(job, itemsets, plan, opened, miner.items), plan)
-    return FoundRules(chooser, lambda: summarise(job, opened, miner.min_count, 0))
-
-
-@contextlib.contextmanager
-def _from_itemsets(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
-    from oclfim.write.loading import load_itemsets  # slow to import, and mining does not need it
-
-    options, mined = source.options, pick(Mined, source.options)
-    for name in names(Query):
-        if name in options:
-            raise UsageError(f"{flag(name)} says how to mine, and these itemsets are already mined. Leave it out.")
-    is_held = isinstance(mined.itemsets, ItemsetTables)
-    given = mined.itemsets if is_held else load_itemsets(mined.itemsets, mined.transactions)
-    frequent = _frequent(given, pick(Threshold, options))
-    notes: list[str] = []
-    known = KnownItems(lambda: frequent.labels, ReadSettings.from_json(dict(frequent.summary.settings)))
-    plan = Plan(known.resolved(wanted, notes), frequent.labels, frequent.transactions)
-    about = lambda: dataclasses.replace(frequent.summary, notes=tuple(notes))  # noqa: E731
-    if frequent.complete or has_every_subset(frequent):
-        with open_job(pick(Resources, options)) as job:
-            yield FoundRules(Chooser(job, SubsetTable(job, frequent.blocks(), plan), plan), about)
-        return
-    with reopen(given, source) as (job, opened):
-        items = find_items(opened.catalog, frequent.labels)
-        count_rows = counter(job, opened, items)
-        for table, counts in frequent.tables.values():
-            if (items[table] < 0).any() or (count_rows(table) != counts).any():
-                raise changed(opened.catalog.name)
-        yield FoundRules(Chooser(job, Recount(job, frequent, plan, opened, items), plan), about)
-
-
-def _frequent(itemsets: ItemsetTables, threshold: Threshold) -> ItemsetTables:
-    """Those that meet a further threshold, and at least occur."""
-    least, mined_at = threshold.count_for(itemsets.transactions), itemsets.summary.min_count
-    if threshold.given and least < mined_at and itemsets.summary.layout != "itemsets":
-        raise UsageError(f"these itemsets were mined at min count {mined_at:,}, and lack rarer ones. Mine again.")
-    if least <= mined_at:
-        return itemsets
-    kept = {
-        length: (table[counts >= least], counts[counts >= least]) for length, (table, counts) in itemsets.tables.items()
-    }
-    tables = {length: pair for length, pair in kept.items() if len(pair[1])}
-    return ItemsetTables(
-        tables, itemsets.labels, dataclasses.replace(itemsets.summary, min_count=least), itemsets.complete
-    )
+    job, catalog = miner.job, miner.store.catalog
+    splitter = sourcing.from_search(miner, KnownItems.of(catalog, miner.min_count).resolved(wanted, job.notes))
+    return FoundRules(Chooser(splitter, catalog.longest), lambda: summarise(job, miner.store, miner.min_count, 0))
 
 
 def _names_saved_itemsets(source: Any, options: dict[str, Any]) -> bool:

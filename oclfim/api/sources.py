@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from oclfim.api.named_items import KnownItems
-from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import InputError, StoreError, UsageError
+from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import Reading, ReadOptions, ReadSettings, read
+from oclfim.read import Reading, ReadOptions, ReadSettings, input_paths, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import own_paths, read_part
 from oclfim.results import Summary
@@ -23,7 +25,7 @@ from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.search import Miner, Query, miner_for
-from oclfim.store import Store, build_in_memory
+from oclfim.store import Catalog, Store, build_in_memory
 from oclfim.store.shared import from_one_store, from_own_stores
 
 FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
@@ -53,7 +55,7 @@ class Source:
         """Every file that the job reads. No output may replace one, and a resumed run checks that none has changed."""
         values = self.given, *map(self.options.get, FILE_OPTIONS)
         shards = (glob.glob(os.path.join(glob.escape(folder), "*.h5")) for folder in paths_of(self.store))
-        return list(itertools.chain(*map(paths_of, values), *map(sorted, shards)))
+        return list(itertools.chain(*map(input_paths, values), *map(sorted, shards)))
 
     @property
     def read_keywords(self) -> dict[str, Any]:
@@ -61,19 +63,22 @@ class Source:
         return {name: self.options[name] for name in names(ReadOptions) if name in self.options}
 
     @contextlib.contextmanager
-    def open(
-        self, threshold: Threshold, ranks: Ranks = ALONE, like: ReadSettings | None = None
-    ) -> Iterator[tuple[Job, Store]]:
+    def open(self, threshold: Threshold, ranks: Ranks = ALONE) -> Iterator[tuple[Job, Store]]:
         """Start a job. Unless the store is a saved one, items that are below the threshold are dropped."""
-        with self.job(ranks) as job, contextlib.ExitStack() as closer:
+        with self.job(ranks) as job, self.store_in(job, threshold) as opened:
+            yield job, opened
+
+    # The steps of `open`, for a job that does something between them.
+
+    @contextlib.contextmanager
+    def store_in(self, job: Job, threshold: Threshold, like: ReadSettings | None = None) -> Iterator[Store]:
+        with contextlib.ExitStack() as closer:
             if self.store is None:
                 opened = build_in_memory(self.read(job, like=like), threshold, job)
             else:
                 opened = self.saved(threshold, job, closer)
             self.agree(job, opened)
-            yield job, opened
-
-    # The steps of `open`, for a job that does something between them.
+            yield opened
 
     def job(self, ranks: Ranks = ALONE) -> contextlib.AbstractContextManager[Job]:
         self._how_to_read()  # a wrong option is refused before any device is opened
@@ -121,10 +126,6 @@ class Source:
         return how_to_read
 
 
-def open_source(source: Any, store: Any, threshold: Threshold, options: Any, ranks: Ranks = ALONE) -> Any:  # MOVED
-    return Source(source, {**options, "store": store}).open(threshold, ranks)
-
-
 def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextlib.ExitStack) -> Store:
     from oclfim.store.disk.folders import as_folders  # h5py is slow to import, and only saved stores need it
     from oclfim.store.disk.saved import open_store
@@ -151,8 +152,43 @@ def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:
             f"{catalog.top_count:,}. Lower --min-support or --min-count."
         )
     about = catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped
-    seconds, settings = (
-        time.perf_counter() - job.monitor.started,
-        catalog.settings.to_json() if catalog.settings else {},
+    seconds, settings = time.perf_counter() - job.monitor.started, catalog.settings and catalog.settings.to_json()
+    return Summary(*about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings or {})
+
+
+def settings_of(summary: Summary) -> ReadSettings | None:
+    """How the input behind a result was read, if the result says."""
+    try:
+        return ReadSettings.from_json(dict(summary.settings)) if summary.settings else None
+    except ValueError as error:
+        raise InputError(f"the saved results are damaged: {error}. Make them again.") from None
+
+
+def find_alike(labels: Labels, wanted: Labels, *settings: ReadSettings | None) -> Vector:
+    """The place of each wanted label or -1, where the labels of two inputs meet.
+
+    Two labels are one item if they are by either input's rule. Unknown settings are those of a text file.
+    """
+    trimmed, ignore_case = (
+        any(not own or own.trimmed for own in settings),
+        any(own and own.ignore_case for own in settings),
     )
-    return Summary(*about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings)
+    return find_labels(labels, wanted.tolist(), trimmed, ignore_case)
+
+
+def find_items(catalog: Catalog, labels: Labels, like: ReadSettings | None) -> Vector:
+    """The store's item for each label of a result, or -1 if it has none."""
+    if like and catalog.settings and (fault := _unlike(catalog.settings, like)):
+        raise UsageError(
+            f"{catalog.name}: its items are not those of the results, as {fault}. Build the store as their input "
+            "was read, or name the input itself."
+        )
+    return find_alike(catalog.labels(np.arange(len(catalog.counts))), labels, like, catalog.settings)
+
+
+def _unlike(store: ReadSettings, like: ReadSettings) -> str:
+    """A saved store cannot be read again, and would give wrong counts if its ranges or its letter case differ."""
+    for column, edges in like.edges.items():
+        if store.edges.get(column) != edges:
+            return f"they need --bins {column}={','.join(map(str, edges))}"
+    return "they need --ignore-case" if like.ignore_case and not store.ignore_case else ""

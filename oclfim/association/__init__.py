@@ -4,6 +4,4 @@ from oclfim.association.collected import RuleSummary, RuleTable
 from oclfim.association.measures import MEASURES
 from oclfim.association.options import RuleOptions
 
-Rules = RuleTable  # MOVED
-
-__all__ = ["MEASURES", "RuleOptions", "RuleSummary", "RuleTable", "Rules"]
+__all__ = ["MEASURES", "RuleOptions", "RuleSummary", "RuleTable"]

@@ -1,97 +1,150 @@
-"""Choose among the rules that a source makes: thresholds, needed items, redundancy, and the best few."""
+"""Choose among the rules that a splitter makes: by their measures, against their rivals, and the best few."""
 
-import itertools
-from collections.abc import Iterator
-from typing import Protocol
+import functools
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from oclfim.association import sieves
 from oclfim.association.block import RuleBlock
-from oclfim.association.measures import Evidence, are_near, exact_factors, sign_of
-from oclfim.association.splits import Plan, Splits
-from oclfim.association.table import SubsetTable
+from oclfim.association.estimate import RuleSample, draw_rules
+from oclfim.association.measures import PEAKING, Evidence, are_near, rounded, sign_of
+from oclfim.association.plan import Floors
+from oclfim.association.splits import Splits
+from oclfim.association.splitter import Splitter
 from oclfim.core.arrays import Vector
+from oclfim.core.columns import in_pieces
 from oclfim.core.errors import LimitError
-from oclfim.core.ragged import ItemLists
 from oclfim.core.sizes import format_size
-from oclfim.runtime.job import Job
+from oclfim.results.summary import explosion, rough
 
-SUBSETS_AT_ONCE = 1 << 16
-
-
-class RuleSource(Protocol):
-    @property
-    def by_length(self) -> dict[int, int]: ...
-
-    def look_up(self, table: Vector) -> Vector: ...
-
-    def splits(self) -> Iterator[Splits]: ...
+BYTES_IN_FLIGHT = 128  # for each rule, while the host judges it
+LEAST_BYTES = 48  # of a rule that is held
+FEWER = (
+    "Raise a threshold; or pass --max-consequent, --max-antecedent, --max-length, --consequent or "
+    "--max-transaction-size"
+)
 
 
 class Chooser:
-    """The rules of a source that meet every option of a plan."""
+    """The rules of a splitter that meet every option of its plan.
 
-    def __init__(self, job: Job, source: RuleSource, plan: Plan) -> None:
-        self.job, self.plan, self._source = job, plan, source
-        self.by_length = source.by_length  # of the itemsets
-        self.tests = plan.tests(source.by_length)
-        self.itemsets = sum(source.by_length.values())
-        self._bounds = {name: bound for name, bound in plan.options.bounds.items() if name != "confidence"}
-        self._on_sides = plan.options.drop_redundant or any(map(len, plan.needed))
-        self._at_once = 1 + job.block_bytes // 128  # rules, each of which takes some hundred bytes on the host
+    `longest` has the size and the number of the longest transactions, which a refusal names.
+    """
 
-    def splits(self) -> Iterator[Splits]:
+    def __init__(self, splitter: Splitter, longest: Sequence[tuple[int, int]] = ()) -> None:
+        self.job, self.plan, self._splitter, self._longest = splitter.itemsets.job, splitter.plan, splitter, longest
+        self.by_length, self.itemsets = splitter.itemsets.by_length, splitter.itemsets.size  # that are split
+        self._tested = splitter.count(Floors()) if self.plan.filters_items else self.plan.unfiltered(self.by_length)
+        self.tests = sum(self._tested.values())
+        options = self.plan.options
+        self._bounds = {name: bound for name, bound in options.bounds.items() if name != "confidence"}
+        self._has_sieves = options.drop_redundant or options.min_improvement is not None or options.max_fdr is not None
+        self._at_once = 1 + self.job.block_bytes // BYTES_IN_FLIGHT
+
+    def splits(self, floors: Floors | None = None) -> Iterator[Splits]:
         """In any order, and without regard to `best`."""
-        self.job.monitor.begin("making rules", None, " rules")
-        for splits in filter(len, self._source.splits()):
-            if self._bounds or self._on_sides:
-                yield from filter(len, map(self._chosen, self._pieces(splits)))
+        floors, cutoff = floors or self.plan.floors(), self._discovery_cutoff()
+        for splits in self._made(floors, "making rules"):
+            if self._bounds or self._has_sieves:
+                yield from filter(len, (self._chosen(own, cutoff) for own in in_pieces([splits], self._at_once)))
             else:
                 yield splits
 
     def blocks(self) -> Iterator[RuleBlock]:
-        return map(self._block, self._in_pieces())
+        return map(self._block, in_pieces(self.splits(), self._at_once))
 
     def count(self) -> dict[int, int]:
         """The number of rules, by the length of their itemset."""
-        if isinstance(self._source, SubsetTable) and not (self._bounds or self._on_sides or self.plan.options.best):
-            return self._source.count()
-        totals = np.zeros(max(self._source.by_length, default=0) + 1, np.int64)
-        for part in [self.collect()] if self.plan.options.best else self.splits():
-            totals += np.bincount(part.lengths, minlength=len(totals))
-        return {length: number for length, number in enumerate(totals.tolist()) if number}
+        floors, best = self.plan.floors(), self.plan.options.best
+        if self._bounds or self._has_sieves or best:
+            totals = np.zeros(max(self.by_length, default=0) + 1, np.int64)
+            for part in [self.collect()] if best else self.splits():
+                totals += np.bincount(part.lengths, minlength=len(totals))
+            return {length: number for length, number in enumerate(totals.tolist()) if number}
+        if not floors.confidence:
+            return {length: number for length, number in self._tested.items() if number}
+        self._begin("counting rules", floors, self._splitter.most_counted)
+        return self._splitter.count(floors)
 
     def collect(self) -> RuleBlock:
         """All the rules, or the best: by the measure `by`, if there is one, and then shortest first and by label."""
-        best, by, room = self.plan.options.best, self.plan.options.by, self.job.budget.free // 4
+        best, by, floors = self.plan.options.best, self.plan.options.by, self.plan.floors()
+        room = self.job.budget.spare // 2  # joining and sorting take three times as much again
+        too_many = f"{', with ties' if best else ''}, too many to collect or sort in {format_size(room)}"
+        others = ", or --drop-redundant; or only --count them; or stream them with --output, without --sort or --by"
+        self.refuse_more_than(room // LEAST_BYTES, too_many, others)
         parts, rules, nbytes = [RuleBlock.empty(self.plan.transactions, self.tests)], 0, 0
         worst, prune_at = -np.inf, 2 * (best or np.inf)
-        for splits in self._in_pieces():
-            if by and worst > -np.inf:  # sides are dear, so they are made only for rules that stand a chance
-                scores = sign_of(by) * self._evidence(splits).values(by)
-                splits = splits[(scores >= worst) | are_near(scores, worst)]
-            parts.append(self._block(splits))
-            rules, nbytes = rules + len(splits), nbytes + parts[-1].nbytes
-            if best and by and (rules >= prune_at or nbytes > room):
-                parts = [_best(RuleBlock.joined(parts), by, best)]
-                rules, nbytes, prune_at = len(parts[0]), parts[0].nbytes, 2 * max(best, len(parts[0]))
-                worst = (sign_of(by) * parts[0].evidence.values(by)).min() if rules >= best else worst
-            if nbytes > room:
-                raise LimitError(
-                    f"there are at least {rules:,} rules{', with ties' if best else ''}, too many to collect or sort "
-                    f"in {format_size(room)}. Raise a threshold; or pass --max-consequent, --max-length or "
-                    "--drop-redundant; or only --count them; or stream them with --output, and without --sort or --by."
-                )
-        with self.job.monitor.phase("sort"):
-            whole = RuleBlock.joined(parts)
-            parts.clear()
-            return (_best(whole, by, best) if best and by else whole).sorted(by)
+        with self.job.budget.lease() as lease:
+            for splits in in_pieces(self.splits(floors), self._at_once):
+                if by and worst > -np.inf:  # sides are dear, so they are made only for rules that stand a chance
+                    scores = self._evidence(splits).scores(by)
+                    splits = splits[(scores >= worst) | are_near(scores, worst)]
+                parts.append(self._block(splits))
+                rules, nbytes = rules + len(splits), nbytes + parts[-1].nbytes
+                if best and by and (rules >= prune_at or nbytes > room):
+                    parts = [_best(RuleBlock.joined(parts), by, best)]
+                    rules, nbytes, prune_at = len(parts[0]), parts[0].nbytes, 2 * max(best, len(parts[0]))
+                    if rules >= best:
+                        worst = parts[0].evidence.scores(by).min()
+                        floors.raise_to(by, worst, self.plan.transactions)
+                if nbytes > room or not lease.try_hold(2 * nbytes):
+                    raise self._refusal(f"at least {rules:,}", too_many, others)
+            with self.job.monitor.phase("sort"):
+                whole = RuleBlock.joined(parts)
+                parts.clear()
+                return (_best(whole, by, best) if best and by else whole).sorted(by)
 
-    def _in_pieces(self) -> Iterator[Splits]:
-        return itertools.chain.from_iterable(map(self._pieces, self.splits()))
+    def refuse_more_than(self, most: int, why: str, other_ways: str = "") -> None:
+        """Raise a `LimitError` now if a sample shows that the answer has clearly more rules."""
+        best, by = self.plan.options.best, self.plan.options.by
+        if self.tests <= most or self._has_sieves or (best and by not in PEAKING):
+            return
+        evidence = self._sample.evidence
+        answers = self._reach(self.plan.floors())
+        for measure, bound in self._bounds.items():
+            answers &= evidence.reaches(measure, bound)
+        if best and by:  # the rules with the highest score that there can be are all among the best
+            rarest = np.array([self._splitter.itemsets.least_count])
+            peak = Evidence(rarest, rarest, rarest, self.plan.transactions).scores(by)[0]
+            answers &= evidence.scores(by) >= peak
+        if (number := self._sample.estimate(answers)) > 3 * most // 2:
+            raise self._refusal(f"about {_two_digits(number)}", why, other_ways)
 
-    def _pieces(self, splits: Splits) -> Iterator[Splits]:
-        return (splits[first : first + self._at_once] for first in range(0, len(splits), self._at_once))
+    @functools.cached_property
+    def _sample(self) -> RuleSample:
+        return draw_rules(self._splitter, self.tests)
+
+    def _reach(self, floors: Floors) -> Vector:
+        """Which rules of the sample reach the floors."""
+        evidence = self._sample.evidence
+        return evidence.reaches("confidence", floors.confidence) & (evidence.values("lift") >= floors.lift)
+
+    def _refusal(self, number: str, why: str, other_ways: str = "") -> LimitError:
+        return LimitError(f"there are {number} rules{why}. {explosion(self._longest)}{FEWER}{other_ways}.")
+
+    def _begin(self, task: str, floors: Floors, most: int) -> None:
+        """Start the progress bar, unless the rules that reach the floors are more than can be gone through."""
+        if self.tests > most and (number := self._sample.estimate(self._reach(floors))) > most:
+            raise self._refusal(f"about {_two_digits(number)}", f" to go through, and the limit is {most:,}")
+        self.job.monitor.begin(task, self.itemsets, " itemsets")
+
+    def _made(self, floors: Floors, task: str) -> Iterator[Splits]:
+        self._begin(task, floors, self._splitter.most_listed)
+        made = 0
+        for splits in self._splitter.splits(floors):
+            made += len(splits)
+            self.job.monitor.remark(f"{made:,} rules of {rough(self.tests)} possible")
+            yield splits
+
+    def _discovery_cutoff(self) -> float | None:
+        """All the rules that are tested count towards it, whatever their measures."""
+        if (rate := self.plan.options.max_fdr) is None:
+            return None
+        tested = map(self._evidence, in_pieces(self._made(Floors(), "testing rules"), self._at_once))
+        return sieves.discovery_cutoff(tested, min(self.tests, 1 << 1000), rounded(rate), self.job.budget)
 
     def _evidence(self, splits: Splits) -> Evidence:
         return splits.evidence(self.plan.transactions, self.tests)
@@ -100,46 +153,29 @@ class Chooser:
         with self.job.monitor.phase("rules"):
             return RuleBlock(*splits.sides(), self._evidence(splits))
 
-    def _chosen(self, splits: Splits) -> Splits:
+    def _chosen(self, splits: Splits, cutoff: float | None) -> Splits:
+        options, look_up = self.plan.options, self._splitter.look_up
         with self.job.monitor.phase("choose"):
             for measure, bound in self._bounds.items():
                 splits = splits[self._evidence(splits).reaches(measure, bound)]
-            if any(map(len, self.plan.needed)):
-                splits = splits[self.plan.hold_needed(splits.sides())]
-            if self.plan.options.drop_redundant:
-                splits = splits[~self._redundant(*splits.sides(), self._evidence(splits))]
+            if cutoff is not None:
+                splits = splits[self._evidence(splits).values("p_value") <= cutoff]
+            if options.min_improvement is not None:
+                splits = splits[~sieves.improve_too_little(self._block(splits), look_up, options.min_improvement)]
+            if options.drop_redundant:
+                splits = splits[~sieves.redundant(self._block(splits), look_up)]
             return splits
 
-    def _redundant(self, antecedents: ItemLists, consequents: ItemLists, evidence: Evidence) -> Vector:
-        """Which rules have a smaller antecedent, not empty, that is at least as confident of the same consequent."""
-        redundant = np.zeros(len(evidence), bool)
-        for of_size, right in consequents.by_size():
-            for among, left in antecedents[of_size].by_size():
-                which = of_size[among]
-                redundant[which] = self._outdone(left, right[among], evidence[which])
-        return redundant
 
-    def _outdone(self, left: Vector, right: Vector, evidence: Evidence) -> Vector:
-        """The largest parts come first, as they settle most rules, and leave few for the many others."""
-        outdone, length = np.zeros(len(left), bool), left.shape[1]
-        counts, wholes = (exact_factors(array, evidence.transactions) for array in evidence.arrays[:2])
-        for size in range(length - 1, 0, -1):
-            choices = itertools.combinations(range(length), size)
-            while len(rest := np.flatnonzero(~outdone)) and (
-                columns := list(itertools.islice(choices, 1 + SUBSETS_AT_ONCE // len(rest)))
-            ):
-                parts = left[rest][:, columns].reshape(-1, size)
-                with_right = np.sort(np.hstack((parts, np.repeat(right[rest], len(columns), axis=0))), axis=1)
-                both, alone = (self._source.look_up(table).reshape(len(rest), -1) for table in (with_right, parts))
-                outdone[rest] = (both * wholes[rest, None] >= alone * counts[rest, None]).any(axis=1)
-        return outdone
+def _two_digits(estimate: int) -> str:
+    return rough(round(estimate, 1 - int(math.log10(estimate))))
 
 
 def _best(rules: RuleBlock, measure: str, k: int) -> RuleBlock:
     """The k best, and those that tie exactly with the last of them."""
     if len(rules) <= k:
         return rules
-    scores = sign_of(measure) * rules.evidence.values(measure)
+    scores = rules.evidence.scores(measure)
     last = np.partition(scores, -k)[-k]
     near = are_near(scores, last)
     kept = (scores > last) & ~near

@@ -136,6 +136,8 @@ QUOTIENTS: dict[str, Callable[[_Terms], tuple[Any, Any]]] = {
 }
 P_VALUES = ("p_value", "adjusted_p_value")
 MEASURES = (*QUOTIENTS, *P_VALUES)
+# No rule scores higher by these than one whose sides are as rare as can be, and never occur apart.
+PEAKING = ("confidence", "lift", "conviction", "jaccard", "kulczynski")
 
 
 def sign_of(measure: str) -> int:

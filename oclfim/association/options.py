@@ -49,12 +49,20 @@ class RuleOptions:
     min_chi_squared: Any = option(None, "least chi-squared statistic", metavar="X")
     max_p_value: Any = option(None, "greatest p-value of Fisher's exact test, one-sided", metavar="P")
     max_adjusted_p_value: Any = option(None, "the same, after Bonferroni's correction for multiple tests", metavar="P")
+    max_fdr: Any = option(None, "keep the rules that hold the false discovery rate to this share", metavar="Q")
+    min_improvement: Any = option(
+        None, "least gain in confidence over each rule with only a part of the left side, or none of it", metavar="X"
+    )
     min_antecedent: int = option(1, "fewest items on the left", metavar="N")
     max_antecedent: int = option(NO_LIMIT, "most items on the left (default: no limit)", metavar="N")
     min_consequent: int = option(1, "fewest items on the right", metavar="N")
     max_consequent: int = option(NO_LIMIT, "most items on the right (default: no limit)", metavar="N")
-    antecedent: Any = option(None, "the left holds only items named in this way; may be repeated", **ITEMS)
-    consequent: Any = option(None, "the right holds only items named in this way; may be repeated", **ITEMS)
+    antecedent: Any = option(
+        None, "the left holds only items named in this way; * is any text; may be repeated", **ITEMS
+    )
+    consequent: Any = option(
+        None, "the right holds only items named in this way; * is any text; may be repeated", **ITEMS
+    )
     antecedent_has: Any = option(None, "the left holds this item; may be repeated", **ITEMS)
     consequent_has: Any = option(None, "the right holds this item; may be repeated", **ITEMS)
     antecedent_lacks: Any = option(None, "the left does not hold this item; may be repeated", **ITEMS)
@@ -69,7 +77,10 @@ class RuleOptions:
     def __post_init__(self) -> None:
         for measure in RANGES:
             if (value := getattr(self, _keyword(measure))) is not None:
-                settle(self, **{_keyword(measure): _bound(measure, value)})
+                settle(self, **{_keyword(measure): _bound(_keyword(measure), value, *RANGES[measure])})
+        for name in ("max_fdr", "min_improvement"):
+            if (value := getattr(self, name)) is not None:
+                settle(self, **{name: _bound(name, value, 0, 1)})
         for side in ("antecedent", "consequent"):
             self._settle_side(side)
         if self.best is not None:
@@ -96,7 +107,7 @@ class RuleOptions:
 
     def _measures(self) -> tuple[str, ...]:
         if self.measures is None:
-            asked = any(name in self.bounds or name == self.by for name in P_VALUES)
+            asked = self.max_fdr is not None or any(name in self.bounds or name == self.by for name in P_VALUES)
             return MEASURES if asked else tuple(QUOTIENTS)
         if self.measures == "all":
             return MEASURES
@@ -111,12 +122,12 @@ def _keyword(measure: str) -> str:
     return f"max_{measure}" if measure in P_VALUES else f"min_{measure}"
 
 
-def _bound(measure: str, value: Any) -> Fraction | float:
-    bound, (low, high), text = ratio(_keyword(measure), value), RANGES[measure], str(value).strip()
+def _bound(keyword: str, value: Any, low: float, high: float) -> Fraction | float:
+    bound, text = ratio(keyword, value), str(value).strip()
     if not low <= bound <= high:
         span = (
             f"{low} or more" if high == math.inf else f"{high} or less" if low == -math.inf else f"from {low} to {high}"
         )
         percent = f" Pass {text}% for a percentage." if high < bound <= 100 and not text.endswith("%") else ""
-        raise UsageError(f"{flag(_keyword(measure))} must be {span}, and not {text}.{percent}")
+        raise UsageError(f"{flag(keyword)} must be {span}, and not {text}.{percent}")
     return bound

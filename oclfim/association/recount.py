@@ -1,26 +1,24 @@
-"""Rules from itemsets that lack their subsets, such as closed ones. The counts come from the transactions."""
+"""Rules whose counts come from the transactions, as their itemsets' subsets are too many to table."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+import collections
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from oclfim.association.measures import exact_factors
-from oclfim.association.options import RuleOptions
-from oclfim.association.splits import NOT_LEFT, NOT_RIGHT, Plan, Splits
-from oclfim.association.table import SubsetTable, capacity
+from oclfim.association.plan import Floors, Plan
+from oclfim.association.splits import Splits
+from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import InputError
-from oclfim.core.labels import Labels, find_labels
+from oclfim.core.families import in_tables
 from oclfim.core.ragged import distinct_rows
 from oclfim.core.subsets import SetIndex
 from oclfim.results import ItemsetTables
 from oclfim.runtime.job import Job
-from oclfim.search import Miner, Query, count_itemsets
-from oclfim.store import Catalog, Store
-
-LOOKUPS_WORTH_A_TABLE = 20_000
-ITEMSETS_PER_LOOKUP = 30  # that are mined and tabled in the time of one count in the transactions
+from oclfim.search import count_itemsets
+from oclfim.store import Store
 
 
 def has_every_subset(itemsets: ItemsetTables) -> bool:
@@ -38,99 +36,123 @@ def has_every_subset(itemsets: ItemsetTables) -> bool:
     return True
 
 
-def find_items(catalog: Catalog, labels: Labels) -> Vector:
-    """The store's item for each label, or -1 if it has none."""
-    return find_labels(catalog.labels(np.arange(len(catalog.counts))), labels.tolist())
+class StoreCounter:
+    """Counts itemsets in a store. Their item i is its `items[i]`, and -1 stands for one that it lacks."""
 
+    def __init__(self, job: Job, store: Store, items: Vector) -> None:
+        self.job, self.store, self.items = job, store, items
 
-def counter(job: Job, store: Store, items: Vector) -> Callable[[Vector], Vector]:
-    """Counts a table of itemsets, a row each, in which i stands for item `items[i]` of the store."""
-
-    def count_rows(table: Vector) -> Vector:
+    def __call__(self, table: Vector) -> Vector:
+        """The count of each row."""
+        table = self.items[table]
+        counts, occurs = np.zeros(len(table), np.int64), (table >= 0).all(axis=1)
         if table.shape[1] == 1:
-            return store.catalog.counts[items[table[:, 0]]]
-        rows, which = distinct_rows(table)
-        return count_itemsets(job, store, items[rows])[which]
+            counts[occurs] = self.store.catalog.counts[table[occurs, 0]]
+        elif occurs.any():
+            rows, which = distinct_rows(table[occurs])
+            counts[occurs] = count_itemsets(self.job, self.store, rows)[which]
+        return counts
 
-    return count_rows
 
+class CountingSplitter:
+    """A `Splitter` for itemsets of any length. Each step asks for the counts of many sides at once."""
 
-class Recount:
-    """Item i of the itemsets is item `items[i]` of the store."""
+    most_listed = most_counted = 10**9
 
-    def __init__(self, job: Job, itemsets: ItemsetTables, plan: Plan, store: Store, items: Vector) -> None:
-        self._job, self._tables, self._plan = job, itemsets.tables, plan
-        self.by_length = {length: len(counts) for length, (_, counts) in itemsets.tables.items()}
-        self._count_rows = self._from_table(store, items) or counter(job, store, items)
-
-    def _from_table(self, store: Store, items: Vector) -> Callable[[Vector], Vector] | None:
-        """Where the frequent itemsets are not many more than the lookups, it is quicker to mine them all."""
-        job, plan = self._job, self._plan
-        lookups = sum(length * number for length, number in self.by_length.items())
-        if lookups < LOOKUPS_WORTH_A_TABLE:
-            return None
-        min_count = min(int(counts.min()) for _, counts in self._tables.values())
-        miner = Miner(job, store, Query(max_length=max(self._tables)), min_count)
-        miner.count(enough=min(ITEMSETS_PER_LOOKUP * lookups, capacity(job, plan.transactions) // 2))
-        if miner.stopped_early:
-            return None
-        with contextlib.closing(miner.blocks()) as blocks:
-            table = SubsetTable(job, blocks, Plan(RuleOptions(), miner.labels, plan.transactions))
-        places = np.zeros(len(store.catalog.counts), np.uint32)
-        places[miner.items] = np.arange(len(miner.items))
-        own = places[items]
-        return lambda rows: table.look_up(own[rows])
+    def __init__(self, itemsets: SpooledItemsets, plan: Plan, counter: StoreCounter) -> None:
+        self.itemsets, self.plan, self._counter, self._job = itemsets, plan, counter, itemsets.job
 
     def look_up(self, table: Vector) -> Vector:
-        """The counts of subsets of the itemsets, given as rows."""
-        return self._count_rows(table) if len(table) else np.empty(0, np.int64)
+        return self._counter(table)
 
-    def splits(self) -> Iterator[Splits]:
-        """The rules that meet the plan's confidence, its sizes and its bans."""
-        for length, (table, counts) in self._tables.items():
-            if sizes := self._plan.consequent_sizes(length):
-                at_once = 1 + self._job.block_bytes // (2 * length * length)
-                for first in range(0, len(table), at_once):
-                    yield from self._split(table[first : first + at_once], counts[first : first + at_once], sizes)
+    def splits(self, floors: Floors) -> Iterator[Splits]:
+        for table, counts in self._tables():
+            # Each step yields rules and further steps. They wait on a stack, as Python's own is too shallow.
+            steps = [_Growth(self, table, counts, floors).start()]
+            while steps:
+                found = next(steps[-1], None)
+                if found is None:
+                    steps.pop()
+                elif isinstance(found, Splits):
+                    yield found
+                else:
+                    steps.append(found)
 
-    def _split(self, table: Vector, counts: Vector, sizes: range) -> Iterator[Splits]:
-        """Agrawal and Srikant's growth of consequents: only one that is confident enough gets another item."""
-        plan, length = self._plan, table.shape[1]
-        movable, forced = plan.flags[table] & NOT_RIGHT == 0, plan.flags[table] & NOT_LEFT != 0
-        top, under = plan.confidence.as_integer_ratio()
+    def count(self, floors: Floors) -> dict[int, int]:
+        by_length: collections.Counter[int] = collections.Counter()
+        if floors.confidence:
+            for splits in self.splits(floors):
+                by_length[int(splits.itemsets.offsets[1])] += len(splits)
+            return dict(+by_length)
+        for table, _ in self._tables():
+            _, forced, free = self.plan.roles(table)
+            shapes, which = distinct_rows(np.column_stack((forced.sum(axis=1), free.sum(axis=1))))
+            for shape, number in zip(shapes.tolist(), np.bincount(which).tolist(), strict=True):
+                by_length[table.shape[1]] += number * sum(self.plan.ways(table.shape[1], *shape).values())
+        return dict(+by_length)
 
-        def grow(owners: Vector, moved: Vector, size: int) -> Iterator[Iterator]:
-            later = ~np.logical_or.accumulate(moved[:, ::-1], axis=1)[:, ::-1]
-            skipped = forced[owners] & later
-            choices = movable[owners] & later & (np.cumsum(skipped, axis=1) == skipped)  # passes no forced item
-            limit = 1 + self._job.block_bytes // (2 * length)
-            for first, end in portions(offsets_of(choices.sum(axis=1)), limit):
-                parents, columns = np.nonzero(choices[first:end])
-                own, longer = owners[first + parents], moved[first + parents]
-                longer[np.arange(len(own)), columns] = True
-                yield judge(own, longer, size + 1)
+    def _tables(self) -> Iterator[tuple[Vector, Vector]]:
+        """The itemsets that can give a rule."""
+        for table, counts in in_tables(self.itemsets.blocks(), self._job.block_bytes // 4):
+            usable = self.plan.roles(table)[0]
+            if self.plan.consequent_sizes(table.shape[1]) and usable.any():
+                yield table[usable], counts[usable]
+            self._job.monitor.advance(len(table))
 
-        def judge(owners: Vector, moved: Vector, size: int) -> Iterator:
-            antecedent_counts = self.look_up(table[owners][~moved].reshape(-1, length - size))
-            own, whole = (exact_factors(array, plan.transactions) for array in (counts[owners], antecedent_counts))
-            confident = own * under >= whole * top
-            owners, moved, antecedent_counts = owners[confident], moved[confident], antecedent_counts[confident]
-            if size in sizes:
-                done = ~(forced[owners] & ~moved).any(axis=1)
-                consequent_counts = self.look_up(table[owners[done]][moved[done]].reshape(-1, size))
-                yield Splits.of_table(
-                    table, counts, owners[done], moved[done], antecedent_counts[done], consequent_counts
-                )
-            if size < sizes[-1] and len(owners):
-                yield grow(owners, moved, size)
 
-        # Each step yields rules and further steps. They wait on a stack, as Python's own is too shallow.
-        steps: list[Iterator] = [grow(np.arange(len(table), dtype=np.uint32), np.zeros(table.shape, bool), 0)]
-        while steps:
-            found = next(steps[-1], None)
-            if found is None:
-                steps.pop()
-            elif isinstance(found, Splits):
-                yield found
-            else:
-                steps.append(found)
+class _Growth:
+    """Agrawal and Srikant's growth of consequents: only one that is confident enough gets another item.
+
+    Where the antecedent has to be the smaller side, that side is grown instead, which rules nothing out on the way
+    but has far fewer steps. A side is a row of booleans over its itemset. It starts as the items that must be on it,
+    and takes free ones from left to right.
+    """
+
+    def __init__(self, splitter: CountingSplitter, table: Vector, counts: Vector, floors: Floors) -> None:
+        self._splitter, self._table, self._counts, self._floors = splitter, table, counts, floors
+        self._length = length = table.shape[1]
+        sizes = splitter.plan.consequent_sizes(length)
+        _, forced, self._free = splitter.plan.roles(table)
+        self._grows_right = 2 * sizes[0] <= length
+        self._seeds = forced if self._grows_right else ~forced & ~self._free
+        self._sizes = sizes if self._grows_right else range(length - sizes[-1], length - sizes[0] + 1)
+
+    def start(self) -> Iterator[Any]:
+        sizes = self._seeds.sum(axis=1)
+        for size in np.unique(sizes[sizes <= self._sizes[-1]]).tolist():
+            owners = np.flatnonzero(sizes == size).astype(np.uint32)
+            yield self._judge(owners, self._seeds[owners], size)
+
+    def _judge(self, owners: Vector, sides: Vector, size: int) -> Iterator[Any]:
+        """Yield the rules among sides of one size, and the step that grows them."""
+        is_rule = size in self._sizes
+        if is_rule or (size and self._grows_right and self._floors.confidence):
+            moved = sides if self._grows_right else ~sides
+            wholes = self._count(owners, ~moved)
+            top, under = self._floors.confidence.as_integer_ratio()
+            own, whole = (
+                exact_factors(each, self._splitter.plan.transactions) for each in (self._counts[owners], wholes)
+            )
+            passes = (own * under >= whole * top) & (own >= self._floors.count)
+            if is_rule and passes.any():
+                rules = owners[passes], moved[passes]
+                yield Splits.of_table(self._table, self._counts, *rules, wholes[passes], self._count(*rules))
+            if self._grows_right:
+                owners, sides = owners[passes], sides[passes]
+        if size < self._sizes[-1] and len(owners):
+            yield self._grow(owners, sides, size)
+
+    def _grow(self, owners: Vector, sides: Vector, size: int) -> Iterator[Any]:
+        free = self._free[owners]
+        choices = free & ~np.logical_or.accumulate((sides & free)[:, ::-1], axis=1)[:, ::-1]  # after the last taken
+        choices &= size + np.cumsum(choices[:, ::-1], axis=1, dtype=np.int32)[:, ::-1] >= self._sizes[0]  # enough left
+        at_once = 1 + self._splitter.itemsets.job.block_bytes // (2 * self._length)
+        for first, end in portions(offsets_of(choices.sum(axis=1)), at_once):
+            parents, columns = np.nonzero(choices[first:end])
+            if len(parents):
+                longer = sides[first + parents]
+                longer[np.arange(len(parents)), columns] = True
+                yield self._judge(owners[first + parents], longer, size + 1)
+
+    def _count(self, owners: Vector, sides: Vector) -> Vector:
+        return self._splitter.look_up(self._table[owners][sides].reshape(len(owners), -1))

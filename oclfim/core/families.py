@@ -29,6 +29,10 @@ class Block(Ragged):
     def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
         return super()._of_some(which, offsets, items, counts=self.counts[which])
 
+    def renumbered(self, numbers: Vector) -> "Block":
+        """The same families, with `numbers[i]` for item i."""
+        return Block(self.offsets, numbers[self.items >> 1].astype(np.uint32) << 1 | self.items & 1, self.counts)
+
     def with_items(self, required: Vector) -> "Block":
         """The same families, each with these items too, in rising order."""
         families = np.arange(len(self)) << 32
@@ -66,6 +70,24 @@ def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vect
     for block in blocks:
         for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
             yield from block.between(*ends).tables().values()
+
+
+def in_tables(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
+    """Like `expanded`, with small tables of one length joined, for work that costs a pass for each table."""
+    waiting: dict[int, list[tuple[Vector, Vector]]] = {}
+    items: dict[int, int] = {}
+
+    def take(length: int) -> tuple[Vector, Vector]:
+        del items[length]
+        tables, counts = zip(*waiting.pop(length), strict=True)
+        return np.concatenate(tables), np.concatenate(counts)
+
+    for table, counts in expanded(blocks, items_at_once):
+        waiting.setdefault(table.shape[1], []).append((table, counts))
+        items[table.shape[1]] = items.get(table.shape[1], 0) + table.size
+        while sum(items.values()) >= items_at_once and items:
+            yield take(max(items, key=items.__getitem__))
+    yield from map(take, sorted(waiting))
 
 
 @dataclass(frozen=True)

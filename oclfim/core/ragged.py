@@ -5,7 +5,7 @@ items     7  9     1  7  8
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -83,7 +83,14 @@ class ItemLists(Ragged):
         sizes = self.sizes
         for size in np.flatnonzero(np.bincount(sizes)).tolist():
             which = np.flatnonzero(sizes == size)
-            yield which, self.table(which, size)
+            yield which, self.items.reshape(len(self), size) if len(which) == len(self) else self.table(which, size)
+
+    def map_tables(self, function: Callable[[Vector], Vector]) -> Vector:
+        """A whole number for each list, from a function that gives one for each row of a table."""
+        numbers = np.empty(len(self), np.int64)
+        for which, table in self.by_size():
+            numbers[which] = function(table)
+        return numbers
 
     def as_sets(self, places: Vector) -> "ItemLists":
         """Call item i `places[i]`, or drop it if that is -1. Then sort each list, and drop its repeats."""
@@ -140,9 +147,3 @@ def distinct_rows(table: Vector) -> tuple[Vector, Vector]:
     is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
     places[order] = np.cumsum(is_new) - 1
     return rows[is_new], places
-
-
-def expanded(blocks: Any, items_at_once: int) -> Iterator[tuple[Vector, Vector]]:  # MOVED to families
-    from oclfim.core import families
-
-    return families.expanded(blocks, items_at_once)

@@ -1,5 +1,6 @@
 """Collected itemsets, as plain tables. `oclfim.Itemsets` adds the methods that start a job."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -11,7 +12,7 @@ from oclfim.core.errors import InputError
 from oclfim.core.families import Block
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order
-from oclfim.core.options import whole_number
+from oclfim.core.options import one_of, whole_number
 from oclfim.core.ragged import ItemLists, distinct_rows
 from oclfim.results.frames import Columns, Tabular
 from oclfim.results.origin import Origin
@@ -28,6 +29,9 @@ class ItemsetTables(Tabular):
 
     `tables[k]` is a pair: a table with a row of k rising item numbers per itemset, and their counts.
     Item i is called `labels[i]`. `complete` says that every subset of each itemset is known to be here too.
+
+    A slice or a sorting has an `order`, which lists its itemsets as places in the tables, end to end. If it was taken
+    from complete itemsets, those are its `subsets`.
     """
 
     def __init__(
@@ -38,10 +42,14 @@ class ItemsetTables(Tabular):
         self.summary = summary
         self.complete = complete
         self.origin = origin
+        self.order: Vector | None = None
+        self.subsets: ItemsetTables | None = None
 
     @classmethod
     def of(cls, other: "ItemsetTables") -> Self:
-        return cls(other.tables, other.labels, other.summary, other.complete, other.origin)
+        same = cls(other.tables, other.labels, other.summary, other.complete, other.origin)
+        same.order, same.subsets = other.order, other.subsets
+        return same
 
     @classmethod
     def from_arrays(cls, lists: ItemLists, labels: Labels, counts: Any, transactions: int) -> Self:
@@ -77,6 +85,16 @@ class ItemsetTables(Tabular):
     def transactions(self) -> int:
         return self.summary.transactions
 
+    @property
+    def counts(self) -> Vector:
+        counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in self.tables.values())])
+        return counts if self.order is None else counts[self.order]
+
+    @property
+    def lengths(self) -> Vector:
+        lengths = np.repeat(np.array(list(self.tables), np.int64), [len(own) for _, own in self.tables.values()])
+        return lengths if self.order is None else lengths[self.order]
+
     def __len__(self) -> int:
         return sum(len(counts) for _, counts in self.tables.values())
 
@@ -84,11 +102,35 @@ class ItemsetTables(Tabular):
         """Each itemset as a tuple of labels, with its count."""
         labels = self.labels.astype(object)
 
-        def listed(table: Vector, counts: Vector) -> list[tuple[tuple[Any, ...], int]]:
+        def listed(lists: ItemLists, counts: Vector) -> list[tuple[tuple[Any, ...], int]]:
             with making(2 * len(counts)):
-                return list(zip(zip(*labels[table.T].tolist(), strict=True), counts.tolist(), strict=True))
+                return list(zip(lists.objects(labels).tolist(), counts.tolist(), strict=True))
 
         return itertools.chain.from_iterable(itertools.starmap(listed, self._in_parts(ROWS_AT_ONCE)))
+
+    def __getitem__(self, which: Any) -> Self:
+        """The itemsets that a slice, a mask or an array of indices selects, each once."""
+        places = np.arange(len(self)) if self.order is None else self.order
+        places = places[which if isinstance(which, slice | list) else np.atleast_1d(which)]
+        kept, firsts = np.unique(places, return_index=True)
+        some = type(self)(
+            {length: (table[rows], counts[rows]) for length, table, counts, _, rows in self._located(kept)},
+            self.labels,
+            dataclasses.replace(self.summary, itemsets=len(kept)),
+            self.complete and len(kept) == len(self),
+            self.origin,
+        )
+        some.order, some.subsets = np.argsort(firsts), self if self.complete else self.subsets
+        return some
+
+    def sorted(self, by: str | None = None) -> Self:
+        """The same itemsets, with the greatest `count`, `support` or `length` first; with none, in the usual order."""
+        same = self.of(self)
+        same.order = None
+        if by is not None:
+            one_of("by", by, ("count", "support", "length"))
+            same.order = np.argsort(-(same.lengths if by == "length" else same.counts), kind="stable")
+        return same
 
     def count_of(self, *labels: Any) -> int | None:
         """The count of the itemset of these labels, or None if it is not here."""
@@ -99,24 +141,38 @@ class ItemsetTables(Tabular):
         return next(iter(counts[(table == items).all(axis=1)].tolist()), None)
 
     def columns(self, rows: int | None = None) -> Columns:
-        parts = [(table[:rows], counts[:rows]) for table, counts in self.tables.values()]
-        lists = ItemLists.joined([ItemLists.of_table(table) for table, _ in parts])
-        counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
-        return itemset_columns(lists if rows is None else lists[:rows], counts[:rows], self.transactions)
+        parts = list(itertools.islice(self._in_parts(max(1, rows or len(self))), rows))
+        lists = ItemLists.joined([lists for lists, _ in parts])
+        counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])[:rows]
+        return itemset_columns(lists if rows is None else lists[:rows], counts, self.transactions)
 
     def blocks(self) -> Iterator[Block]:
-        return itertools.starmap(Block.of_table, self._in_parts(ROWS_PER_BLOCK))
+        for lists, counts in self._in_parts(ROWS_PER_BLOCK):
+            yield Block(lists.offsets, lists.items.astype(np.uint32, copy=False) << 1, counts)
 
-    def _in_parts(self, rows: int) -> Iterator[tuple[Vector, Vector]]:
-        for table, counts in self.tables.values():
-            for at in range(0, len(counts), rows):
-                yield table[at : at + rows], counts[at : at + rows]
+    def _in_parts(self, rows: int) -> Iterator[tuple[ItemLists, Vector]]:
+        if self.order is None:
+            for table, counts in self.tables.values():
+                for at in range(0, len(counts), rows):
+                    yield ItemLists.of_table(table[at : at + rows]), counts[at : at + rows]
+            return
+        for at in range(0, len(self.order), rows):
+            _, tables, all_counts, which, own = zip(*self._located(self.order[at : at + rows]), strict=True)
+            order = np.argsort(np.concatenate(which))
+            lists = ItemLists.joined([ItemLists.of_table(table[some]) for table, some in zip(tables, own, strict=True)])
+            counts = np.concatenate([each[some] for each, some in zip(all_counts, own, strict=True)])
+            yield lists[order], counts[order]
+
+    def _located(self, places: Vector) -> Iterator[tuple[int, Vector, Vector, Vector, Vector]]:
+        """For each length among the itemsets at these places: its table, its counts, which they are, and their rows."""
+        first = 0
+        for length, (table, counts) in self.tables.items():
+            if len(which := np.flatnonzero((first <= places) & (places < first + len(counts)))):
+                yield length, table, counts, which, places[which] - first
+            first += len(counts)
 
     def __repr__(self) -> str:
         return f"<Itemsets: {self.summary}>"
-
-
-Itemsets = ItemsetTables  # MOVED
 
 
 def itemset_columns(lists: ItemLists, counts: Vector, transactions: int) -> Columns:

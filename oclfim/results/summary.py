@@ -1,8 +1,8 @@
 """What a job reports about itself, and the result of one that only counts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal, localcontext
 from typing import Any
 
 from oclfim.core.families import Tally
@@ -71,3 +71,16 @@ def count_by_length(tally: Tally, shortest: int, longest: int | None) -> dict[in
                 by_length[required + chosen] = by_length.get(required + chosen, 0) + number
             number = number * (optional - chosen) // (chosen + 1)
     return by_length
+
+
+def rough(number: int) -> str:
+    """In full, or rounded down to three digits if it is too long to take in."""
+    with localcontext(rounding=ROUND_DOWN):
+        return f"{number:,}" if number < 10**24 else f"{Decimal(number):.2e}"
+
+
+def explosion(longest: Sequence[tuple[int, int]]) -> str:
+    """A sentence for a refusal, with a space after it, on the longest transactions: their sizes and their numbers."""
+    named = [f"number {number:,} has {size:,}" if number else f"one has {size:,}" for size, number in longest[:3]]
+    sizes = f"Of the longest transactions, {', '.join(named)} items, and every" if named else "Every"
+    return f"{sizes} subset of a frequent itemset is frequent. "

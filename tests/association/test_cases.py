@@ -162,7 +162,7 @@ def test_one_huge_basket(command, tmp_path):
         assert oclfim.mine(huge, min_support="100%", count=True, **options).total == total
         words = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
         assert command("mine", "in.dat", "--min-support", "100%", "--count", *words).out.endswith(f"total\t{total}\n")
-    with pytest.raises(oclfim.LimitError, match=r"number 1, has 40 items.*--max-length"):
+    with pytest.raises(oclfim.LimitError, match=r"number 1 has 40 items.*--max-length"):
         oclfim.mine(huge, min_support="100%", memory=oclfim.runtime.memory.resident() + (200 << 20))
     shown = command("preview", "in.dat").out
     assert "1,099,511,627,775" in shown

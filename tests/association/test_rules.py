@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
-from oclfim.association import MEASURES, recount, table
+from oclfim.association import MEASURES, sourcing, table
 from oclfim.association.measures import Evidence
 from oclfim.association.options import RANGES
-from oclfim.association.splits import least_fraction
+from oclfim.association.plan import least_fraction
 from oclfim.core.tuning import Tuning
 from tests.oracle import frequent, make_baskets
 from tests.rule_oracle import as_rule_dict, expected_rules, fimi_lines, measure
@@ -25,6 +25,7 @@ SHAPES = {"cpu": {"profile": "cpu"}, "gpu": {"profile": "gpu", "copy": True}}
 baskets_of = st.builds(
     make_baskets, st.integers(0, 1 << 30), st.sampled_from([1, 6, 20, 70]), st.sampled_from([3, 6, 9]), st.just(6)
 )
+weighings = st.sampled_from([(), (1, 2), (3, 0, 1, 5)])  # weights, which repeat
 some_items = st.lists(st.integers(0, 8), max_size=2)
 filters = st.lists(
     st.one_of(
@@ -34,7 +35,11 @@ filters = st.lists(
         st.tuples(st.sampled_from(["antecedent", "consequent"]), st.lists(st.integers(0, 8), min_size=3, unique=True)),
         st.tuples(st.sampled_from(["antecedent_has", "consequent_has"]), st.lists(st.integers(0, 3), max_size=1)),
         st.tuples(st.sampled_from(["antecedent_lacks", "consequent_lacks"]), some_items),
+        st.tuples(st.sampled_from(["antecedent", "consequent"]), st.lists(st.integers(0, 5), min_size=1, max_size=2)),
         st.tuples(st.just("drop_redundant"), st.just(True)),
+        st.tuples(st.just("min_lift"), st.sampled_from([1, Fraction(3, 2), 2.0])),
+        st.tuples(st.just("min_improvement"), st.sampled_from([0, 0.1, Fraction(1, 6)])),
+        st.tuples(st.just("max_fdr"), st.sampled_from([Fraction(1, 20), Fraction(1, 2)])),
     ),
     max_size=4,
 ).map(dict)
@@ -55,11 +60,16 @@ def shape(request):
     return SHAPES[request.param]
 
 
-def check(baskets, min_count, query, options, tuning=None):
+def weights_for(baskets, weighing):
+    return [weighing[place % len(weighing)] for place in range(len(baskets))] if weighing else None
+
+
+def check(baskets, min_count, query, options, tuning=None, weighing=()):
     """Collected, counted, written and made from collected itemsets, the rules are the oracle's."""
-    expected, tests = expected_rules(baskets, min_count, query, **options)
+    weights = weights_for(baskets, weighing)
+    expected, tests = expected_rules(baskets, min_count, query, weights, **options)
     how = {"devices": 0, "tuning": tuning}
-    every = {"min_count": min_count, **query, **options, **how}
+    every = {"min_count": min_count, "weights": weights, **query, **options, **how}
     rules = oclfim.rules(baskets, **every)
     assert as_rule_dict(rules) == expected
     assert rules.summary.tests == tests
@@ -67,7 +77,8 @@ def check(baskets, min_count, query, options, tuning=None):
     text = io.BytesIO()
     assert oclfim.rules(baskets, output=text, format="fimi", **every).rules == len(expected)
     assert sorted(text.getvalue().decode().splitlines()) == fimi_lines(expected)
-    assert list(oclfim.mine(baskets, min_count=min_count, **query, **how).rules(**options, **how)) == list(rules)
+    itemsets = oclfim.mine(baskets, min_count=min_count, weights=weights, **query, **how)
+    assert list(itemsets.rules(**options, **how)) == list(rules)
 
 
 def scaled_itemsets(baskets, weights):
@@ -75,48 +86,72 @@ def scaled_itemsets(baskets, weights):
     return oclfim.Itemsets.from_lists(counts, list(counts.values()), sum(weights))
 
 
-@given(baskets_of, st.integers(1, 3), filters, st.booleans(), st.sampled_from([0, 0, 3000]))
-def test_filters_match_brute_force(shape, baskets, min_count, options, single, block_bytes):
+@given(baskets_of, weighings, st.integers(1, 3), filters, st.booleans(), st.sampled_from([0, 0, 3000]))
+def test_filters_match_brute_force(shape, baskets, weighing, min_count, options, single, block_bytes):
     options = options | ({"min_consequent": 1, "max_consequent": 1} if single else {})
-    check(baskets, min_count, {}, options, Tuning(**shape, block_bytes=block_bytes))
+    check(baskets, min_count, {}, options, Tuning(**shape, block_bytes=block_bytes), weighing)
 
 
-@given(baskets_of, st.integers(1, 3), queries, filters, st.sampled_from([0, 0, 3000]))
-def test_rules_under_targets_and_constraints_match_brute_force(shape, baskets, min_count, query, options, block_bytes):
-    check(baskets, min_count, query, options, Tuning(**shape, block_bytes=block_bytes))
+@given(baskets_of, weighings, st.integers(1, 3), queries, filters, st.sampled_from([0, 0, 3000]))
+def test_rules_under_targets_and_constraints_match_brute_force(
+    shape, baskets, weighing, min_count, query, options, block_bytes
+):
+    check(baskets, min_count, query, options, Tuning(**shape, block_bytes=block_bytes), weighing)
 
 
-@given(baskets_of, queries, filters)
-def test_subsets_may_come_from_a_table_of_all_frequent_itemsets(monkeypatch, baskets, query, options):
-    monkeypatch.setattr(recount, "LOOKUPS_WORTH_A_TABLE", 1)
-    check(baskets, 1, query | {"target": "closed"}, options)
+@given(baskets_of, weighings, queries, filters)
+def test_subsets_may_come_from_a_table_of_all_frequent_itemsets(monkeypatch, baskets, weighing, query, options):
+    monkeypatch.setattr(sourcing, "LOOKUPS_WORTH_A_TABLE", 1)
+    check(baskets, 1, query | {"target": "closed"}, options, weighing=weighing)
 
 
-@given(baskets_of)
-def test_every_measure_has_its_textbook_value(baskets):
-    rules = oclfim.rules(baskets, min_count=1, devices=0)
+@given(
+    baskets_of,
+    weighings,
+    st.sampled_from(["antecedent", "consequent", "antecedent_has", "consequent_has"]),
+    st.lists(st.integers(0, 8), min_size=1, max_size=3, unique=True),
+    st.one_of(st.just({}), queries),
+    filters,
+    st.sampled_from([1, 1 << 30]),
+)
+def test_item_filters_that_prune_the_search_lose_no_rule(
+    monkeypatch, baskets, weighing, side, items, query, options, lookups
+):
+    monkeypatch.setattr(sourcing, "QUICKLY_TABLED", 0)
+    monkeypatch.setattr(sourcing, "LOOKUPS_WORTH_A_TABLE", lookups)
+    check(baskets, 1, query, options | {side: items}, weighing=weighing)
+
+
+@given(baskets_of, weighings)
+def test_every_measure_has_its_textbook_value(baskets, weighing):
+    rules = oclfim.rules(baskets, min_count=1, weights=weights_for(baskets, weighing), devices=0)
     counts = list(as_rule_dict(rules).values())
     for name in MEASURES:
-        exact = [float(measure(name, *own, len(baskets), len(rules))) for own in counts]
+        exact = [float(measure(name, *own, rules.transactions, len(rules))) for own in counts]
         assert rules.measure(name).tolist() == pytest.approx(exact, rel=1e-11, abs=0)
 
 
 @pytest.mark.parametrize("name", RANGES)
 def test_a_rule_exactly_on_a_threshold_is_kept_and_one_a_hair_short_is_not(name):
     baskets = [[1, 2, 3]] * 9 + [[4, 5]] * 12 + [[1, 4], [2, 5], [1, 2], [3], [2, 3, 4]]
-    itemsets, (every, tests) = oclfim.mine(baskets, min_count=1), expected_rules(baskets, 1)
-    values = sorted({measure(name, *own, len(baskets), tests) for own in every.values()} - {math.inf, 0, 1})
+    weights = weights_for(baskets, (1, 2, 1))
+    itemsets, (every, tests) = (
+        oclfim.mine(baskets, min_count=1, weights=weights),
+        expected_rules(baskets, 1, {}, weights),
+    )
+    values = sorted({measure(name, *own, sum(weights), tests) for own in every.values()} - {math.inf, 0, 1})
     keyword, hair = ("max_" if "p_value" in name else "min_") + name, Fraction(1, 10**40)
     for value in (values[0], values[len(values) // 2], values[-1]):
         for bound in (value, value + hair, value - hair, float(value), math.nextafter(value, 1)):
-            expected, _ = expected_rules(baskets, 1, **{keyword: bound})
+            expected, _ = expected_rules(baskets, 1, {}, weights, **{keyword: bound})
             assert as_rule_dict(itemsets.rules(devices=0, **{keyword: bound})) == expected
 
 
-@given(baskets_of, st.sampled_from(MEASURES), st.sampled_from([1, 3, 25]), st.sampled_from([0, 3000]))
-def test_the_best_rules_keep_their_ties_and_come_best_first(baskets, by, best, block_bytes):
-    rules = oclfim.rules(baskets, min_count=1, best=best, by=by, devices=0, tuning=Tuning(block_bytes=block_bytes))
-    assert as_rule_dict(rules) == expected_rules(baskets, 1, best=best, by=by)[0]
+@given(baskets_of, weighings, st.sampled_from(MEASURES[:3] * 3 + MEASURES), st.sampled_from([1, 3, 25]), st.booleans())
+def test_the_best_rules_keep_their_ties_and_come_best_first(baskets, weighing, by, best, in_small_pieces):
+    weights, tuning = weights_for(baskets, weighing), Tuning(block_bytes=in_small_pieces * 1000)
+    rules = oclfim.rules(baskets, min_count=1, weights=weights, best=best, by=by, devices=0, tuning=tuning)
+    assert as_rule_dict(rules) == expected_rules(baskets, 1, {}, weights, best=best, by=by)[0]
     values = rules.measure(by).tolist()
     assert values == sorted(values, reverse="p_value" not in by)
 

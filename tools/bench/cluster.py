@@ -52,7 +52,7 @@ def second_rank(settings: Settings) -> Iterator[Row]:
 
 def projection(settings: Settings) -> Iterator[Row]:
     """Scale the statistics of a real store up to each node's share of the job, and ask the cost model."""
-    from oclfim.api.sources import open_source
+    from oclfim.api.sources import Source
     from oclfim.core.thresholds import Threshold
     from oclfim.search.deep.driver import Goal
     from oclfim.search.deep.search import Plan
@@ -61,7 +61,7 @@ def projection(settings: Settings) -> Iterator[Row]:
     from oclfim.stream import Feed
 
     sample = Q_SCALE.job(settings)
-    with built_store(sample, settings) as folders, open_source(None, folders, Threshold(), {}) as (job, store):
+    with built_store(sample, settings) as folders, Source(None, {"store": folders}).open(Threshold()) as (job, store):
         feed, pairs = Feed(job, store, np.flatnonzero(store.catalog.counts >= sample.min_count)), SpooledLevel(job, 2)
         for part in tally.frequent_pairs(feed, sample.min_count):
             pairs.append(part)
