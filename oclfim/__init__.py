@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from oclfim.api.rule_sets import Rules
     from oclfim.api.rules import rules
     from oclfim.api.saving import load
-    from oclfim.api.stores import build, info
+    from oclfim.api.stores import build, drop, info
     from oclfim.device import list_devices
     from oclfim.reporting import Report
     from oclfim.results import Counts, Summary
@@ -39,6 +39,7 @@ _HOMES = {
     "support": "api.lookups",
     "load": "api.saving",
     "build": "api.stores",
+    "drop": "api.stores",
     "info": "api.stores",
     "list_devices": "device",
     "Counts": "results",
@@ -65,6 +66,7 @@ __all__ = [
     "Summary",
     "UsageError",
     "build",
+    "drop",
     "info",
     "list_devices",
     "load",

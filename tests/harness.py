@@ -32,12 +32,12 @@ def built(parent, baskets=FIRST, *appends, shards=2):
     folders = [parent / f"disk{number}" for number in range(shards)]
     oclfim.build(baskets, store=folders, tuning=NARROW)
     for more in appends:
-        oclfim.build(more, store=folders, append=True, tuning=NARROW)
+        oclfim.build(more, store=folders, append=True, force=True, tuning=NARROW)
     return folders
 
 
 def shards_in(*folders):
-    return [path for folder in folders for path in sorted(folder.glob("*.h5"))]
+    return [path for folder in folders for path in sorted(folder.glob("*[0-9].h5"))]
 
 
 def names_in(*folders):

@@ -4,6 +4,7 @@ from typing import Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
 from oclfim.api.delivery import deliver, open_on_first_rank
+from oclfim.api.groups.options import GroupChoice
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.public import delivers
@@ -20,7 +21,7 @@ from oclfim.write.output import ResumableOutput
 
 
 @keywords
-class MineKeywords(Threshold, Query, ResumableOutput, ReadOptions, Resources, Cluster, Inputs): ...
+class MineKeywords(Threshold, Query, ResumableOutput, GroupChoice, ReadOptions, Resources, Cluster, Inputs): ...
 
 
 @delivers(MineKeywords, Itemsets, Summary)

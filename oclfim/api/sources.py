@@ -11,22 +11,22 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.api.groups.options import GroupChoice, checked_grouping
 from oclfim.api.named_items import KnownItems
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import InputError, StoreError, UsageError
+from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Reading, ReadOptions, ReadSettings, input_paths, read
 from oclfim.read.case import CHECKED, remark_on_case
-from oclfim.read.parts import own_paths, read_part
+from oclfim.read.parts import read_part
 from oclfim.results import Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.search import Miner, Query, miner_for
 from oclfim.store import Catalog, Store, build_in_memory
-from oclfim.store.shared import from_one_store, from_own_stores
 
 FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
 
@@ -82,6 +82,7 @@ class Source:
 
     def job(self, ranks: Ranks = ALONE) -> contextlib.AbstractContextManager[Job]:
         self._how_to_read()  # a wrong option is refused before any device is opened
+        checked_grouping(self.options)
         return open_job(pick(Resources, self.options), ranks)
 
     def read(self, job: Job, **asked: Any) -> Reading:
@@ -90,7 +91,9 @@ class Source:
         return (read_part if job.ranks.comm else read)(self.given, self._how_to_read(), job, **asked)
 
     def saved(self, threshold: Threshold, job: Job, closer: contextlib.ExitStack) -> Store:
-        return _open_saved(self.store, threshold, job.ranks, closer)
+        from oclfim.api.stores import open_saved  # h5py is slow to import, and only saved stores need it
+
+        return open_saved(self.store, pick(GroupChoice, self.options).group, threshold, job, closer)
 
     def agree(self, job: Job, opened: Store) -> None:
         """Give every rank the same budgets and notes."""
@@ -124,24 +127,6 @@ class Source:
                     f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
                 )
         return how_to_read
-
-
-def _open_saved(store: Any, threshold: Threshold, ranks: Ranks, closer: contextlib.ExitStack) -> Store:
-    from oclfim.store.disk.folders import as_folders  # h5py is slow to import, and only saved stores need it
-    from oclfim.store.disk.saved import open_store
-
-    folders = as_folders(store)
-    own = own_paths(folders, ranks) if ranks.comm else []
-    saved = closer.enter_context(open_store(as_folders(own) if own else folders))
-    if ranks.size == 1:
-        return saved
-    head = saved.layers[-1][0]
-    if own and head.manifest["ignore_case"]:
-        raise StoreError(
-            f"{saved.catalog.name}: built with --ignore-case, so its labels may be spelled unlike those of the other "
-            "ranks' stores. Put the inputs' labels in one letter case, and build the stores without it."
-        )
-    return from_own_stores(saved, threshold, ranks) if own else from_one_store(saved, head.build, ranks)
 
 
 def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:

@@ -24,6 +24,7 @@ COMMANDS = {
     "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
     "support": ("lookups", "count a given list of itemsets in files or a store"),
     "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),
+    "drop": ("stores", "remove groups from a store, and free their space"),
     "info": ("stores", "describe a store, and check it with --verify"),
     "devices": ("hardware", "list the OpenCL devices, each with its self-test"),
     "tune": ("tuning", "time tile, group and chunk sizes on each device, and keep the best for later jobs"),

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import xxhash
@@ -14,20 +13,8 @@ from oclfim.core.thresholds import Threshold
 from oclfim.runtime.ranks import Ranks
 from oclfim.store.census import check_weight
 from oclfim.store.pages import DiskChunk
-from oclfim.store.store import Store
-
-
-@dataclass(frozen=True, eq=False)
-class SharedStore(Store):
-    items: Vector  # per item of the catalog: its number in this rank's chunks, or one that they do not use
-    entries: Vector  # per such number
-
-    def own_items(self, items: Vector) -> Vector:
-        return self.items[items]
-
-    @property
-    def own_entries(self) -> Vector:
-        return self.entries
+from oclfim.store.renumbered import RenumberedStore
+from oclfim.store.store import Catalog, Store
 
 
 def may_be_frequent(counts: Vector, labels: Callable[[Vector], Labels], floor: int, ranks: Ranks) -> tuple[Vector, int]:
@@ -46,7 +33,7 @@ def may_be_frequent(counts: Vector, labels: Callable[[Vector], Labels], floor: i
     return present[np.isin(keys, wanted)], sum(ranks.all(distinct))
 
 
-def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
+def joined(store: Store, own: Vector, ranks: Ranks) -> RenumberedStore:
     """Match these items of each rank's store by their labels. Its catalog's `distinct` and `floor` are of all ranks."""
     catalog = store.catalog
     check_weight(transactions := sum(ranks.all(catalog.transactions)))
@@ -55,8 +42,8 @@ def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
     for rank in range(ranks.size):  # one at a time, as most labels come from every rank
         labels = np.union1d(labels, ranks.of(rank, own_labels))
     places = np.searchsorted(labels, own_labels)
-    totals, items = np.zeros((2, len(labels)), np.int64), np.full(len(labels), len(catalog.counts))
-    totals[:, places], items[places] = (catalog.counts[own], catalog.entries[own]), own
+    totals, items = np.zeros((2, len(labels)), np.int64), np.full(len(labels), len(store.own_entries))
+    totals[:, places], items[places] = (catalog.counts[own], catalog.entries[own]), store.own_items(own)
     counts, entries = ranks.sum(totals.reshape(-1)).reshape(2, -1)
 
     layouts = set(ranks.all(catalog.layout if catalog.transactions else "")) - {""}
@@ -73,10 +60,10 @@ def joined(store: Store, own: Vector, ranks: Ranks) -> SharedStore:
         entries=entries,
         labels=labels.__getitem__,
     )
-    return SharedStore(whole, store.chunks, items, np.append(catalog.entries, 0))
+    return RenumberedStore(whole, store.chunks, items, np.append(store.own_entries, 0))
 
 
-def from_own_stores(store: Store, threshold: Threshold, ranks: Ranks) -> SharedStore:
+def from_own_stores(store: Store, knows_settings: bool, threshold: Threshold, ranks: Ranks) -> RenumberedStore:
     """Each rank has opened a store of its own."""
     catalog = store.catalog
     if catalog.floor > 1:
@@ -84,12 +71,15 @@ def from_own_stores(store: Store, threshold: Threshold, ranks: Ranks) -> SharedS
             f"{catalog.name}: this store dropped its rare items, which other ranks may need counted. "
             "Build each rank's store with no threshold."
         )
+    _check_read_alike(catalog, knows_settings, ranks)
     floor = threshold.count_for(sum(ranks.all(catalog.transactions)))
     own, distinct = may_be_frequent(catalog.counts, catalog.labels, floor, ranks)
-    return joined(Store(dataclasses.replace(catalog, distinct=distinct, floor=floor), store.chunks), own, ranks)
+    return joined(
+        dataclasses.replace(store, catalog=dataclasses.replace(catalog, distinct=distinct, floor=floor)), own, ranks
+    )
 
 
-def from_one_store(store: Store, build: str, ranks: Ranks) -> SharedStore:
+def from_one_store(store: Store, build: str, ranks: Ranks) -> RenumberedStore:
     """Every rank has opened the same store, and takes some of its chunks."""
     catalog = store.catalog
     if len(set(ranks.all(build))) > 1:
@@ -97,11 +87,29 @@ def from_one_store(store: Store, build: str, ranks: Ranks) -> SharedStore:
             f"{catalog.name}: the ranks see different stores here. If each node has its own part, "
             "put {rank} in the path."
         )
-    chunks, entries = store.chunks[ranks.own :: ranks.size], np.zeros_like(catalog.entries)
+    chunks, entries = store.chunks[ranks.own :: ranks.size], np.zeros_like(store.own_entries)
     for chunk in chunks:
         index = chunk.index() if isinstance(chunk, DiskChunk) else chunk.index
         entries[index[:, 0]] += index[:, 1]
-    return SharedStore(catalog, chunks, np.arange(len(entries)), entries)
+    return RenumberedStore(catalog, chunks, store.own_items(np.arange(len(catalog.counts))), entries)
+
+
+def _check_read_alike(catalog: Catalog, knows_settings: bool, ranks: Ranks) -> None:
+    """Items are matched by their labels, so a label must mean the same in every rank's store."""
+    settings = catalog.settings
+    if settings and settings.ignore_case:
+        raise StoreError(
+            f"{catalog.name}: built with --ignore-case, so its labels may be spelled unlike those of the other "
+            "ranks' stores. Put the inputs' labels in one letter case, and build the stores without it."
+        )
+    everyones = ranks.all((catalog.name, settings if knows_settings and catalog.transactions else None))
+    known = [(name, own) for name, own in everyones if own is not None]
+    for name, own in known[1:]:
+        if found := own.differences(known[0][1]):
+            raise StoreError(
+                f"{name} was read in another way than {known[0][0]}: {'; '.join(found)}. Build every rank's store "
+                "with the same options, and give --bins its edges, as in --bins age=18,65."
+            )
 
 
 def _comparable(labels: Labels, ranks: Ranks) -> Labels:

@@ -51,7 +51,7 @@ def test_a_disk_that_fills_at_any_point_of_a_build_keeps_the_older_store(tmp_pat
             pytest.raises(oclfim.DiskError, match=r"disk\d: cannot write the store.*free space"),
             disk_full_at(limit),
         ):
-            oclfim.build(FIRST, store=folders, append=append, tuning=Tuning(chunk_width=256))
+            oclfim.build(FIRST, store=folders, append=append, force=True, tuning=Tuning(chunk_width=256))
         assert names_in(*folders) == names
     assert mined(folders) == expected(FIRST)
 

@@ -138,7 +138,7 @@ def test_kill_9_during_a_run_leaves_the_older_output_and_no_temporary_file(tmp_p
 @pytest.mark.parametrize(
     ("module", "function", "number"),
     [
-        ("oclfim.runtime.job", "open_devices", signal.SIGINT),
+        ("oclfim.runtime.placement", "open_devices", signal.SIGINT),
         ("oclfim.store.census", "Census._add", signal.SIGTERM),
         ("oclfim.store.builder", "Builder._chunk", signal.SIGINT),
         ("oclfim.store.pages", "DiskChunk.load", signal.SIGINT),

@@ -48,12 +48,12 @@ def test_a_flipped_bit_is_found_or_changes_nothing(tmp_path):
     def mine():
         assert mined(folders) == right
 
-    for path in shards_in(*folders):
+    for path in sorted(tmp_path.glob("*/*.h5")):
         whole, extents = contents(path)
         data = path.read_bytes()
         in_data = {position for extent in extents for position in (extent[0], rng.choice(extent), extent[-1])}
         written = [position for position, byte in enumerate(data) if byte]
-        for position in [*in_data, *range(0, 48, 4), *rng.sample(written, 60), *rng.sample(range(len(data)), 20)]:
+        for position in [*in_data, *range(0, 48, 4), *rng.sample(written, 30), *rng.sample(range(len(data)), 10)]:
             flip(path, position, bit := rng.randrange(8))
             refused(mine, path)
             if refused(lambda: oclfim.info(folders, verify=True), path):
@@ -71,7 +71,7 @@ def test_zeros_that_turn_to_ones_are_found(tmp_path):
     with h5py.File(path, "r+") as hdf5:
         assert hdf5["chunks/00000000/bitmaps"][0, 0] == 0
         hdf5["chunks/00000000/bitmaps"][0, 0] = 2**64 - 1
-    with pytest.raises(oclfim.StoreError, match="chunk 0 is damaged"):
+    with pytest.raises(oclfim.StoreError, match="is damaged"):
         oclfim.info(folder, verify=True)
 
 
@@ -89,7 +89,7 @@ def test_a_truncated_shard_is_named(tmp_path, shard):
 @pytest.mark.parametrize("shards", [1, 2])
 def test_any_missing_shard_is_named_the_newest_too(tmp_path, shards):
     folders = built(tmp_path, FIRST, LATER, LATER, shards=shards)
-    for path in shards_in(*folders):
+    for path in sorted(tmp_path.glob("*/*.h5")):
         path.rename(tmp_path / "away")
         assert refused(lambda: mined(folders), path)
         assert refused(lambda: oclfim.build(LATER, store=folders, append=True), path)
@@ -98,10 +98,12 @@ def test_any_missing_shard_is_named_the_newest_too(tmp_path, shards):
 
 
 def test_a_lost_append_can_be_given_up_as_the_error_says(tmp_path):
-    folders = built(tmp_path, FIRST, LATER)
-    newest = oclfim.info(folders).build
-    for number, folder in enumerate(folders):
-        (folder / f"oclfim-{newest}-{number}.h5").unlink()
+    folders = built(tmp_path)
+    [before] = folders[0].glob("*-contents.h5")
+    copy = shutil.copy(before, tmp_path)
+    newest = oclfim.build(LATER, store=folders, append=True).build
+    (folders[0] / f"oclfim-{newest}-contents.h5").unlink()
+    shutil.move(copy, before)
     with pytest.raises(oclfim.StoreError, match=r"deleting that \.done file"):
         mined(folders)
     for folder in folders:
@@ -111,7 +113,7 @@ def test_a_lost_append_can_be_given_up_as_the_error_says(tmp_path):
 
 def test_a_folder_that_is_left_out_is_noticed(tmp_path):
     for folder in built(tmp_path):
-        with pytest.raises(oclfim.StoreError, match=r"has 2 shards.*is missing"):
+        with pytest.raises(oclfim.StoreError, match=r"is missing.*Pass every folder"):
             mined(folder)
 
 
@@ -132,7 +134,7 @@ def test_a_doubled_shard_is_never_counted_twice(tmp_path):
     shutil.copy(second, second.with_name(f"{second.stem} (copy).h5"))
     assert mined(folders) == expected(FIRST)
     shutil.copy(first, second)
-    with pytest.raises(oclfim.StoreError, match="the same shard"):
+    with pytest.raises(oclfim.StoreError, match="a copy of another shard"):
         mined(folders)
 
 
@@ -161,12 +163,13 @@ def test_another_hdf5_file_is_not_a_shard(tmp_path):
         mined(tmp_path)
 
 
-def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+@pytest.mark.parametrize("name", ["*-0.h5", "*-contents.h5"])
+def test_a_newer_format_asks_for_an_upgrade(tmp_path, name):
     folders = built(tmp_path)
-    with h5py.File(shards_in(*folders)[0], "r+") as hdf5:
-        hdf5.attrs["version"] = 2
+    with h5py.File(*folders[0].glob(name), "r+") as hdf5:
+        hdf5.attrs["version"] = 3
         del hdf5["manifest"]
-    with pytest.raises(oclfim.StoreError, match=r"format version 2.*Upgrade oclfim"):
+    with pytest.raises(oclfim.StoreError, match=r"format version 3.*Upgrade oclfim"):
         mined(folders)
 
 

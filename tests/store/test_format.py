@@ -47,12 +47,12 @@ def test_hashes_and_offsets_are_as_the_docs_say(tmp_path):
     oclfim.build([list(range(20))] * 65536 + [[1]], store=tmp_path, devices=0)  # bitmaps of more than one page
     [path] = shards_in(tmp_path)
     data, docs = path.read_bytes(), (ROOT / "docs" / "store.md").read_text("utf-8")
-    with h5py.File(path) as hdf5:
+    with h5py.File(*tmp_path.glob("*-contents.h5")) as hdf5, h5py.File(path) as shard:
         manifest = json.loads(hdf5["manifest"][:].tobytes())
         for name, digest in (manifest["hashes"] | {"manifest": hdf5.attrs["manifest_hash"].decode()}).items():
             assert xxhash.xxh3_64_hexdigest(hdf5[name][:].tobytes()) == digest
         hashes = []
-        for record, chunk in zip(hdf5["directory"][:], hdf5["chunks"].values(), strict=True):
+        for record, chunk in zip(hdf5["directory"][:], shard["chunks"].values(), strict=True):
             places = zip(record["offsets"].tolist(), record["sizes"].tolist(), strict=True)
             for name, (offset, size) in zip(("index", "bitmaps", "tid_values"), places, strict=True):
                 part = chunk[name][:].tobytes()
@@ -60,7 +60,10 @@ def test_hashes_and_offsets_are_as_the_docs_say(tmp_path):
                 assert size < 2048 or offset % 4096 == 0
                 hashes += [xxhash.xxh3_64_intdigest(part[at : at + 131072]) for at in range(0, size, 131072)]
         assert hdf5["page_hashes"][:].tolist() == hashes
-    assert [name for name in [*manifest, *manifest["hashes"]] if f"`{name}`" not in docs] == []
+        assert hdf5["shards"][0].tolist() == (len(data), xxhash.xxh3_64_intdigest(data[:1024]), 2, len(hashes))
+        [append] = json.loads(hdf5["appends"][:].tobytes())
+        fields = [*hdf5["segments"].dtype.names, *append]
+    assert [name for name in [*manifest, *manifest["hashes"], *fields] if f"`{name}`" not in docs] == []
 
 
 def test_a_store_of_version_1_opens_whole(version_1, method):

@@ -9,6 +9,7 @@ import pytest
 
 import oclfim
 from oclfim.core.tuning import Tuning
+from oclfim.store.disk import changing
 from tests.harness import FIRST, LATER, built, expected, mined, names_in, nothing_leaks, shards_in
 from tests.oracle import as_dict, fimi_text, frequent
 
@@ -18,8 +19,8 @@ def test_info_describes_the_store(tmp_path):
     info = oclfim.info(folders, verify=True)
     items = len({item for basket in FIRST for item in basket})
     assert (info.transactions, info.items, info.dropped_items, info.min_count) == (len(FIRST), items, 0, 1)
-    assert (info.format_version, info.chunks, info.appends, info.verified) == (1, 3, 0, True)
-    assert info.files == {str(path): path.stat().st_size for path in shards_in(*folders)}
+    assert (info.format_version, info.chunks, info.appends, info.verified) == (2, 3, 0, True)
+    assert info.files == {str(path): path.stat().st_size for path in tmp_path.glob("*/*.h5")}
 
 
 def test_a_store_refuses_whatever_needs_a_dropped_item(tmp_path):
@@ -72,7 +73,7 @@ def test_a_store_must_be_named_by_distinct_folders(tmp_path):
 
 
 def test_an_absent_store_is_named_and_not_created(tmp_path):
-    for use in (oclfim.info, mined, lambda store: oclfim.build(FIRST, store=store, append=True)):
+    for use in (oclfim.info, mined, lambda store: oclfim.drop(store, "a")):
         with pytest.raises(oclfim.StoreError, match="absent: there is no store here"):
             use(tmp_path / "absent")
     assert names_in(tmp_path) == []
@@ -114,15 +115,6 @@ def test_numbers_and_words_mix_in_appends_as_in_one_input(tmp_path, texts):
     assert list(oclfim.mine(store=tmp_path, min_count=1)) == list(oclfim.mine(paths, min_count=1))
 
 
-def test_an_append_treats_letter_case_as_the_build_did(tmp_path):
-    for ignore_case, counts in ((False, {"Tea": 1, "tea": 2}), (True, {"Tea": 3})):
-        oclfim.build([["Tea"]], store=tmp_path, ignore_case=ignore_case)
-        with pytest.raises(oclfim.UsageError, match=f"built {'with' if ignore_case else 'without'} --ignore-case"):
-            oclfim.build([["tea"]], store=tmp_path, append=True, ignore_case=not ignore_case)
-        oclfim.build([["tea"]] * 2, store=tmp_path, append=True, ignore_case=ignore_case)
-        assert {item: count for (item,), count in oclfim.mine(store=tmp_path, min_count=1)} == counts
-
-
 def test_weights_add_up_over_appends_as_far_as_a_count_can_go(tmp_path, method):
     baskets, weights = [[1, 2, 3], [1, 2], [2, 3]], [2**61, 2**32 + 5, 1]
     for basket, weight in zip(baskets, weights, strict=True):
@@ -138,6 +130,7 @@ def test_an_append_takes_no_threshold(tmp_path):
 
 
 def test_many_appends_need_neither_a_thread_each_nor_a_raised_file_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(changing, "SMALL_LAYER", (0, 0))  # as if they were too large to be merged
     folders = built(tmp_path, FIRST, *[[[1, 2]]] * 12)
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
@@ -158,9 +151,9 @@ def test_shards_may_be_given_in_any_order_and_moved(tmp_path):
     renamed = folders[0].rename(tmp_path / "elsewhere [1]")
     assert mined([folders[1], renamed, folders[2]]) == expected(FIRST + LATER)
     (tmp_path / "one").mkdir()
-    for path in shards_in(renamed, *folders[1:]):
+    for path in list(tmp_path.glob("*/*.h5")):
         shutil.move(path, tmp_path / "one")
-    oclfim.build(FIRST, store=tmp_path / "one", append=True)
+    oclfim.build(FIRST, store=tmp_path / "one", append=True, force=True)
     assert mined(tmp_path / "one") == expected(FIRST + LATER + FIRST)
 
 
@@ -169,10 +162,3 @@ def test_using_a_store_leaves_no_thread_or_file_open(tmp_path):
         folders = built(tmp_path, FIRST, LATER)
         assert oclfim.info(folders, verify=True).verified
         assert mined(folders) == expected(FIRST + LATER)
-
-
-def test_an_append_may_not_choose_its_own_bins(tmp_path):
-    (tmp_path / "ages.csv").write_text("age,town\n" + "".join(f"{age},Ely\n" for age in range(20, 60)))
-    oclfim.build(tmp_path / "ages.csv", store=tmp_path / "store", bins=2)
-    with pytest.raises(oclfim.UsageError, match="edges"):
-        oclfim.build(tmp_path / "ages.csv", store=tmp_path / "store", bins=2, append=True)

@@ -1,4 +1,4 @@
-"""One shard: an HDF5 file of chunks, with a manifest. docs/store.md describes the format."""
+"""One file of a store: HDF5, with a manifest and checked tables. docs/store.md describes the format."""
 
 import contextlib
 import errno
@@ -6,8 +6,9 @@ import io
 import json
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -17,29 +18,39 @@ from oclfim.core.arrays import Vector
 from oclfim.core.errors import DiskError, StoreError, UsageError
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.store.chunk import Chunk
-from oclfim.store.pages import ALIGNMENT, REBUILD, ChunkFile, Directory
+from oclfim.store.pages import ALIGNMENT, REBUILD, Directory
 
 FORMAT = "oclfim store"
-VERSION = 1
+VERSION = 2
 PARTS = ("index", "bitmaps", "tid_values")
 HDF5_VERSIONS = ("v110", "v110")  # from 1.10 on, HDF5 keeps a checksum of all its own metadata
 SMALL_OBJECT = 2048  # bytes; aligning anything smaller would mostly store padding
 OPEN_REMEDIES = {
     errno.ENOENT: "If it is a link, restore its target.",
-    errno.EMFILE: "Each append adds files: raise `ulimit -n`, or build the store again from all of its input.",
+    errno.EMFILE: "The store has many files: raise `ulimit -n`, or build it again from all of its input.",
 }
-MANIFEST = {"build": str, "shard": COUNT, "shards": COUNT[1:], "extends": [str], "replaces": [str], "hashes": dict}
-FIRST_MANIFEST = {  # what shard 0 adds
-    **dict.fromkeys(("transactions", "skipped", "items", "distinct", "floor", "top_count"), COUNT),
-    "layout": str,
-    "labels": ("integer", "text"),
-    "ignore_case": bool,
-    "longest": [[COUNT]],
-}
+MANIFEST = {"build": str, "shards": COUNT[1:], "replaces": [str], "hashes": dict}  # what that of every file has
+HEAD_BYTES = 1024  # of a shard, which hold its version and the hash of its manifest
 
 
 def table_hash(table: Vector) -> str:
     return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(table).reshape(-1).view(np.uint8).data)
+
+
+def head_hash(file: IO[bytes]) -> int:
+    file.seek(0)
+    return xxhash.xxh3_64_intdigest(file.read(HEAD_BYTES))
+
+
+@dataclass(frozen=True, eq=False)
+class ShardEntry:
+    """All that a run needs to know of a shard, so that it can read chunks without going through HDF5."""
+
+    name: str
+    nbytes: int
+    head_hash: int
+    directory: Vector  # of pages.DIRECTORY
+    page_hashes: Vector
 
 
 class _Unfailing(io.FileIO):
@@ -83,32 +94,24 @@ def write_errors(folder: Path) -> Iterator[None]:
         ) from error
 
 
-class ShardWriter:
+class FileWriter:
     """Use it off the main thread: Ctrl-C inside one of HDF5's calls back to Python would also be a failed write."""
 
-    def __init__(self, path: Path) -> None:
-        self._folder, self._directory = path.parent, Directory()
-        with write_errors(self._folder):
-            self._file = _Unfailing(path, "x+")
+    def __init__(
+        self, descriptor: int, folder: Path, manifest: Mapping[str, Any], tables: Mapping[str, Vector]
+    ) -> None:
+        """It takes over the descriptor of a new file in `folder`."""
+        self._folder, self._file = folder, _Unfailing(descriptor, "r+")
         alignment = {"alignment_threshold": SMALL_OBJECT, "alignment_interval": ALIGNMENT}
         self._hdf5 = h5py.File(self._file, "w", libver=HDF5_VERSIONS, **alignment)
-
-    def add(self, number: int, chunk: Chunk) -> None:
-        group = self._hdf5.create_group(f"chunks/{number:08}")
-        parts = chunk.index, chunk.bitmaps.reshape(-1, chunk.width), chunk.tid_values
-        datasets = [group.create_dataset(name, data=part) for name, part in zip(PARTS, parts, strict=True)]
-        self._directory.add(chunk, [dataset.id.get_offset() or 0 for dataset in datasets])
-        self._check()
-
-    def finish(self, manifest: Mapping[str, Any], tables: Mapping[str, Vector]) -> None:
-        """Write the metadata, and wait until the disk has everything."""
-        directory, hashes = self._directory.tables()
-        tables = {"directory": directory, "page_hashes": hashes, **tables}
         text = json.dumps({**manifest, "hashes": {name: table_hash(table) for name, table in tables.items()}})
         encoded = np.frombuffer(text.encode(), np.uint8)
+        self._hdf5.attrs.update(format=np.bytes_(FORMAT), version=VERSION, manifest_hash=np.bytes_(table_hash(encoded)))
         for name, table in {"manifest": encoded, **tables}.items():
             self._hdf5.create_dataset(name, data=table)
-        self._hdf5.attrs.update(format=np.bytes_(FORMAT), version=VERSION, manifest_hash=np.bytes_(table_hash(encoded)))
+
+    def finish(self) -> None:
+        """Wait until the disk has everything."""
         self._hdf5.close()
         self._check()
         with write_errors(self._folder):
@@ -124,19 +127,42 @@ class ShardWriter:
                 raise self._file.error
 
 
-class Shard:
-    """An open shard. It stays readable even if a later build removes its name."""
+class ShardWriter(FileWriter):
+    def __init__(self, descriptor: int, path: Path, manifest: Mapping[str, Any]) -> None:
+        """`path` is what the shard will be called."""
+        super().__init__(descriptor, path.parent, manifest, {})
+        self._name, self._directory = path.name, Directory()
 
-    def __init__(self, path: Path, closer: contextlib.ExitStack) -> None:
-        self.path = path
-        try:
-            self._file = closer.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
-        except OSError as error:
-            remedy = OPEN_REMEDIES.get(error.errno or 0, "Check the file and its permissions.")
-            kind = DiskError if error.errno == errno.EIO else StoreError
-            raise kind(f"{path}: cannot be opened: {error.strerror}. {remedy}") from None
-        self.nbytes = os.fstat(self._file.fileno()).st_size
-        with self._opened() as hdf5:
+    def add(self, number: int, chunk: Chunk) -> None:
+        group = self._hdf5.create_group(f"chunks/{number:08}")
+        index, bitmaps, tid_values = chunk.parts
+        parts = index, bitmaps.reshape(-1, chunk.width), tid_values
+        datasets = [group.create_dataset(name, data=part) for name, part in zip(PARTS, parts, strict=True)]
+        self._directory.add(chunk, [dataset.id.get_offset() or 0 for dataset in datasets])
+        self._check()
+
+    def entry(self) -> ShardEntry:
+        """Of the finished shard."""
+        size = os.fstat(self._file.fileno()).st_size
+        return ShardEntry(self._name, size, head_hash(self._file), *self._directory.tables())
+
+
+def open_file(path: Path, closer: contextlib.ExitStack) -> IO[bytes]:
+    """It stays readable even if a later change removes its name."""
+    try:
+        return closer.enter_context(open(path, "rb", buffering=0))
+    except OSError as error:
+        remedy = OPEN_REMEDIES.get(error.errno or 0, "Check the file and its permissions.")
+        kind = DiskError if error.errno == errno.EIO else StoreError
+        raise kind(f"{path}: cannot be opened: {error.strerror}. {remedy}") from None
+
+
+class StoreFile:
+    """A shard or a table of contents, of any version, read through HDF5."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path, self.file = path, file
+        with self.opened() as hdf5:
             if hdf5.attrs.get("format") != FORMAT.encode():
                 raise StoreError(f"{path}: this is not a shard of an oclfim store. Move it out of the folder.")
             self.version = int(hdf5.attrs["version"])
@@ -147,38 +173,38 @@ class Shard:
                 )
             text = self._checked(hdf5, "manifest", hdf5.attrs["manifest_hash"].decode())
             self.manifest: dict[str, Any] = json.loads(text.tobytes())
-            check_shape(self.manifest, MANIFEST, "manifest")
-            if self.manifest["shard"] == 0:
-                check_shape(self.manifest, FIRST_MANIFEST, "manifest")
-                is_text = self.manifest["labels"] == "text"
-                self.new_items = len(hdf5["labels/offsets" if is_text else "labels/integers"]) - is_text
+            check_shape(self.manifest, MANIFEST | ({"extends": [str]} if self.version == 1 else {}), "manifest")
         self.build: str = self.manifest["build"]
-        self.number: int = self.manifest["shard"]
-        self.earlier: list[str] = self.manifest["extends"] + self.manifest["replaces"]  # builds
+        self.earlier: list[str] = self.manifest["replaces"] + (self.manifest["extends"] if self.version == 1 else [])
 
     def tables(self, *names: str) -> list[Vector]:
-        with self._opened() as hdf5:
+        with self.opened() as hdf5:
             return [self._checked(hdf5, name, self.manifest["hashes"][name]) for name in names]
 
-    def chunk_file(self) -> ChunkFile:
-        return ChunkFile(self._file, str(self.path), *self.tables("directory", "page_hashes"))
-
-    def verify_metadata(self) -> None:
+    def verify(self, directory: Vector) -> None:
         """Check every table, and that HDF5 finds each chunk where the directory says it is."""
-        directory = self.tables("directory", *self.manifest["hashes"])[0]
-        with self._opened() as hdf5:
+        self.tables(*self.manifest["hashes"])
+        with self.opened() as hdf5:
             offsets = [
                 [group[part].id.get_offset() or 0 for part in PARTS] for group in hdf5.get("chunks", {}).values()
             ]
         if offsets != directory["offsets"].tolist():
             raise StoreError(f"{self.path}: its chunks are not where its directory says. {REBUILD}")
 
+    def at_odds(self) -> StoreError:
+        return StoreError(f"{self.path}: its manifest does not fit the store's data. {REBUILD}")
+
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[h5py.File]:
+    def opened(self) -> Iterator[h5py.File]:
+        with self.reading(), h5py.File(self.file, "r") as hdf5:
+            yield hdf5
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Whatever goes wrong while this file's bytes are interpreted means that it is damaged."""
         try:
-            with h5py.File(self._file, "r") as hdf5:
-                yield hdf5
-        except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError, OverflowError) as error:
+            yield
+        except (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError, OverflowError) as error:
             raise StoreError(f"{self.path}: the file is damaged or cut short ({error}). {REBUILD}") from error
 
     def _checked(self, hdf5: h5py.File, name: str, expected: str) -> Vector:

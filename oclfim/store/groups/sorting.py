@@ -1,0 +1,187 @@
+"""Sort an input's transactions by group before they are built into chunks, and say where each group then lies."""
+
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
+from oclfim.core.thresholds import Threshold
+from oclfim.read import Batch, Reading
+from oclfim.runtime.job import Job
+from oclfim.runtime.scratch import Spool
+from oclfim.store.builder import Builder
+from oclfim.store.census import check_weight
+from oclfim.store.chunk import Chunk
+from oclfim.store.groups.names import in_order
+from oclfim.store.groups.segments import SEGMENT, GroupedChunk
+from oclfim.store.groups.store import GroupedStore, Groups
+from oclfim.store.pages import DiskChunk
+from oclfim.store.store import hold
+
+GROUP = "group"  # the name of the fact that a reader gives each transaction
+MOST_SORTED = 1 << 30  # bytes of batches at a time, which keeps their offsets within 32 bits
+TAKEN_AT_ONCE = 1 << 19  # codes
+
+
+class GroupedInput:
+    """A `Builder` of chunks in which each group's transactions are adjacent.
+
+    With `name`, the whole input is that group. Otherwise the reading must carry the fact `GROUP`. Items are then
+    dropped only if they are below the threshold of the smallest group.
+    """
+
+    def __init__(self, reading: Reading, name: str | None, threshold: Threshold, job: Job) -> None:
+        self._sorter = None
+        if name is None:
+            with job.monitor.phase("read"):
+                self._sorter = _Sorter(reading, job)
+            totals = self._sorter.transactions
+            threshold = Threshold(min_count=threshold.count_for(int(min(totals[totals > 0], default=1))))
+            reading.batches = self._sorter.batches()
+        self.builder = Builder(reading, threshold, job)
+        self.names = self._sorter.names if self._sorter else [name or ""]
+
+    def grouped(self, chunks: Iterable[Chunk | DiskChunk]) -> Iterator[GroupedChunk]:
+        """The builder's chunks with their segments, whose groups are places in `names`."""
+        census, done = self.builder.census, collections.Counter[int]()
+        longest = self._sorter.longest if self._sorter else np.array([max(census.longest, default=[0])[0]])
+        for chunk in chunks:
+            offsets = self._sorter.offsets[chunk.shift] if self._sorter else np.array([0, census.rows])
+            sizes = np.diff(np.clip(offsets - done[chunk.shift], 0, chunk.transactions))
+            done[chunk.shift] += chunk.transactions
+            groups = np.flatnonzero(sizes)
+            segments = np.zeros(len(groups), SEGMENT)
+            segments["group"], segments["transactions"], segments["longest"] = groups, sizes[groups], longest[groups]
+            yield GroupedChunk(chunk, segments)
+
+
+def build_by_group(reading: Reading, job: Job) -> GroupedStore:
+    """A store for this job alone, of a reading that carries the fact `GROUP`. It keeps every item."""
+    source = GroupedInput(reading, None, Threshold(), job)
+    with job.monitor.phase("build"):
+        chunks = hold(source.builder.chunks(), job)
+        segments = numbered([grouped.segments for grouped in source.grouped(chunks)])
+    catalog, groups = source.builder.catalog(), Groups(source.names, segments, np.zeros(len(source.names), np.int64))
+    return GroupedStore(catalog, chunks, np.arange(len(catalog.counts)), catalog.entries, groups)
+
+
+def numbered(per_chunk: Sequence[Vector]) -> Vector:
+    """The segments of some chunks as one table, with the chunks numbered from 0."""
+    segments = np.concatenate([np.empty(0, SEGMENT), *per_chunk])
+    segments["chunk"] = np.repeat(np.arange(len(per_chunk)), list(map(len, per_chunk)))
+    return segments
+
+
+class _Sorter:
+    """Reads the whole input, and gives it again by group. Within a group the order stays.
+
+    What cannot be sorted in memory at once is first dealt out to spools, each for a range of groups.
+    """
+
+    def __init__(self, reading: Reading, job: Job) -> None:
+        self._job, self._spool, self._limit = job, Spool(job.scratch, job.budget), 0
+        self._totals: dict[str | int, Vector] = {}  # by a total's name, or by a shift; indexed by the reader's code
+        self._weight = 0.0
+        for batch in filter(len, reading.batches):
+            self._add(batch)
+        texts = reading.categories.get(GROUP, [])
+        code_of = {texts[code]: code for code in np.flatnonzero(self._total("bytes", 0)).tolist()}
+        self.names = in_order(code_of)
+        codes = np.array([code_of[name] for name in self.names], np.int64)
+        narrowest = np.uint16 if len(codes) <= 1 << 16 else np.uint32  # NumPy sorts 16 bits by radix
+        self._numbers: Vector = np.zeros(len(texts), narrowest)
+        self._numbers[codes] = np.arange(len(codes))
+        self._bytes, self.longest = (self._total(name, len(texts))[codes] for name in ("bytes", "longest"))
+        rows = {shift: self._total(shift, len(texts))[codes] for shift in list(self._totals) if isinstance(shift, int)}
+        self.offsets = {shift: offsets_of(own) for shift, own in rows.items()}  # of the groups, in each weight's chunks
+        self.transactions = sum((own << shift for shift, own in rows.items()), np.zeros(len(codes), np.int64))
+
+    def batches(self) -> Iterator[Batch]:
+        ends = list(portions(offsets_of(self._bytes), min(MOST_SORTED, self._job.work_bytes // 4)))
+        if self._is_sorted():
+            yield from self._read(self._spool)
+            return
+        for (first, end), spool in zip(ends, self._dealt_out(ends) if len(ends) > 1 else [self._spool], strict=True):
+            with contextlib.closing(spool):
+                yield from self._read(spool) if end - first == 1 else self._sorted(_joined(list(self._read(spool))))
+
+    def _add(self, batch: Batch) -> None:
+        codes, sizes = batch.facts[GROUP], batch.sizes.astype(np.int64)
+        size, self._limit = int(codes.max()) + 1, max(self._limit, batch.limit)
+        np.add.at(self._total("bytes", size), codes, 4 * sizes + 32)
+        np.maximum.at(self._total("longest", size), codes, sizes)
+        if batch.weights is None:
+            np.add.at(self._total(0, size), codes, 1)
+        else:
+            self._weight += batch.weights.sum(dtype=np.float64)
+            check_weight(self._weight)
+            bits = int(np.bitwise_or.reduce(batch.weights))
+            for shift in (shift for shift in range(bits.bit_length()) if bits >> shift & 1):
+                np.add.at(self._total(shift, size), codes, batch.weights >> shift & 1)
+        self._spool.append(*_as_record(batch))
+
+    def _total(self, name: str | int, size: int) -> Vector:
+        """A total for each group, with room for at least `size` of them."""
+        totals = self._totals.setdefault(name, np.zeros(0, np.int64))
+        if len(totals) < size:
+            totals = self._totals[name] = np.pad(totals, (0, size - len(totals)))
+        return totals
+
+    def _read(self, spool: Spool, last_time: bool = True) -> Iterator[Batch]:
+        for offsets, codes, groups, *weights in spool.records(last_time):
+            yield Batch(offsets, codes, self._limit, next(iter(weights), None), {GROUP: groups})
+
+    def _is_sorted(self) -> bool:
+        last = 0
+        for batch in self._read(self._spool, last_time=False):
+            numbers = self._numbers[batch.facts[GROUP]]
+            if numbers[0] < last or (numbers[1:] < numbers[:-1]).any():
+                return False
+            last = numbers[-1]
+        return True
+
+    def _dealt_out(self, ends: Sequence[tuple[int, int]]) -> list[Spool]:
+        spools = [Spool(self._job.scratch, self._job.budget) for _ in ends]
+        spool_of = np.repeat(np.arange(len(ends), dtype=self._numbers.dtype), np.diff(ends).ravel())[self._numbers]
+        for batch in self._read(self._spool):
+            places = spool_of[batch.facts[GROUP]]
+            order = np.argsort(places, kind="stable")
+            cuts = run_offsets(places[order])
+            for own in np.split(order, cuts[1:-1]):
+                spools[places[own[0]]].append(*_as_record(_taken(batch, own)))
+        return spools
+
+    def _sorted(self, batch: Batch) -> Iterator[Batch]:
+        order = np.argsort(self._numbers[batch.facts[GROUP]], kind="stable")
+        at_once = min(TAKEN_AT_ONCE, self._job.block_bytes // 4)
+        for first, end in portions(offsets_of(batch.sizes[order] + 1), at_once):
+            yield _taken(batch, order[first:end])
+
+
+def _as_record(batch: Batch) -> tuple[Vector, ...]:
+    return batch.offsets, batch.codes, batch.facts[GROUP], *([] if batch.weights is None else [batch.weights])
+
+
+def _taken(batch: Batch, which: Vector) -> Batch:
+    """These transactions, in this order."""
+    starts = batch.offsets[which].astype(np.int64)
+    sizes = batch.offsets[1:][which] - starts
+    return dataclasses.replace(
+        batch,
+        offsets=offsets_of(sizes).astype(np.uint32),
+        codes=batch.codes.take(ranges(starts, sizes)),
+        weights=None if batch.weights is None else batch.weights[which],
+        facts={GROUP: batch.facts[GROUP][which]},
+    )
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    offsets = offsets_of(np.concatenate([batch.sizes for batch in batches])).astype(np.uint32)
+    codes, groups = (np.concatenate(arrays) for arrays in zip(*(_as_record(b)[1:3] for b in batches), strict=True))
+    weights = None
+    if any(batch.weights is not None for batch in batches):
+        weights = np.concatenate([np.ones(len(b), np.int64) if b.weights is None else b.weights for b in batches])
+    return Batch(offsets, codes, batches[0].limit, weights, {GROUP: groups})

@@ -1,0 +1,148 @@
+"""A store that knows the group of each transaction, and can give some groups as a store of their own."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector
+from oclfim.core.errors import StoreError
+from oclfim.runtime.budget import Lease
+from oclfim.runtime.job import Job
+from oclfim.runtime.ranks import ALONE, Ranks
+from oclfim.store.chunk import Chunk
+from oclfim.store.groups.names import BLANK, listed, matching
+from oclfim.store.groups.segments import BYTES_PER_ENTRY, GroupedChunk, Segments
+from oclfim.store.renumbered import RenumberedStore
+from oclfim.store.store import Catalog, hold
+
+GroupNumbers = Vector  # rising places in `Groups.names`
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Which transactions belong to which group. A group may have none."""
+
+    names: Sequence[str]  # in their natural order
+    segments: Segments
+    skipped: Vector  # per group: the blank rows of the inputs that were this group alone
+
+    def matching(self, patterns: Iterable[str]) -> GroupNumbers:
+        """The groups that any of the names, patterns or ranges stands for."""
+        return np.array(sorted({number for own in patterns for number in matching(self.names, own)}), np.int64)
+
+    def check_named(self, patterns: Iterable[str], ranks: Ranks = ALONE) -> None:
+        """Refuse a name, pattern or range that stands for no group of any rank."""
+        for pattern in patterns:
+            if not any(ranks.all(bool(matching(self.names, pattern)))):
+                raise StoreError(f"there is no group {pattern!r}. {self._advice()}")
+
+    def mask(self, numbers: GroupNumbers) -> Vector:
+        is_chosen = np.zeros(len(self.names), bool)
+        is_chosen[numbers] = True
+        return is_chosen
+
+    @functools.cached_property
+    def longest(self) -> Vector:
+        """The size of each group's longest transaction."""
+        sizes = np.zeros(len(self.names), np.int64)
+        np.maximum.at(sizes, self.segments["group"], self.segments["longest"].astype(np.int64))
+        return sizes
+
+    def _advice(self) -> str:
+        if set(self.names) <= {BLANK}:
+            return "The store has no groups: `oclfim build` records them with --group or --group-by."
+        return f"Choose among {listed(self.names)}."
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedStore(RenumberedStore):
+    groups: Groups
+
+    @functools.cached_property
+    def group_transactions(self) -> Vector:
+        """The transactions of each group, with their weights."""
+        segments, totals = self.groups.segments, np.zeros(len(self.groups.names), np.int64)
+        np.add.at(totals, segments["group"], self.segment_transactions())
+        return totals
+
+    @functools.cached_property
+    def catalog_items(self) -> Vector:
+        """The catalog's item for each number that the chunks use."""
+        items = np.zeros(len(self.entries), np.int64)
+        items[self.items] = np.arange(len(self.items))
+        return items
+
+    def segment_transactions(self) -> Vector:
+        """The transactions of each segment, with their weights."""
+        segments, shifts = self.groups.segments, np.array([chunk.shift for chunk in self.chunks], np.int64)
+        return segments["transactions"].astype(np.int64) << shifts[segments["chunk"]]
+
+    def grouped_chunk(self, number: int) -> GroupedChunk:
+        first, end = self._segment_offsets[number : number + 2]
+        return GroupedChunk(self.chunks[number], self.groups.segments[first:end])
+
+    def chunks_with(self, is_chosen: Vector) -> Iterator[GroupedChunk]:
+        """Those that hold any of the groups that a mask marks."""
+        segments = self.groups.segments
+        return map(self.grouped_chunk, dict.fromkeys(segments["chunk"][is_chosen[segments["group"]]].tolist()))
+
+    def of_groups(self, numbers: GroupNumbers, job: Job) -> RenumberedStore:
+        """These groups together. No other chunk is read, and one that they share with other groups is cut."""
+        if len(numbers) == len(self.groups.names):
+            return self
+        is_chosen = self.groups.mask(numbers)
+        chosen = list(self.chunks_with(is_chosen))
+        shared = [place for place, each in enumerate(chosen) if not is_chosen[each.segments["group"]].all()]
+        counts, entries = np.zeros((2, len(self.entries)), np.int64)
+
+        def cut() -> Iterator[Chunk]:
+            for place in shared:
+                with room_to_cut(chosen[place], job):
+                    yield chosen[place].only(is_chosen).loaded()
+
+        for place, chunk in zip(shared, hold(cut(), job) if shared else [], strict=True):
+            chosen[place] = dataclasses.replace(chosen[place], chunk=chunk)
+        for grouped in chosen:
+            add_totals(counts, entries, grouped)
+        present = np.flatnonzero(entries[self.items])
+        own = self.items[present]
+        catalog = self.catalog_of(numbers, present, counts[own], entries[own])
+        return RenumberedStore(catalog, [grouped.chunk for grouped in chosen], own, entries)
+
+    def catalog_of(self, numbers: GroupNumbers, items: Vector, counts: Vector, entries: Vector) -> Catalog:
+        """The catalog of some groups, which hold these items of the whole catalog with these totals."""
+        whole, groups = self.catalog, self.groups
+        return dataclasses.replace(
+            whole,
+            name=f"{whole.name}, group {listed([groups.names[number] for number in numbers.tolist()])}",
+            transactions=int(self.group_transactions[numbers].sum()),
+            skipped=int(groups.skipped[numbers].sum()),
+            distinct=len(items),
+            top_count=int(counts.max()) if len(items) else min(whole.top_count, whole.floor - 1),
+            longest=[(int(groups.longest[numbers].max(initial=0)), 0)],
+            counts=counts,
+            entries=entries,
+            labels=lambda own: whole.labels(items[own]),
+            rare=None,
+        )
+
+    @functools.cached_property
+    def _segment_offsets(self) -> Vector:
+        return np.searchsorted(self.groups.segments["chunk"], np.arange(len(self.chunks) + 1))
+
+
+def add_totals(counts: Vector, entries: Vector, grouped: GroupedChunk, sign: int = 1) -> None:
+    """Add a chunk to the totals of its items, with and without weights, or take it away."""
+    index = grouped.index()
+    sizes = sign * index[:, 1].astype(np.int64)
+    counts[index[:, 0]] += sizes << grouped.chunk.shift
+    entries[index[:, 0]] += sizes
+
+
+def room_to_cut(grouped: GroupedChunk, job: Job) -> Lease:
+    """A lease on the memory that cutting takes beyond a piece of work. The store may have been built with more."""
+    beyond = max(0, BYTES_PER_ENTRY * grouped.entries - job.work_bytes)
+    return job.budget.lease().hold(beyond, "parting the groups of one chunk", "build the store again under this budget")
