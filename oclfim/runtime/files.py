@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from oclfim.core.errors import DiskError, UsageError
-from oclfim.runtime.reserving import ReservingFile
+from oclfim.runtime.reserving import ReservingFile, widen_pipe
 
 LONGEST_NAME = 255  # bytes; learning this from the final rename would waste the run
 PARTIAL = ".{}.{}.part"  # what an output is called until it is whole, where files cannot be nameless
@@ -115,6 +115,7 @@ def _standard_output() -> Iterator[IO[bytes]]:
     if not hasattr(sys.stdout, "buffer"):
         raise UsageError("standard output is closed, or takes only text. Name a file with --output.")
     sys.stdout.flush()
+    widen_pipe(sys.stdout)
     with _borrowed(sys.stdout.buffer) as file:
         yield file
 
@@ -152,6 +153,7 @@ def _in_place(name: str) -> Iterator[IO[bytes]]:
     with _naming(name):
         file = open(name, "ab")  # noqa: SIM115
     with file:
+        widen_pipe(file)
         yield file
 
 

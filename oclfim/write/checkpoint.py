@@ -15,19 +15,17 @@ from typing import IO, Any
 
 import filelock
 import numpy as np
-import xxhash
 
-import oclfim
-from oclfim.core.errors import DiskError, UsageError
+from oclfim.core.errors import DiskError, LimitError, UsageError
 from oclfim.core.families import Block
-from oclfim.results.origin import paths_of, stamp
 from oclfim.runtime.files import check_replaceable, create_like, restrict_like
 from oclfim.runtime.reserving import ReservingFile
 from oclfim.search import Miner
 from oclfim.search.position import Position
 from oclfim.write.formats import TEXT_FORMATS
+from oclfim.write.identity import identity_of
 from oclfim.write.output import ResumableOutput
-from oclfim.write.room import Watch
+from oclfim.write.room import Amount
 from oclfim.write.text import TextWriter
 
 STATE = "oclfim-checkpoint.npz"
@@ -49,32 +47,37 @@ def check_resumable(output: ResumableOutput, inputs: Sequence[str]) -> None:
 
 
 def write_resumably(
-    miner: Miner, inputs: Sequence[str], output: ResumableOutput, how_to_read: Mapping[str, Any] | None = None
+    miner: Miner, inputs: Sequence[str], output: ResumableOutput, how_to_read: Mapping[str, Any], in_files: bool = False
 ) -> int:
     """Write what earlier runs have not, and return the number of itemsets in the whole file.
 
-    `inputs` are all the files and folders that the job reads.
+    `inputs` are all the files that the job reads. `in_files` says that no transaction or weight comes from elsewhere.
     """
     folder, target = Path(output.checkpoint), Path(os.path.realpath(output.output))
     miner, format = miner.in_stable_order(), output.format_for(miner.store.catalog.layout)
-    identity = _identity(miner, paths_of(inputs), (target, format, sorted((how_to_read or {}).items())))
+    identity = identity_of(miner, inputs, how_to_read if in_files else None, (target, format))
     partial = target.with_name(f".{target.name[:50]}.{identity[:8]}.part")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / ".oclfim.lock", timeout=0):
-            position, size, lines = _load(folder / STATE, identity, partial)
-            with _reopen(partial, target, size) as file:
+            position, written = _load(folder / STATE, identity, partial)
+            with _reopen(partial, target, written.nbytes) as file:
                 writer = TextWriter(file, miner.job, output.path, format, output.promise.codec)
                 if position is not None:
-                    writer.resume(lines, size)
+                    writer.resume(written)
                 with contextlib.closing(writer):
                     _write(miner, position, writer, lambda state: _save(folder / STATE, identity, state))
+                restrict_like(file.fileno(), target)
             partial.replace(target)
             (folder / STATE).unlink(missing_ok=True)
     except filelock.Timeout:
         raise UsageError(
             f"{folder}: another run is using this checkpoint. Wait for it, or name another folder."
         ) from None
+    except LimitError:
+        if not (folder / STATE).exists():  # there is nothing to resume
+            partial.unlink(missing_ok=True)
+        raise
     except OSError as error:
         raise DiskError(
             f"{error.filename or target}: cannot be written: {error.strerror}. "
@@ -97,7 +100,7 @@ def _reopen(partial: Path, target: Path, size: int) -> IO[bytes]:
 
 
 def _write(miner: Miner, position: Position | None, writer: TextWriter, save: Callable[[dict[str, Any]], None]) -> None:
-    interval, watch = miner.job.tuning.checkpoint_seconds, Watch(writer, miner, resumed=True)
+    interval = miner.job.tuning.checkpoint_seconds
     paused_at: Position | None = None
 
     def until_pause(found: Iterator[Block | Position]) -> Iterator[Block]:
@@ -112,31 +115,19 @@ def _write(miner: Miner, position: Position | None, writer: TextWriter, save: Ca
 
     with contextlib.closing(miner.resume(position, interval)) as found:
         while True:
-            writer.itemsets(watch.over(until_pause(found)), miner.labels, miner.store.catalog.transactions)
+            writer.itemsets(until_pause(found), miner.labels, miner.store.catalog.transactions, miner=miner)
             if paused_at is None:
                 writer.finish()
                 return
             _sync(writer.file)
             state = {"begun": paused_at.begun, "tasks": paused_at.tasks, "length": paused_at.length}
-            save(state | {"size": writer.nbytes, "lines": writer.rows})
+            save(state | vars(writer.written))
 
 
-def _identity(miner: Miner, inputs: Sequence[str], settings: tuple[Any, ...]) -> str:
-    """A hash of the question and of the data. Devices and memory may change between runs."""
-    catalog = miner.store.catalog
-    digest = xxhash.xxh3_128(repr((oclfim.__version__, miner.query, miner.min_count, settings)).encode())
-    for path in filter(os.path.isfile, inputs):
-        digest.update(repr(stamp(path)).encode())
-    digest.update(repr(miner.labels.tolist()).encode())
-    for part in (catalog.counts[miner.items], np.array([catalog.transactions])):
-        digest.update(part.tobytes())
-    return digest.hexdigest()
-
-
-def _load(path: Path, identity: str, partial: Path) -> tuple[Position | None, int, int]:
-    """The position, and the bytes and the lines of text before it."""
+def _load(path: Path, identity: str, partial: Path) -> tuple[Position | None, Amount]:
+    """The position, and how much text lies before it."""
     if not path.exists():
-        return None, 0, 0
+        return None, Amount()
     try:
         with np.load(path) as saved:
             state = dict(saved)
@@ -146,10 +137,11 @@ def _load(path: Path, identity: str, partial: Path) -> tuple[Position | None, in
         raise UsageError(f"{path.parent}: the checkpoint is of other options, or the input has changed. {START_OVER}")
     if not partial.exists():  # killed between putting the output in place and removing the checkpoint
         path.unlink()
-        return None, 0, 0
-    if partial.stat().st_size < state["size"]:
+        return None, Amount()
+    if partial.stat().st_size < state["nbytes"]:
         raise UsageError(f"{path.parent}: {partial}, which holds the itemsets so far, has been cut short. {START_OVER}")
-    return Position(state["begun"], state["tasks"], int(state["length"])), int(state["size"]), int(state["lines"])
+    written = Amount(int(state["rows"]), float(state["items"]), int(state["nbytes"]))
+    return Position(state["begun"], state["tasks"], int(state["length"])), written
 
 
 def _save(path: Path, identity: str, state: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ import functools
 import os
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from oclfim.core.arrays import ceil_div
 
@@ -22,7 +21,7 @@ class Compressor:
         self._threads = cores()
         self._pool = ThreadPoolExecutor(self._threads)
 
-    def frames(self, text: memoryview) -> Iterable[Any]:
+    def frames(self, text: memoryview) -> Iterable[bytes]:
         """The text must not change until the last frame has been taken."""
         size = max(LEAST_FRAME, ceil_div(len(text), FRAMES_PER_THREAD * self._threads))
         if len(text) <= size:
@@ -37,10 +36,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _compressor(codec: str) -> Callable[[memoryview], Any]:
+def _compressor(codec: str) -> Callable[[memoryview], bytes]:
     """Both libraries let other threads run meanwhile."""
     if codec == "gzip":
         return functools.partial(zlib.compress, level=LEVEL, wbits=GZIP_WINDOW)
     import pyarrow as pa
 
-    return lambda text: memoryview(pa.Codec(codec, LEVEL).compress(text))
+    return lambda text: pa.Codec(codec, LEVEL).compress(text, asbytes=True)

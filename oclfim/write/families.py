@@ -1,6 +1,5 @@
 """Turn families of itemsets into lines, on a device. See cl/write/families.cl."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,10 @@ from oclfim.core.labels import pack
 from oclfim.device import Array, Kernel
 from oclfim.write.batches import Batch
 from oclfim.write.press import Press, Text
+from oclfim.write.room import Amount
 from oclfim.write.styles import ITEMSET_SHAPE, Style
 
+SAMPLED = 256  # families of a piece of text
 WORDS_PER_TASK = 1 << 10  # of Parquet's repetition levels, on a CPU
 
 
@@ -52,7 +53,7 @@ class Families:
 
     def __init__(self, press: Press, block: Block, labels: tuple[Array, Array], trim: int, frames: Frames) -> None:
         """`labels` is their heap and their starts. Each ends in a separator of `trim` bytes."""
-        self._press, queue = press, press.queue
+        self.block, self._press, queue = block, press, press.queue
         self._offsets = queue.put(block.offsets, np.int64)
         framing = press.heap(frames.text), queue.put(frames.spans, np.uint32), queue.put(frames.of_family, np.uint32)
         families = self._offsets, queue.put(block.items, np.uint32), *labels, trim, *framing
@@ -63,8 +64,12 @@ class Families:
         self.starts = offsets_of(queue.get(sizes, len(block)))
         self.arguments = queue.put(self.starts), *families
 
-    def texts(self) -> Iterator[Text]:
-        return (self.text(first, end) for first, end in self._press.portions(self.starts))
+    def amount(self, first: int, end: int) -> Amount:
+        """The itemsets of these families, and their items as a sample has it. A line holds half the optional ones."""
+        sample = np.arange(first, end, 1 + (end - first) // SAMPLED)
+        sizes, lines = self.block.offsets[sample + 1] - self.block.offsets[sample], self.lines[sample]
+        rows = int(self.lines[first:end].sum(dtype=np.int64))
+        return Amount(rows, rows * float(np.average(sizes - np.bitwise_count(lines - 1) / 2, weights=lines)))
 
     def text(self, first: int, end: int) -> Text:
         size, tasks = self.starts[end] - self.starts[first], self._press.tasks(end - first)

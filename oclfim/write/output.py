@@ -1,12 +1,14 @@
 """Where the results of a job go, and in which format."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from oclfim.core.options import one_of, option
+from oclfim.read.parts import RANK
 from oclfim.results.origin import paths_of
 from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Job
@@ -49,6 +51,14 @@ class Destination:
     def format_for(self, layout: str) -> str:
         """The format for the itemsets or the rules of an input with this layout."""
         return self.named_format or ("fimi" if layout == "fimi" else "csv")
+
+    @property
+    def is_in_parts(self) -> bool:
+        """Whether the name asks each rank of a job to write its own part."""
+        return RANK in (self.path or "")
+
+    def part_of(self, rank: int) -> Self:
+        return dataclasses.replace(self, output=(self.path or "").replace(RANK, str(rank)))
 
     def check(self, *sources: Any) -> None:
         """Refuse a name that cannot be honoured, and an output that would take the place of one of the sources."""

@@ -20,6 +20,7 @@ from oclfim.write.arrow import arrow_rows
 from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.parquet_itemsets import BLOCKS_PER_GROUP, ItemsetPages
+from oclfim.write.room import Amount
 from oclfim.write.writer import Writer
 
 BYTES_PER_LABEL = 160  # while they are turned into an array, and that into a dictionary page
@@ -35,6 +36,10 @@ class ParquetWriter(Writer):
         self._writer: Any = None
         self._waiting: list[Any] = []
         self._waiting_bytes = 0
+
+    @property
+    def rows(self) -> int:
+        return super().rows + (self._pages.waiting.rows if self._pages else 0)
 
     def close(self) -> None:
         if self._pages is not None:
@@ -69,7 +74,7 @@ class ParquetWriter(Writer):
             if not self.rows:  # only rows can tell what type of object a column holds
                 self._waiting.clear()
             self._waiting.append(table)
-            self.written += len(table)
+            self.advance(Amount(len(table)))
             self._waiting_bytes += table.nbytes
             if self._waiting_bytes >= BLOCKS_PER_GROUP * self.job.block_bytes:
                 self._flush()

@@ -23,6 +23,7 @@ from oclfim.write.batches import Batch, Part, ranked
 from oclfim.write.compression import cores
 from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press
+from oclfim.write.room import Amount
 from oclfim.write.writer import Writer
 
 PAGES_PER_BLOCK = 4  # of `job.block_bytes`
@@ -36,6 +37,7 @@ class _Slice:
 
     page: Future[pages.Page]
     nbytes: int
+    amount: Amount
     lines: Vector
     counts: Vector
     parts: list[Part]
@@ -48,7 +50,8 @@ class ItemsetPages:
         self._writer, self._job = writer, writer.job
         self._press, self._pool = Press(writer.job), ThreadPoolExecutor(cores())
         self._file: pages.PagedFile | None = None
-        self._waiting: list[_Slice] = []
+        self._slices: list[_Slice] = []  # of the next row group
+        self.waiting = Amount()  # in them
         self._labels: Any = None
         self._grouped = False
 
@@ -62,11 +65,11 @@ class ItemsetPages:
         self._heap = self._press.heap(indices), starts
 
     def add(self, batches: Iterable[Batch]) -> None:
-        with contextlib.closing(merged([self._slices(batches)], PAGES_PER_BLOCK)) as slices:
+        with contextlib.closing(merged([self._spelled(batches)], PAGES_PER_BLOCK)) as slices:
             for some in slices:
-                self._waiting.append(some)
-                self._writer.written += int(some.lines.sum(dtype=np.int64))
-                if sum(own.nbytes for own in self._waiting) >= BLOCKS_PER_GROUP * self._job.block_bytes:
+                self._slices.append(some)
+                self.waiting += some.amount
+                if sum(own.nbytes for own in self._slices) >= BLOCKS_PER_GROUP * self._job.block_bytes:
                     self._flush()
 
     def finish(self, metadata: Mapping[str, str]) -> None:
@@ -83,7 +86,7 @@ class ItemsetPages:
             self._file = pages.PagedFile(self._writer.put, schema)
         return self._file
 
-    def _slices(self, batches: Iterable[Batch]) -> Iterator[_Slice]:
+    def _spelled(self, batches: Iterable[Batch]) -> Iterator[_Slice]:
         for batch in batches:
             with self._job.monitor.phase("format"):
                 families = Families(self._press, batch.block, self._heap, 0, Frames.none(len(batch.block)))
@@ -92,20 +95,28 @@ class ItemsetPages:
                 body = pages.list_body(indices, self._width, levels)
                 page = self._pool.submit(pages.data_page, body, len(indices) // self._width)
                 own = families.lines[first:end].copy(), batch.block.counts[first:end].copy()
-                yield _Slice(page, len(body) + BYTES_PER_FAMILY * (end - first), *own, batch.parts_between(first, end))
+                yield _Slice(
+                    page,
+                    len(body) + BYTES_PER_FAMILY * (end - first),
+                    families.amount(first, end),
+                    *own,
+                    batch.parts_between(first, end),
+                )
 
     def _flush(self) -> None:
-        if not self._waiting:
+        """Write the rows that wait, as a row group."""
+        if not self._slices:
             return
         with self._job.monitor.phase("write"):
-            slices, self._waiting = self._waiting, []
+            slices, amount, self._slices, self.waiting = self._slices, self.waiting, [], Amount()
             lines = np.concatenate([some.lines for some in slices])
             parts = [part for some in slices for part in some.parts]
             counts = np.concatenate([some.counts for some in slices])
             columns = _group_column(lines, parts) if self._grouped else []
             numbers = _number_columns(lines, counts, parts)
             columns += [[self._dictionary, *(some.page.result() for some in slices)], *numbers]
-            self._opened().add_row_group(int(lines.sum(dtype=np.int64)), columns)
+            self._opened().add_row_group(amount.rows, columns)
+        self._writer.advance(amount)
 
 
 def _group_column(lines: Vector, parts: list[Part]) -> list[list[pages.Page]]:

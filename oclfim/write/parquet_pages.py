@@ -28,7 +28,7 @@ DEFINED, DEFINED_IN_LIST = 1, 3  # the definition level of a value that is there
 @dataclass(frozen=True)
 class Page:
     header: bytes
-    body: Any  # compressed
+    body: bytes  # compressed
     plain_size: int  # of the body
     values: int
 
@@ -86,7 +86,7 @@ def data_page(body: bytes, values: int) -> Page:
 
 
 def _page(plain: Any, values: int, header: dict[int, Any]) -> Page:
-    body = pa.Codec("snappy").compress(plain)
+    body = pa.Codec("snappy").compress(plain, asbytes=True)
     checksum = (zlib.crc32(body) ^ 1 << 31) - (1 << 31)  # signed
     return Page(encoded(header | {2: len(plain), 3: len(body), 4: checksum}), body, len(plain), values)
 

@@ -1,95 +1,106 @@
-"""Watch itemsets being written: show how far they are, and refuse them if they cannot fit on their disk.
+"""Watch itemsets being written, and refuse them if they cannot fit on their disk.
 
 A threshold that is far too low gives more itemsets than any disk holds, and counting them is far quicker than
 writing them. So a job that has run for a while stops now and then to count, for a small share of its time so far.
 """
 
+import math
 import os
 import stat
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import IO, Protocol
+from typing import IO
 
 from oclfim.core.errors import LimitError
-from oclfim.core.families import Block, Tally
+from oclfim.core.families import Block
 from oclfim.core.sizes import format_size
-from oclfim.results.summary import count_by_length
-from oclfim.runtime.job import Job
+from oclfim.results.summary import explosion, rough
 from oclfim.search import Miner
 
 FIRST_LOOK = 1.0  # seconds; each later look comes when the time so far has doubled
-COUNTING_SHARE = 0.02  # of the time so far
-LEAST_COUNTING = 0.04  # seconds
+SECONDS_PER_ENTRY = 2e-7  # of the data. The first look waits for that too, as a count must first go through them all.
 HORIZON = 3600  # seconds. Output that is too slow to fill the disk in that time is not looked at.
-EARLY_SHARE = 8  # one part in so many of the room, after which the first look comes at once
-MARGIN = 1.5  # by which the estimate must pass the room, as it rests on the itemsets so far
-SAMPLED = 64  # families of each block, whose lengths stand for the rest
+ALARMING = 8  # one part in so many of the room, from which an output is looked at without delay, and for longer
+COUNTING_SHARE, ALARMED_SHARE = 0.02, 0.25  # of the time so far
+LEAST_COUNTING = 0.04  # seconds
+MARGIN, COMPRESSED_MARGIN = 1.2, 2  # by which the estimate must pass the room, as it rests on the itemsets so far
 REST_OF_ROW = 2  # a count and a line's end weigh about as much as so many labels
 
 
-class Progress(Protocol):
-    file: IO[bytes]
-    job: Job
-    path: str | None
-    nbytes: int
+@dataclass(frozen=True)
+class Amount:
+    """How much of some itemsets there is."""
 
-    @property
-    def rows(self) -> int: ...
+    rows: int = 0
+    items: float = 0  # roughly
+    nbytes: int = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.rows + other.rows, self.items + other.items, self.nbytes + other.nbytes)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.rows - other.rows, self.items - other.items, self.nbytes - other.nbytes)
 
 
 class Watch:
-    """Looks on while `writer` takes the blocks of `miner`. Without a miner it only shows the progress."""
+    """Looks on while the itemsets of `miner` go to a file, which held `before` them those of other groups."""
 
-    def __init__(self, writer: Progress, miner: Miner | None, resumed: bool = False) -> None:
-        """What the writer has written so far is of other groups, unless it has `resumed` this miner's."""
-        self._writer = writer
-        self._rows_before, self._bytes_before = (0, 0) if resumed else (writer.rows, writer.nbytes)
-        self._started, self._next_look = time.perf_counter(), FIRST_LOOK
-        self._miner = miner if writer.job.ranks.size == 1 else None  # the other ranks would have to count too
-        self._samples: list[Block] = []
+    def __init__(self, miner: Miner, file: IO[bytes], name: str, before: Amount, compressed: bool) -> None:
+        self.miner, self._file, self._name, self._before = miner, file, name, before
+        self._margin = COMPRESSED_MARGIN if compressed else MARGIN
+        self._searching = threading.Lock()  # a miner does one thing at a time
+        self._started = time.perf_counter()
+        self._next_look = max(FIRST_LOOK, SECONDS_PER_ENTRY * int(miner.store.catalog.entries[miner.items].sum()))
+        self._is_alarmed = False
+        self._counts_quickly = True
+        self._is_settled = miner.job.ranks.size > 1  # the other ranks would have to count too
 
     def over(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        writer = self._writer
-        first_room = free_bytes(writer.file) if self._miner else None
-        early = first_room // EARLY_SHARE if first_room is not None else 0
-        for block in filter(len, blocks):
+        """The miner's blocks, of which none is searched for during a look."""
+        rest = iter(blocks)
+        while True:
+            with self._searching:
+                block = next(rest, None)
+            if block is None:
+                return
             yield block
-            writer.job.monitor.remark(f"{writer.rows:,} itemsets, {format_size(writer.nbytes)}")
-            if self._miner is None or first_room is None:
-                continue
-            if len(self._samples) < SAMPLED:
-                self._samples.append(_copy(block.between(0, min(SAMPLED, len(block)))))
-            seconds, written = time.perf_counter() - self._started, writer.nbytes - self._bytes_before
-            if written and (seconds >= self._next_look or written > early) and written * HORIZON > first_room * seconds:
-                self._next_look, early = 2 * max(seconds, FIRST_LOOK), first_room
-                if self._look(self._miner, written, max(LEAST_COUNTING, COUNTING_SHARE * seconds)):
-                    self._miner = None
 
-    def _look(self, miner: Miner, written: int, seconds: float) -> bool:
-        """Count for a while, and refuse if what is found cannot fit. Returns whether all were counted."""
-        sampled = [count_by_length(Tally.of_block(block), 1, None) for block in self._samples]
-        mean_weight = sum(map(_weight, sampled)) / sum(sum(by_length.values()) for by_length in sampled)
-        bytes_per_row = written / max(1, self._writer.rows - self._rows_before)
-        room = (free_bytes(self._writer.file) or 0) + written
-        by_length = miner.count(enough=16 * room / bytes_per_row, seconds=seconds)
-        size = _weight(by_length) * round(1024 * bytes_per_row / mean_weight) // 1024
-        if size > int(MARGIN * room):
-            raise self._refusal(miner, sum(by_length.values()), size, room)
-        return not miner.stopped_early
+    def check(self, total: Amount) -> None:
+        """Look if it is time to, now that the file holds so much."""
+        own, seconds = total - self._before, time.perf_counter() - self._started
+        if self._is_settled or own.rows <= 0 or (free := free_bytes(self._file)) is None:
+            return
+        room = free + own.nbytes
+        is_due = seconds >= self._next_look and own.nbytes * HORIZON > room * seconds
+        if not self._is_alarmed and ALARMING * own.nbytes > room:
+            self._is_alarmed = is_due = True
+        if is_due:
+            self._next_look = 2 * max(seconds, FIRST_LOOK)
+            self._look(own, room, seconds)
 
-    def _refusal(self, miner: Miner, itemsets: int, size: int, room: int) -> LimitError:
-        longest = [
-            f"{f'number {number:,} has ' if number else ''}{items:,}"
-            for items, number in miner.store.catalog.longest[:3]
-        ]
+    def _look(self, own: Amount, room: int, seconds: float) -> None:
+        share = ALARMED_SHARE if self._is_alarmed and self._counts_quickly else COUNTING_SHARE
+        allowed = max(LEAST_COUNTING, share * seconds)
+        with self._searching:
+            by_length = self.miner.count(seconds=allowed)
+        found, weight = sum(by_length.values()), sum(n * (length + REST_OF_ROW) for length, n in by_length.items())
+        size = weight * own.nbytes // math.ceil(own.items + REST_OF_ROW * own.rows)
+        if size > int(self._margin * room):
+            raise self._refusal(found, size, room)
+        self._is_settled = not self.miner.stopped_early
+        self._is_alarmed |= ALARMING * size > room
+        self._counts_quickly = found * seconds * ALARMED_SHARE > own.rows * allowed
+
+    def _refusal(self, itemsets: int, size: int, room: int) -> LimitError:
+        at_least = "at least " if self.miner.stopped_early else ""
         return LimitError(
-            f"{self._writer.path or 'the output'}: there are {'at least ' if miner.stopped_early else ''}"
-            f"{_rough(itemsets)} itemsets, which would take about {_rough_size(size)}, and the disk has room for "
-            f"{format_size(room)}. Every subset of a frequent itemset is frequent, and the longest transactions are "
-            f"long: {', '.join(longest)} items. Raise the threshold; or pass --max-length, --top-k, "
-            "--max-transaction-size, or --target closed or maximal; or only --count them; or write .zst, "
-            "which is smaller."
+            f"{self._name}: there are {at_least}{rough(itemsets)} itemsets, which would take {at_least or 'about '}"
+            f"{format_size(size) if size < 1 << 50 else f'{Decimal(size):.1e} bytes'}, and the disk has room for "
+            f"{format_size(room)}. {explosion(self.miner.store.catalog.longest)}Raise the threshold; or pass "
+            "--max-length, --top-k, --max-transaction-size, or --target closed or maximal; or only --count them."
         )
 
 
@@ -103,19 +114,3 @@ def free_bytes(file: IO[bytes]) -> int | None:
     except (AttributeError, OSError):  # not a file of the system, or a system without fstatvfs
         return None
     return disk.f_bavail * disk.f_frsize if disk.f_blocks else None
-
-
-def _copy(block: Block) -> Block:
-    return Block(block.offsets.copy(), block.items.copy(), block.counts.copy())
-
-
-def _weight(by_length: dict[int, int]) -> int:
-    return sum(number * (length + REST_OF_ROW) for length, number in by_length.items())
-
-
-def _rough(number: int) -> str:
-    return f"{number:,}" if number < 10**24 else f"{Decimal(number):.1e}"
-
-
-def _rough_size(size: int) -> str:
-    return format_size(size) if size < 1 << 50 else f"{Decimal(size):.1e} bytes"

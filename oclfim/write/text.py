@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING
 
-import numpy as np
-
 from oclfim.core.columns import Columns, in_pieces, row_count
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, as_objects
@@ -19,11 +17,13 @@ from oclfim.write.batches import Batch
 from oclfim.write.compression import Compressor
 from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press, Text
+from oclfim.write.room import Amount
 from oclfim.write.row_text import RowText
 from oclfim.write.styles import ITEMSET_SHAPE, SIDES, STYLES, Shape, Words
 from oclfim.write.writer import Writer
 
 if TYPE_CHECKING:
+    from oclfim.association.splits import Splits
     from oclfim.write.rule_stream import RuleStream
 
 
@@ -36,12 +36,13 @@ class TextWriter(Writer):
         super().__init__(file, job, path)
         self._style, self._codec = STYLES[format], codec
         self._compressor = Compressor(codec) if codec else None
+        self.is_compressed = codec is not None
         self._plain_counts = plain_counts or isinstance(self._style, Words)
         self._has_header = self._has_lines = False
 
-    def resume(self, rows: int, nbytes: int) -> None:
-        """Go on after the header and so many rows, which the file holds already."""
-        self.written, self.nbytes, self._has_header, self._has_lines = rows, nbytes, True, rows > 0
+    def resume(self, written: Amount) -> None:
+        """Go on after the header and so many itemsets, which the file holds already."""
+        self.written, self._has_header, self._has_lines = written, True, written.rows > 0
 
     def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
         if not self._plain_counts:
@@ -50,11 +51,13 @@ class TextWriter(Writer):
         numbers = [*by_length.items(), ("total", sum(by_length.values()))]
         # Through Decimal, as Python refuses to print an int of more than 4,300 digits.
         self._put("".join(f"{opening}{name}\t{Decimal(number)}\n" for name, number in numbers))
-        self.written += len(by_length)
+        self.advance(Amount(len(by_length)))
         return len(by_length)
 
     def _finish(self) -> None:
-        if self._style.footer or (self._compressor and not self.nbytes):  # an empty file is not a compressed one
+        if self._style.footer or (
+            self._compressor and not self.written.nbytes
+        ):  # an empty file is not a compressed one
             self._put(self._style.footer)
 
     def close(self) -> None:
@@ -72,17 +75,16 @@ class TextWriter(Writer):
     def _itemsets(self, batches: Iterable[Batch]) -> None:
         self._write(self._itemset_texts(batches))
 
-    def _itemset_texts(self, batches: Iterable[Batch]) -> Iterator[Text | bytes]:
+    def _itemset_texts(self, batches: Iterable[Batch]) -> Iterator[tuple[Text | bytes, Amount]]:
         style, press = self._style, self._press
         for batch in batches:
             with self.job.monitor.phase("format"):
                 frames = Frames.of(batch, style)
                 families = Families(press, batch.block, self._heap, len(style.separator), frames)
-                self.written += int(families.lines.sum(dtype=np.int64))
-            if self._codec == "zstd" and not style.joint and zstd_frames.suits(press, batch.block, families, frames):
-                yield from zstd_frames.packed(press, families)
-            else:
-                yield from families.texts()
+            packs = self._codec == "zstd" and not style.joint and zstd_frames.suits(press, families, frames)
+            for first, end in press.portions(families.starts):
+                text = zstd_frames.packed(press, families, first, end) if packs else families.text(first, end)
+                yield text, families.amount(first, end)
 
     def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
         style = self._style
@@ -90,18 +92,14 @@ class TextWriter(Writer):
         shape = {**SIDES, **dict.fromkeys(names, False)}
         speller = RowText(self._press, style, labels, style.frame(shape, group))
 
-        def texts() -> Iterator[Text]:
-            for splits in rules.splits(speller.rows_at_once(len(names))):
-                self.written += len(splits)
-                if not names:
-                    yield from speller.brief_rules(splits, rules.transactions)
-                    continue
-                with self.job.monitor.phase("format"):
-                    numbers = rules.numbers(splits, names)
-                yield from speller.rules(splits, numbers)
+        def texts(splits: "Splits") -> Iterator[Text]:
+            if not names:
+                return speller.brief_rules(splits, rules.transactions)
+            with self.job.monitor.phase("format"):
+                return speller.rules(splits, rules.numbers(splits, names))
 
         self._begin(shape, group is not None)
-        self._write(texts())
+        self._write(_counted((texts(splits), len(splits)) for splits in rules.splits(speller.rows_at_once(len(names)))))
 
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
@@ -112,14 +110,12 @@ class TextWriter(Writer):
         speller = RowText(self._press, self._style, labels, self._style.frame(shape, group))
         at_once = speller.rows_at_once(len(shape))
 
-        def texts() -> Iterator[Text]:
-            for part in parts:
-                self.written += row_count(part)
-                for columns in zip(*(in_pieces([part[name]], at_once) for name in shape), strict=True):
-                    yield from speller.rows(columns)
+        def texts(part: Columns) -> Iterator[Text]:
+            for columns in zip(*(in_pieces([part[name]], at_once) for name in shape), strict=True):
+                yield from speller.rows(columns)
 
         self._begin(shape, group is not None)
-        self._write(texts())
+        self._write(_counted((texts(part), row_count(part)) for part in parts))
 
     def _begin(self, shape: Shape, grouped: bool) -> None:
         if not self._has_header:
@@ -127,15 +123,23 @@ class TextWriter(Writer):
             if header := self._style.header([*(["group"] if grouped else []), *shape]):
                 self._put(header)
 
-    def _write(self, texts: Iterable[Text | bytes]) -> None:
+    def _write(self, texts: Iterable[tuple[Text | bytes, Amount]]) -> None:
         """`bytes` are compressed already."""
         with contextlib.closing(merged([texts])) as ready:
-            for text in ready:
+            for text, amount in ready:
                 self._put(text if self._has_lines else text[len(self._style.joint) :])
                 self._has_lines = True
+                self.advance(amount)
 
     def _put(self, text: Text | str | bytes) -> None:
         data = memoryview(text.encode()) if isinstance(text, str) else memoryview(text)  # type: ignore[arg-type]
         with self.job.monitor.phase("write"):
             for piece in self._compressor.frames(data) if self._compressor and not isinstance(text, bytes) else [data]:
                 self.put(piece)
+
+
+def _counted(parts: Iterable[tuple[Iterable[Text], int]]) -> Iterator[tuple[Text, Amount]]:
+    """The texts of each part, the first of them with the part's rows."""
+    for texts, rows in parts:
+        for place, text in enumerate(texts):
+            yield text, Amount(0 if place else rows)

@@ -27,6 +27,7 @@ from oclfim.write import spelling
 from oclfim.write.arrow import arrow_rows
 from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
+from oclfim.write.room import Amount
 from oclfim.write.writer import Writer
 
 MOST_ROWS = (1 << 20) - 1  # of a sheet, below its header
@@ -86,7 +87,7 @@ class WorkbookWriter(Writer):
     def _add(self, parts: Iterable[Columns], group: str | None) -> None:
         for part in parts:
             table = self._cells(part, group)
-            self.written += len(table)
+            self.written += Amount(len(table))
             if self.rows > MOST_ROWS:
                 raise LimitError(
                     f"{self.path or 'the output'}: a sheet holds {MOST_ROWS:,} rows, and there are more. Write .csv or "

@@ -12,6 +12,7 @@ import numpy as np
 from oclfim.core.columns import Coded, Columns
 from oclfim.core.families import Block
 from oclfim.core.labels import Labels, as_objects
+from oclfim.core.sizes import format_size
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 from oclfim.runtime.job import Job
@@ -19,7 +20,7 @@ from oclfim.runtime.threads import merged
 from oclfim.search import Miner
 from oclfim.write.batches import Batch, Held, Part, nbytes_of
 from oclfim.write.note import Note
-from oclfim.write.room import Watch
+from oclfim.write.room import Amount, Watch
 
 if TYPE_CHECKING:  # mining does not pay for the import of rules
     from oclfim.association.block import RuleBlock
@@ -38,20 +39,30 @@ class Writer(abc.ABC):
 
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         self.file, self.job, self.path = file, job, path
-        self.written = 0  # rows, without those that are held back
-        self.nbytes = 0  # that have reached the file
+        self.written = Amount()  # without the rows that are held back
+        self.is_compressed = True
         self.note = Note()
+        self._watch: Watch | None = None
         self._held = Held()
         self._labels: Any = None  # of the last itemsets
 
     @property
     def rows(self) -> int:
-        return self.written + self._held.rows
+        return self.written.rows + self._held.rows
 
     def put(self, data: Any) -> None:
         with self.job.monitor.disk():
             self.file.write(data)
-        self.nbytes += len(data)
+        self.written += Amount(nbytes=len(data))
+
+    def advance(self, amount: Amount) -> None:
+        """These rows are now in the file."""
+        self.written += amount
+        if self._labels is not None:
+            self.job.monitor.remark(f"{self.written.rows:,} itemsets, {format_size(self.written.nbytes)}")
+            self.job.monitor.advance(0)
+        if self._watch is not None:
+            self._watch.check(self.written)
 
     def keep(self, summary: Summary, complete: bool = False, origin: Origin | None = None) -> None:
         """Say what the rows are, for the formats that keep that for `oclfim.load`."""
@@ -69,7 +80,7 @@ class Writer(abc.ABC):
         """With the `miner` that the blocks come from, an output that cannot fit on its disk is refused early."""
         before = self.rows
         self.note.count(group, transactions=transactions)
-        watched = Watch(self, miner).over(blocks)
+        watched: Iterator[Block] = filter(len, self._watched(blocks, miner))
         if labels is not self._labels:
             self._release()
             self._labels = labels
@@ -111,9 +122,7 @@ class Writer(abc.ABC):
         too_long = max(numbers, default=0) >> 63
         columns = {
             "length": np.array(list(by_length), np.int64),
-            "count": as_objects(str(Decimal(number)) for number in numbers)
-            if too_long
-            else np.array(numbers, np.int64),
+            "count": as_objects(map(str, map(Decimal, numbers))) if too_long else np.array(numbers, np.int64),
         }
         empty = {name: column[:0] for name, column in columns.items()}
         return self.table(empty, [columns], np.empty(0, np.int64), group)
@@ -132,7 +141,7 @@ class Writer(abc.ABC):
 
     @abc.abstractmethod
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
-        """Write the parts, and count them in `written`."""
+        """Write the parts, and `advance` by their rows."""
 
     @abc.abstractmethod
     def _begin_itemsets(self, labels: Labels, grouped: bool) -> None:
@@ -140,7 +149,17 @@ class Writer(abc.ABC):
 
     @abc.abstractmethod
     def _itemsets(self, batches: Iterable[Batch]) -> None:
-        """Write the batches, and count their rows in `written`."""
+        """Write the batches, and `advance` by their itemsets."""
+
+    def _watched(self, blocks: Iterable[Block], miner: Miner | None) -> Iterable[Block]:
+        """A run with checkpoints brings the same miner again and again."""
+        if miner is None:
+            self._watch = None
+            return blocks
+        if self._watch is None or self._watch.miner is not miner:
+            before = Amount() if self._labels is None else self.written
+            self._watch = Watch(miner, self.file, self.path or "the output", before, self.is_compressed)
+        return self._watch.over(blocks)
 
     def _hold(self, blocks: Iterator[Block], group: str, transactions: int) -> Block | None:
         """Hold back a group's blocks while they are small, and return the first that is not."""

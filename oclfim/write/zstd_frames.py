@@ -5,12 +5,10 @@ large. The tables are those of RFC 8878, sections 3.1.1.3.2 and 4.1.
 """
 
 import functools
-from collections.abc import Iterator
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
-from oclfim.core.families import Block
 from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press
 
@@ -27,31 +25,27 @@ OFFSET_SHARES = [*[1] * 6, 2, 2, 2, *[1] * 15, *[-1] * 5]
 STATES_AT, MOST_STATES = 1024, 64
 
 
-def suits(press: Press, block: Block, families: Families, frames: Frames) -> bool:
+def suits(press: Press, families: Families, frames: Frames) -> bool:
     """Whether the kernel can pack a block, and the block is large and dense enough to gain by it."""
     if press.by_window or press.longest_label > LONGEST_LABEL or 2 * families.starts[-1] < press.job.block_bytes:
         return False
+    block = families.block
     longest_line = int(block.sizes.max()) * press.longest_label + int(frames.spans[:, 1::2].sum(axis=1).max())
     return longest_line <= LONGEST_LINE and families.lines.sum(dtype=np.int64) >= LEAST_LINES * len(block)
 
 
-def packed(press: Press, families: Families) -> Iterator[bytes]:
-    """Whole frames."""
-    queue = press.queue
-    for first, end in press.portions(families.starts):
-        with press.job.monitor.phase("format"):
-            size = int(families.starts[end] - families.starts[first])
-            tasks = min(press.tasks(end - first), 1 + size // (8 * WORK_WORDS))
-            work, bounds = (
-                queue.scratch("work", tasks * WORK_WORDS, np.uint64),
-                queue.scratch("bounds", 2 * tasks, np.int64),
-            )
-            room = queue.scratch("room", max(size, press.job.block_bytes) * 9 // 8 + tasks * ROOM_PER_TASK, np.uint8)
-            kernel = queue.device.kernel("write/zstd", "pack_families")
-            queue.run_each(kernel, tasks, first, end, *families.arguments, queue.put(_tables()), work, bounds, room)
-            ends, frames = queue.fetch(bounds, 2 * tasks), queue.get(room)
-            piece = b"".join(frames[start:stop].data for start, stop in ends.reshape(-1, 2).tolist())
-        yield piece
+def packed(press: Press, families: Families, first: int, end: int) -> bytes:
+    """Whole frames, for the text of these families."""
+    queue, size = press.queue, int(families.starts[end] - families.starts[first])
+    with press.job.monitor.phase("format"):
+        tasks = min(press.tasks(end - first), 1 + size // (8 * WORK_WORDS))
+        work = queue.scratch("work", tasks * WORK_WORDS, np.uint64)
+        bounds = queue.scratch("bounds", 2 * tasks, np.int64)
+        room = queue.scratch("room", max(size, press.job.block_bytes) * 9 // 8 + tasks * ROOM_PER_TASK, np.uint8)
+        kernel = queue.device.kernel("write/zstd", "pack_families")
+        queue.run_each(kernel, tasks, first, end, *families.arguments, queue.put(_tables()), work, bounds, room)
+        ends, frames = queue.fetch(bounds, 2 * tasks), queue.get(room)
+        return b"".join(frames[start:stop].data for start, stop in ends.reshape(-1, 2).tolist())
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """A run that is stopped and resumed, any number of times, writes each itemset once."""
 
+import json
 import os
 import random
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import oclfim
@@ -118,7 +120,51 @@ def test_a_checkpoint_that_does_not_fit_is_refused(files, monkeypatch, change):
         oclfim.mine(**files, **options)
 
 
-@pytest.mark.parametrize("option", [{"output": "-"}, {"count": True}, {"sort": True}, {"format": "parquet"}])
+@pytest.mark.parametrize(
+    "option", [{"output": "-"}, {"count": True}, {"sort": True}, {"format": "parquet"}, {"format": "xlsx"}]
+)
 def test_only_streamed_text_can_be_resumed(files, option):
     with pytest.raises(oclfim.UsageError, match="-o FILE"):
         oclfim.mine(**(files | option), min_count=36)
+
+
+def stop_once(monkeypatch, **options):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_at_save(patch, 2)
+        oclfim.mine(**options)
+
+
+@pytest.mark.parametrize("held_in", ["file", "array", "lists"])
+def test_a_resume_is_refused_after_a_change_that_keeps_every_count(files, monkeypatch, tmp_path, held_in):
+    rows = [*BASKETS * 2, [1, 2], [3, 4], [1, 3], [2, 4]]
+    files["source"].write_text(fimi_text(rows))
+    options = files | {"min_count": 72, "tuning": Tuning(launch_work=600, checkpoint_seconds=0)}
+
+    def with_weights(last):
+        weights = np.array([1] * (len(rows) - 4) + last)
+        if held_in != "file":
+            return {"weights": weights} | ({"source": rows} if held_in == "lists" else {})
+        (tmp_path / "weights").write_text("".join(f"{weight}\n" for weight in weights))
+        os.utime(tmp_path / "weights", (1, 1))
+        return {"weights": tmp_path / "weights"}
+
+    stop_once(monkeypatch, **options | with_weights([2, 2, 1, 1]))
+    with pytest.raises(oclfim.UsageError, match="input has changed"):
+        oclfim.mine(**options | with_weights([1, 1, 2, 2]))
+    summary = oclfim.mine(**options | with_weights([2, 2, 1, 1]))
+    assert summary.itemsets == len(answer([*rows, [1, 2], [3, 4]], 72))
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.csv.gz", "out.tsv.zst"])
+def test_other_text_resumes_and_stays_as_private_as_the_file_that_it_replaces(files, monkeypatch, name):
+    path = files["output"] = files["output"].with_name(name)
+    path.touch(0o600)
+    options = files | {"min_count": 36, "tuning": Tuning(launch_work=600, checkpoint_seconds=0)}
+    stop_once(monkeypatch, **options)
+    [partial] = path.parent.glob(".*.part")
+    assert partial.stat().st_mode & 0o777 == 0o600
+    oclfim.mine(**options)
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert len(oclfim.load(path)) == len(answer(BASKETS, 36))
+    if name.endswith("json"):
+        assert len(json.loads(path.read_text())) == len(answer(BASKETS, 36))
