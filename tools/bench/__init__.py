@@ -1,5 +1,5 @@
-"""Time oclfim beside other miners, as whole processes.
+"""Time oclfim beside other miners, and check that their answers agree.
 
-Linux charges a child with the memory that its parent held, so the timing process imports nothing large.
-Even so, no peak reads below about 25 MB.
+suites.py lists the cases. race.py times any of them, on the inputs of inputs.py and with the miners of miners.py.
+report.py turns the rows into tables. makers.py, calls.py and the two `with_` scripts run as processes of their own.
 """

@@ -24,7 +24,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     axes = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
     for panel, ((suite, conditions), section) in zip(axes, panels.items(), strict=True):
         _draw_panel(panel, section)
-        panel.set_title(f"{suite}: {conditions}", fontsize=9)
+        panel.set_title(f"{suite}: {conditions.partition('; peers')[0]}", fontsize=9)
     # Text stays text and ids are fixed, so that the file is small and changes only with the results.
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "oclfim"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
@@ -37,7 +37,7 @@ def _ratio(row: Row) -> str:
 
 def _draw_panel(panel: Axes, rows: Sequence[Row]) -> None:
     places = range(len(rows))
-    ours, theirs = ([number(row, column) for row in rows] for column in ("oclfim s", "peer s"))
+    ours, theirs = ([number(row, column) for row in rows] for column in ("oclfim s", "its s"))
     panel.hlines(places, ours, theirs, color="0.75", zorder=1)
     panel.scatter(ours, places, color=OURS, label="oclfim")
     panel.scatter(theirs, places, color=THEIRS, marker="s", label="fastest peer")

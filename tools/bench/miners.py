@@ -1,139 +1,166 @@
-"""How to start each miner, and how to read its answer."""
+"""How to start each miner, and how to read its total."""
 
 import importlib.util
+import json
+import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from tools.bench.process import BenchmarkError, Command
+from tools.bench.process import BenchmarkError, Command, Run
 
 CONFIDENCE_PERCENT = 80
-OCLFIM = [sys.executable, "-m", "oclfim"]
+LISTING = "listing"  # a miner runs in an empty folder, and writes this file there, or one for each thread
 BORGELT_TARGETS = {"all": "s", "closed": "c", "maximal": "m", "generators": "g", "rules": "r"}
 LCM_TARGETS = {"all": "F", "closed": "C", "maximal": "M"}
+Options = Mapping[str, Any]  # keywords of oclfim
 
 
 @dataclass(frozen=True)
 class Job:
-    """What every miner is asked. Rules have one item on the right, the only kind that Borgelt's programs find."""
+    """What every miner is asked."""
 
     path: Path
     min_count: int
-    target: str = "all"  # or closed, maximal, generators, rules
+    # Or closed, maximal or generators; or "rules", with one item on the right as most peers have it; or "all rules".
+    target: str = "all"
+    options: Options = field(default_factory=dict)  # peers heed only min_length and max_length
     universal_items: int = 0
-    output: Path | None = None  # None: count only
-    output_bytes: int = 0  # about how large it will be, if that is known
+    lists: bool = False  # write the results, and do not only count them
+    held: str = ""  # a key of calls.HOLDERS, to time one call in Python and not the whole process
 
 
 @dataclass(frozen=True)
 class Miner:
     name: str
     command: Callable[[Job], Command]
-    total: Callable[[Job, str], int]  # the itemsets or rules found, from standard output, without the empty set
-    targets: tuple[str, ...] = ("all", "closed", "maximal", "rules")
-    module: str | None = None  # for a Python library
+    total: Callable[[Job, Run], int]  # the itemsets or rules found, without the empty set
+    targets: tuple[str, ...] = ("all",)
+    needs: str = ""  # a program on PATH, or "import MODULE"; empty for oclfim itself
+    environment: Mapping[str, str] = field(default_factory=dict)
+    prepare: Callable[[Job], None] = lambda job: None  # called before each run, outside its time
+    fed_by: Command | None = None
 
     @property
     def installed(self) -> bool:
-        return bool(importlib.util.find_spec(self.module) if self.module else shutil.which(self.name))
+        module = self.needs.removeprefix("import ")
+        return bool(importlib.util.find_spec(module) if module != self.needs else shutil.which(self.needs))
 
 
-def counts_by_length(stdout: str) -> dict[int, int]:
-    """Read the output of `oclfim mine --count`."""
-    return {int(length): int(count) for length, count in re.findall(r"^(\d+)\t(\d+)$", stdout, re.MULTILINE)}
-
-
-def stated_total(stdout: str, label: str = "total\t") -> int:
-    found = re.search(rf"^{label}(\d+)$", stdout, re.MULTILINE)
-    if not found:
-        raise BenchmarkError(f"a miner printed no line that starts with {label!r}")
+def stated(label: str, result: Run) -> int:
+    """The number that follows a pattern, on either stream."""
+    if not (found := re.search(rf"(?m){label}(\d+)", f"{result.stdout}\n{result.stderr}")):
+        raise BenchmarkError(f"a miner printed nothing like {label!r}")
     return int(found[1])
 
 
-def store_options(folders: Sequence[Path]) -> list[str]:
-    return [word for folder in folders for word in ("--store", str(folder))]
+def total_after(label: str = "^total\t") -> Callable[[Job, Run], int]:
+    return lambda _, result: stated(label, result)
 
 
-def oclfim(name: str = "oclfim", *options: str, store: Sequence[Path] = ()) -> Miner:
-    """Return oclfim with some options. Given a store, it mines that and not the job's file."""
+def target_options(target: str) -> dict[str, Any]:
+    if target.endswith("rules"):
+        return {"min_confidence": f"{CONFIDENCE_PERCENT}%"} | ({"max_consequent": 1} if target == "rules" else {})
+    return {} if target == "all" else {"target": target}
+
+
+def oclfim_command(command: str, source: Path | None, options: Options) -> Command:
+    words: list[str | Path] = [sys.executable, "-m", "oclfim", command, *filter(None, [source])]
+    for keyword, values in options.items():
+        name = keyword.replace("_", "-")
+        for value in values if isinstance(values, list) else [] if values is None else [values]:
+            words.append(f"--{name}" if value is True else f"--no-{name}" if value is False else f"--{name}={value}")
+    return words
+
+
+def summary_total(result: Run) -> int:
+    """What oclfim's summary line says that it found."""
+    found = re.search(r"(?m)^oclfim: ([\d,]+) (?:rule|itemset)", result.stderr)
+    return int(found[1].replace(",", "")) if found else 0
+
+
+def call_command(library: str, job: Job, **more: Any) -> Command:
+    arguments = {"library": library, **vars(job), **more}
+    return [sys.executable, "-m", "tools.bench.calls", json.dumps(arguments, default=str)]
+
+
+def _program(
+    name: str,
+    total: Callable[[Job, Run], int],
+    targets: tuple[str, ...],
+    words: Callable[[Job], Command],
+    needs: str = "",
+) -> Miner:
+    """Every program takes its own words first, and then the input, the min count and perhaps the output."""
 
     def command(job: Job) -> Command:
-        if job.target == "rules":
-            task = ["rules", "--min-confidence", f"{CONFIDENCE_PERCENT / 100}", "--max-consequent", "1"]
-        else:
-            task = ["mine"] if job.target == "all" else ["mine", "--target", job.target]
-        sink = ["--format", "fimi", "-o", str(job.output)] if job.output else ["--count"]
-        source = store_options(store) or [str(job.path)]
-        return [*OCLFIM, *task, *source, "--min-count", job.min_count, *sink, *options]
+        threshold = [] if name in ("fpgrowth", "eclat") else [job.min_count]  # Borgelt's take it as an option
+        program = os.path.abspath(shutil.which(needs or name) or name)
+        return [program, *words(job), job.path, *threshold, *[LISTING] * job.lists]
 
-    return Miner(name, command, _oclfim_total, module="oclfim")
+    return Miner(name, command, total, targets, needs or name)
 
 
-def _oclfim_total(job: Job, stdout: str) -> int:
-    if job.output is None:
-        return stated_total(stdout)
-    with job.output.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
-
-
-def _files(job: Job) -> list[Path]:
-    return [job.output] if job.output else []
-
-
-def _bare_numbers(stdout: str) -> list[int]:
-    return [int(line) for line in stdout.splitlines() if line.isdigit()]
-
-
-def _lcm_command(job: Job) -> Command:
-    return ["lcm", f"{LCM_TARGETS[job.target]}f", job.path, job.min_count, *_files(job)]
-
-
-def _lcm_total(job: Job, stdout: str) -> int:
-    # LCM prints its total, and then a count per length from 0.
-    return sum(_bare_numbers(stdout)[2:])
-
-
-def _freqmine_command(job: Job) -> Command:
-    return ["freqmine", job.path, job.min_count, *_files(job)]
-
-
-def _borgelt_command(program: str, job: Job) -> Command:
+def _borgelt_words(job: Job) -> Command:
     # -o applies the threshold to the whole rule, and -m2 rules out an empty left side.
     rules = ["-o", "-m2", f"-c{CONFIDENCE_PERCENT}"] if job.target == "rules" else []
-    task = [f"-t{BORGELT_TARGETS[job.target]}", f"-s-{job.min_count}", *rules]
-    return [program, *task, "-Z", "-v (%a)", job.path, *_files(job)]
+    flags = {"min_length": "-m", "max_length": "-n"}
+    lengths = [f"{flag}{job.options[name]}" for name, flag in flags.items() if name in job.options]
+    return [f"-t{BORGELT_TARGETS[job.target]}", f"-s-{job.min_count}", *rules, *lengths, "-Z", "-v (%a)"]
 
 
-def _borgelt_total(label: str, job: Job, stdout: str) -> int:
+def _borgelt_total(label: str, job: Job, result: Run) -> int:
     # Borgelt's code leaves out the itemsets that are in every transaction.
     omitted = {"all": 2**job.universal_items - 1, "closed": min(job.universal_items, 1)}
-    return stated_total(stdout, label) + omitted.get(job.target, 0)
+    return stated(label, result) + omitted.get(job.target, 0)
 
 
-def _library_command(library: str, job: Job) -> Command:
-    return [sys.executable, "-m", "tools.bench.libraries", library, job.target, job.path, job.min_count, *_files(job)]
+def _sum_of_lengths(skipped: int, job: Job, result: Run) -> int:
+    return sum([int(line) for line in result.stdout.splitlines() if line.isdigit()][skipped:])
 
 
-def _library(name: str, *targets: str) -> Miner:
-    module = name.partition("-")[0]
-    return Miner(name, partial(_library_command, name), lambda _, stdout: stated_total(stdout), targets, module)
+def _script_words(name: str, job: Job) -> Command:
+    return [Path(__file__).with_name(name), job.target, CONFIDENCE_PERCENT / 100]
 
 
-# In the order to try when a case has no better guess. Those that use threads take every core by default.
+def _spark_words(job: Job) -> Command:
+    half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21
+    return ["--driver-memory", f"{half_of_memory}m", *_script_words("with_spark.py", job)]
+
+
+def _library(name: str, module: str, *targets: str, total: Callable[[Job, Run], int] = total_after()) -> Miner:  # noqa: B008
+    return Miner(name, partial(call_command, name), total, targets, f"import {module}")
+
+
+# Those that use threads take every core by default.
 PEERS = {
     miner.name: miner
     for miner in [
-        Miner("fpgrowth", partial(_borgelt_command, "fpgrowth"), partial(_borgelt_total, "all: ")),
-        Miner("eclat", partial(_borgelt_command, "eclat"), partial(_borgelt_total, "all: ")),
-        Miner("lcm", _lcm_command, _lcm_total, tuple(LCM_TARGETS)),
-        Miner("freqmine", _freqmine_command, lambda _, stdout: sum(_bare_numbers(stdout)), ("all",)),
-        Miner("pyfim", partial(_library_command, "pyfim"), partial(_borgelt_total, "total\t"), module="fim"),
-        _library("rusket", "all", "rules"),
-        _library("rusket-negfin", "all"),  # its fastest method on dense data
-        _library("mlxtend", "all", "maximal"),
+        _program("fpgrowth", partial(_borgelt_total, "^all: "), tuple(BORGELT_TARGETS), _borgelt_words),
+        _program("eclat", partial(_borgelt_total, "^all: "), tuple(BORGELT_TARGETS), _borgelt_words),
+        # LCM prints its total, and then a count for each length from 0.
+        _program("lcm", partial(_sum_of_lengths, 2), tuple(LCM_TARGETS), lambda job: [f"{LCM_TARGETS[job.target]}f"]),
+        _program("freqmine", partial(_sum_of_lengths, 0), ("all",), lambda job: []),
+        _program("shafem", total_after("Total frequent patterns: "), ("all",), lambda job: []),
+        _program(
+            "plcm", total_after('"outputtedPatterns":'), ("closed",), lambda job: [] if job.lists else ["-b"], "pLCM++"
+        ),
+        _program(
+            "arules",
+            total_after(),
+            ("all", "closed", "maximal", "rules"),
+            partial(_script_words, "with_arules.R"),
+            "Rscript",
+        ),
+        _program("spark", total_after(), ("all", "rules"), _spark_words, "spark-submit"),
+        _library("pyfim", "fim", *BORGELT_TARGETS, total=partial(_borgelt_total, "^total\t")),
+        _library("rusket", "rusket", "all", "all rules"),
+        _library("rusket-negfin", "rusket", "all"),  # its fastest method on dense data
+        _library("mlxtend", "mlxtend", "all", "maximal", "all rules"),
     ]
 }

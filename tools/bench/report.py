@@ -3,37 +3,43 @@
 import statistics
 from collections.abc import Iterable, Sequence
 
-from tools.bench.results import Row
+from tools.bench.results import Figures, Row
 
-SLOW_SECONDS = 1.0  # below this, a ratio mostly compares start-up times
+SLOW_SECONDS = 2.0  # below this, a ratio mostly compares start-up times
 
 
 def races(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row.figures.get("ratio") is not None]
+    """The rows that set oclfim against the fastest peer."""
+    return [row for row in rows if row.figures.get("fastest peer")]
 
 
 def number(row: Row, column: str) -> float:
     return float(row.figures[column] or 0)
 
 
-def slow_races(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in races(rows) if number(row, "peer s") >= SLOW_SECONDS]
+def headline(rows: Sequence[Row]) -> list[Row]:
+    """For each origin of the data, a line for all its jobs, and then one for each kind of job."""
+    lines = []
+    for origin in dict.fromkeys(row.origin for row in races(rows) if row.origin):
+        own = [row for row in races(rows) if row.origin == origin]
+        lines.append(_summed_up(f"**{origin} data**", own))
+        lines += [_summed_up(job, [row for row in own if row.job == job]) for job in sorted({row.job for row in own})]
+    return lines
 
 
-def verdict(rows: Sequence[Row]) -> list[str]:
-    """Sum up the comparisons with peers among the rows."""
-    sentences = []
-    if ratios := [number(row, "ratio") for row in slow_races(rows)]:
-        sentences.append(
-            f"Where the fastest peer takes {SLOW_SECONDS:g} s or more ({len(ratios)} of {len(races(rows))} cases), the "
-            f"geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f} and the least {min(ratios):.2f}."
-        )
-    if quick := [row for row in races(rows) if number(row, "peer s") < SLOW_SECONDS]:
-        lag = max(number(row, "oclfim s") - number(row, "peer s") for row in quick)
-        sentences.append(
-            f"Where it takes under {SLOW_SECONDS:g} s, oclfim's time minus the peer's is at most {lag:.2f} s."
-        )
-    return sentences
+def _summed_up(name: str, rows: Sequence[Row]) -> Row:
+    slow = [number(row, "ratio") for row in rows if number(row, "its s") >= SLOW_SECONDS]
+    losses = [number(row, "oclfim s") - number(row, "its s") for row in rows if number(row, "ratio") < 1]
+    figures: Figures = {
+        "jobs": len(rows),
+        "lost": len(losses),
+        "worst loss s": max(losses, default=None),
+        f"jobs of {SLOW_SECONDS:g} s or more": len(slow),
+        "their geometric mean": statistics.geometric_mean(slow) if slow else None,
+        "their least": min(slow, default=None),
+        "unchecked": sum(not row.figures["checked"] for row in rows),
+    }
+    return Row(name, figures)
 
 
 def cell(value: float | str | None) -> str:
@@ -63,7 +69,8 @@ def markdown(rows: Iterable[Row]) -> str:
     paragraphs = []
     for (suite, conditions), section in sections(rows).items():
         paragraphs += [f"## {suite}", f"{conditions}."]
+        if lines := headline(section):
+            paragraphs.append(table(lines))
         for columns in dict.fromkeys(tuple(row.figures) for row in section):
             paragraphs.append(table([row for row in section if tuple(row.figures) == columns]))
-        paragraphs += verdict(section)
     return "\n\n".join(paragraphs) + "\n"

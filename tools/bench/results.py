@@ -21,9 +21,11 @@ class Row:
     case: str
     figures: Figures
     times: dict[str, list[float]] = field(default_factory=dict)  # the runs behind each median
+    origin: str = ""  # of a headline row's input: public, resampled or generated
+    job: str = ""  # what a headline row asks for, such as "closed, counted"
     suite: str = ""
-    task: str = ""  # one task may give several rows
-    conditions: str = ""  # the machine, seed and scaling; rows that differ in these never share a table
+    task: str = ""  # the case's name before any scaling; one case may give several rows
+    conditions: str = ""  # the machine, seed, scaling and peers; rows that differ in these never share a table
 
     @property
     def key(self) -> tuple[str, str, str]:

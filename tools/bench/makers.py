@@ -1,7 +1,7 @@
-"""Rewrite a FIMI file in another format or shape, as a process: FORM SOURCE TARGET SEED."""
+"""Make an input, or rewrite FIMI text in another form, as a process: RECIPE SOURCE TRANSACTIONS SEED -o TARGET."""
 
+import gzip
 import sys
-import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xlsxwriter
 from pyarrow import csv, parquet
 
 from tools.bench.inputs import UNIVERSAL_ITEMS
@@ -18,6 +19,8 @@ ROWS_AT_ONCE = 1 << 20
 DISTINCT_TRANSACTIONS = 5000
 CLUSTERS = 20
 LONG_PREFIX = "department/aisle/shelf/brand/" * 3
+LOG_FIELDS, LOG_TEMPLATES, LOG_NOISE = 20, 3000, 0.03
+PIXELS, BRIGHT, IDX_HEADER_BYTES = 28 * 28, 128, 16
 
 Baskets = Any  # an Arrow array with a list of item numbers per transaction
 
@@ -81,17 +84,10 @@ def write_spmf(baskets: Baskets, path: Path, seed: int) -> None:
 
 
 def write_workbook(baskets: Baskets, path: Path, seed: int) -> None:
-    """The least that a reader of xlsx needs, with a basket in each row."""
-    opening, closing = '<c t="inlineStr"><is><t>', "</t></is></c>"
-    rows = "".join(lines(baskets, "SKU-", closing + opening, f"<row>{opening}", f"{closing}</row>").to_pylist())
-    schema = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-    link = f'<Relationships><Relationship Id="a" Type="{schema}/%s" Target="%s"/></Relationships>'
-    sheets = '<sheets><sheet name="Sales" sheetId="1" r:id="a"/></sheets>'
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
-        file.writestr("_rels/.rels", link % ("officeDocument", "xl/workbook.xml"))
-        file.writestr("xl/workbook.xml", f'<workbook xmlns:r="{schema}">{sheets}</workbook>')
-        file.writestr("xl/_rels/workbook.xml.rels", link % ("worksheet", "worksheets/sheet1.xml"))
-        file.writestr("xl/worksheets/sheet1.xml", f"<worksheet><sheetData>{rows}</sheetData></worksheet>")
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for row, labels in enumerate(with_items(baskets, named(baskets.values)).to_pylist()):
+            sheet.write_row(row, 0, labels)
 
 
 def with_own_item(baskets: Baskets) -> Any:
@@ -141,9 +137,55 @@ FORMS: dict[str, Callable[[Baskets, Path, int], None]] = {
 }
 
 
-def main(form: str, source: str, target: str, seed: str) -> None:
+def of_sizes(sizes: Any, items: Any) -> Baskets:
+    return pa.ListArray.from_arrays(np.append(0, np.cumsum(sizes)).astype(np.int32), items)
+
+
+def log(_: Path, transactions: int, random: np.random.Generator) -> Baskets:
+    """Events of a few thousand templates, some far commoner than others. Now and then a field takes any value."""
+    values = random.choice([2, 3, 4, 6, 12, 40], LOG_FIELDS)
+    templates = np.minimum(random.geometric(0.55, (LOG_TEMPLATES, LOG_FIELDS)), values).astype(np.int32)
+    odds = 1 / np.arange(5, LOG_TEMPLATES + 5)
+    events = templates[random.choice(LOG_TEMPLATES, transactions, p=odds / odds.sum())]
+    for field, first in enumerate(np.cumsum(values) - values):
+        noisy = np.flatnonzero(random.random(transactions) < LOG_NOISE)
+        events[noisy, field] = 1 + random.integers(values[field], size=len(noisy))
+        events[:, field] += first
+    return of_sizes(np.full(transactions, LOG_FIELDS), events.ravel())
+
+
+def resampled(source: Path, transactions: int, random: np.random.Generator) -> Baskets:
+    baskets = read_baskets(source)
+    return baskets.take(random.integers(len(baskets), size=transactions))
+
+
+def journey(source: Path, *_: Any) -> Baskets:
+    """Each basket's products, numbered densely, as some peers size their tables by the greatest number."""
+    table = parquet.read_table(source, columns=["basket_id", "product_id"])
+    baskets, products = (np.unique(column.to_numpy(), return_inverse=True)[1] for column in table.columns)
+    pairs = np.unique(baskets << 32 | products)
+    return of_sizes(np.bincount(pairs >> 32), pairs.astype(np.int32))
+
+
+def fashion(source: Path, *_: Any) -> Baskets:
+    """The bright pixels of each training image, and of each test image, whose file lies beside theirs."""
+    files = (path.read_bytes() for path in (source, source.with_name(source.name.replace("train", "t10k"))))
+    pixels = np.frombuffer(b"".join(gzip.decompress(file)[IDX_HEADER_BYTES:] for file in files), np.uint8)
+    bright = pixels.reshape(-1, PIXELS) >= BRIGHT
+    return of_sizes(bright.sum(axis=1), bright.nonzero()[1].astype(np.int32))
+
+
+MAKERS: dict[str, Callable[..., Baskets]] = {"log": log, "resampled": resampled, "journey": journey, "fashion": fashion}
+
+
+def main(recipe: str, source: str, transactions: str, seed: str, _: str, target: str) -> None:
     unfinished = Path(target).with_name(f"partial.{Path(target).name}")
-    FORMS[form](read_baskets(Path(source)), unfinished, int(seed))
+    if recipe in MAKERS:
+        write_lines(
+            lines(MAKERS[recipe](Path(source), int(transactions), np.random.default_rng(int(seed)))), unfinished
+        )
+    else:
+        FORMS[recipe](read_baskets(Path(source)), unfinished, int(seed))
     unfinished.replace(target)
 
 
