@@ -179,7 +179,7 @@ def fastest(rivals: Sequence[Miner], ours: Side, answer: Answer | None) -> tuple
         if not rival.needs and not result.timed_out:  # another way of oclfim's, which may have had kernels to build
             result.checked(rival.name)
             result = side.attempt(limit)
-        notes[rival.name] = "slower"
+        notes[rival.name] = "stopped" if result.timed_out and (not best or best.stopped) else "slower"
         if result.failure and not result.timed_out:
             notes[rival.name] = result.failure
         elif not result.failure and answer and (found := side.answer(result)) != answer:
