@@ -104,6 +104,9 @@ KERNEL split(uint parts, const __global uint *offsets, const __global uint *item
         const ulong hash = hashes[itemset];
         const uint before = listed;
         for (mask = mask ? mask : forced ? forced : lowest(spare); mask && tried < quota; tried++) {
+            // Where the consequent is the larger side, its many parts would cost more to try than they could rule out.
+            while (!SINGLE && 2 * least > size && (int)ones64(mask) < least && (spare & ~mask))
+                mask |= lowest(spare & ~mask);
             ulong moved = keys[own[lowest_bit(mask)]];
             for (uint rest = SINGLE ? 0 : mask & (mask - 1); rest; rest &= rest - 1)
                 moved += keys[own[lowest_bit(rest)]];
