@@ -13,7 +13,7 @@ import pyarrow as pa
 from oclfim.core.columns import Columns
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels
-from oclfim.results.frames import arrow_labels, arrow_texts, plain_type
+from oclfim.results.frames import arrow_labels, arrow_numbers, arrow_texts, plain_type
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
 from oclfim.write.arrow import arrow_rows
@@ -83,12 +83,12 @@ class ParquetWriter(Writer):
         """Labels that Arrow has no type for are stored as Python's literals."""
         if self.rows and not len(labels):
             return arrow_labels(labels).cast(self._label_type)
-        kind = plain_type(labels)
-        literal = kind is None or (kind is str and not spelling.is_unicode(labels))
-        if kind is int:
-            values = arrow_labels(labels)
+        if labels.dtype != object:
+            values, literal = arrow_numbers(labels), False
         else:
             with self.job.budget.lease().hold(BYTES_PER_LABEL * len(labels), "the labels' text", "raise the threshold"):
+                kind = plain_type(labels)
+                literal = kind is None or (kind is str and not spelling.is_unicode(labels))
                 values = arrow_texts(spelling.as_literals(labels)) if literal else arrow_labels(labels)
         if self.rows and (values.type, literal) != (self._label_type, self.note.literal_labels):
             raise UsageError(MIXED)

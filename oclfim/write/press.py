@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, round_up
+from oclfim.core.arrays import Vector, ceil_div, portions, round_up
 from oclfim.core.columns import in_pieces
 from oclfim.core.errors import LimitError
 from oclfim.core.labels import Labels, pack
@@ -51,7 +51,8 @@ class Press:
         if nbytes > MOST_HEAP_BYTES:
             raise LimitError("the labels take more than 4 GB as text. Raise the threshold.")
         self.longest_label = max((int(own.max()) for own in sizes[:-1]), default=0)
-        return self.heap(*texts), self.queue.put(offsets_of(np.concatenate(sizes)), np.uint32)
+        starts = np.concatenate((np.zeros(1, np.uint32), *sizes))
+        return self.heap(*texts), self.queue.put(np.cumsum(starts, out=starts))
 
     def heap(self, *texts: Text) -> Array:
         return self.queue.put(np.concatenate((*texts, np.zeros(SLACK, np.uint8))))
