@@ -15,10 +15,13 @@ from oclfim.core.errors import (
 )
 
 if TYPE_CHECKING:
+    from oclfim.api.evaluating import Evaluation, evaluate
     from oclfim.api.itemsets import Itemsets
     from oclfim.api.lookups import support
+    from oclfim.api.matching import Matches, match
     from oclfim.api.mining import mine
     from oclfim.api.previews import Preview, preview
+    from oclfim.api.recommending import Recommendations, recommend
     from oclfim.api.reports import report
     from oclfim.api.rule_sets import Rules
     from oclfim.api.rules import rules
@@ -37,12 +40,18 @@ _HOMES = {
     "report": "api.reports",
     "preview": "api.previews",
     "support": "api.lookups",
+    "recommend": "api.recommending",
+    "evaluate": "api.evaluating",
+    "match": "api.matching",
     "load": "api.saving",
     "build": "api.stores",
     "drop": "api.stores",
     "info": "api.stores",
     "list_devices": "device",
     "Counts": "results",
+    "Evaluation": "api.evaluating",
+    "Matches": "api.matching",
+    "Recommendations": "api.recommending",
     "Itemsets": "api.itemsets",
     "Preview": "api.previews",
     "Report": "reporting",
@@ -55,11 +64,14 @@ __all__ = [
     "DeviceError",
     "DiskError",
     "Error",
+    "Evaluation",
     "InputError",
     "Itemsets",
     "LimitError",
+    "Matches",
     "NoteWarning",
     "Preview",
+    "Recommendations",
     "Report",
     "Rules",
     "StoreError",
@@ -67,11 +79,14 @@ __all__ = [
     "UsageError",
     "build",
     "drop",
+    "evaluate",
     "info",
     "list_devices",
     "load",
+    "match",
     "mine",
     "preview",
+    "recommend",
     "report",
     "rules",
     "support",

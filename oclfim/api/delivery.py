@@ -1,10 +1,13 @@
 """What is done with a job's findings, be they itemsets or rules: count them, collect them, or write them."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar, Union
 
+from oclfim.core.columns import Columns, Table, plain, row_count
 from oclfim.core.errors import UsageError
+from oclfim.core.labels import Labels
 from oclfim.core.options import pick, refuse_unknown
 from oclfim.read.parts import every_part
 from oclfim.results import Counts, ItemsetTables, Summary
@@ -16,6 +19,8 @@ from oclfim.write.writer import Writer
 
 if TYPE_CHECKING:  # mining does not pay for the import of rules
     from oclfim.association import RuleTable
+
+BYTES_PER_ROW = 64  # of a table, while its lists are spelled out
 
 Collected = Union[ItemsetTables, "RuleTable"]
 Kind = TypeVar("Kind", bound=Collected, covariant=True)
@@ -79,6 +84,21 @@ def deliver_to(
     if writer is not None:
         write_collected(writer, collected, group)
     return findings.summary(len(collected))
+
+
+def write_table(output: Destination, file: IO[bytes], job: Job, parts: Iterator[Table], labels: Labels) -> int:
+    """For results that are neither itemsets nor rules, in at least one part. Returns the number of rows."""
+
+    def spelled_out(part: Table) -> Iterator[Columns]:
+        for first in range(0, row_count(part), at_once := 1 + job.block_bytes // BYTES_PER_ROW):
+            yield {name: plain(column[first : first + at_once]) for name, column in part.items()}
+
+    first = next(parts)
+    empty = {name: plain(column[:0]) for name, column in first.items()}
+    with output.writer(file, job) as writer:
+        return writer.table(
+            empty, itertools.chain.from_iterable(map(spelled_out, itertools.chain([first], parts))), labels
+        )
 
 
 def save(collected: Collected, path: Any, format: str | None, default: str, resources: Mapping[str, Any]) -> None:

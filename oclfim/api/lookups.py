@@ -12,10 +12,10 @@ from oclfim.api.delivery import deliver, write_collected
 from oclfim.api.given import GivenItemsets, given_itemsets
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
-from oclfim.api.sources import Inputs, Source, find_items, summarise
+from oclfim.api.sources import Inputs, Source, dropped_error, find_items, summarise
 from oclfim.association.recount import StoreCounter
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import StoreError, UsageError
+from oclfim.core.errors import UsageError
 from oclfim.core.families import Block, in_tables
 from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
@@ -110,9 +110,6 @@ def counter_for(job: Job, store: Store, labels: Labels, used: Vector, like: Read
     if len(absent):
         example = absent[:1].tolist()[0]
         if catalog.floor > 1:
-            raise StoreError(
-                f"{catalog.name}: this store dropped the items with a count below {catalog.floor:,}, and "
-                f"{example!r} may be one of them. Count in the input itself, or in a store built with no threshold."
-            )
+            raise dropped_error(catalog.floor, example)
         job.notes.append(f"no transaction holds {len(absent):,} of the items, such as {example!r}.")
     return StoreCounter(job, store, items)

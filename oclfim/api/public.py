@@ -16,9 +16,10 @@ import dataclasses
 import functools
 import inspect
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import IO, Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from oclfim.core.errors import NoteWarning
 from oclfim.core.options import groups, refuse_unknown
@@ -57,7 +58,7 @@ def takes(declaration: Callable[Keywords, object]) -> Callable[[Callable[..., Re
             with without_warnings():  # a public function that calls another passes its notes on
                 result = function(*arguments, **options)
             for note in getattr(result, "summary", result).notes if _warns.get() else ():
-                warnings.warn(note, NoteWarning, stacklevel=2)
+                warnings.warn(note, NoteWarning, stacklevel=_depth_of_caller())
             return result
 
         shown = [field for field in fields.values() if field.name not in own.parameters and _help(field) != ""]
@@ -76,13 +77,6 @@ def delivers(
     return cast(Any, takes(declaration))
 
 
-def method_takes(
-    declaration: Callable[Keywords, object],
-) -> Callable[[Callable[..., Result]], Callable[Concatenate[Any, Keywords], Result]]:
-    """`takes`, for a method."""
-    return cast(Any, takes(declaration))
-
-
 @contextlib.contextmanager
 def without_warnings() -> Iterator[None]:
     """For a caller that shows the notes itself. Unlike a filter of `warnings`, this affects no other thread."""
@@ -91,6 +85,14 @@ def without_warnings() -> Iterator[None]:
         yield
     finally:
         _warns.reset(before)
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` of the first frame outside this package, as a method may have called the function."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("oclfim."):
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def _help(field: dataclasses.Field) -> str | None:

@@ -14,7 +14,7 @@ import numpy as np
 from oclfim.api.groups.options import GroupChoice, checked_grouping
 from oclfim.api.named_items import KnownItems
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import InputError, UsageError
+from oclfim.core.errors import InputError, StoreError, UsageError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
@@ -163,17 +163,27 @@ def find_alike(labels: Labels, wanted: Labels, *settings: ReadSettings | None) -
 
 def find_items(catalog: Catalog, labels: Labels, like: ReadSettings | None) -> Vector:
     """The store's item for each label of a result, or -1 if it has none."""
-    if like and catalog.settings and (fault := _unlike(catalog.settings, like)):
-        raise UsageError(
-            f"{catalog.name}: its items are not those of the results, as {fault}. Build the store as their input "
-            "was read, or name the input itself."
-        )
+    refuse_unlike(catalog, like)
     return find_alike(catalog.labels(np.arange(len(catalog.counts))), labels, like, catalog.settings)
 
 
-def _unlike(store: ReadSettings, like: ReadSettings) -> str:
+def refuse_unlike(catalog: Catalog, like: ReadSettings | None) -> None:
     """A saved store cannot be read again, and would give wrong counts if its ranges or its letter case differ."""
+    if like is None or (own := catalog.settings) is None:
+        return
+    needed = ["--ignore-case"] if like.ignore_case and not own.ignore_case else []
     for column, edges in like.edges.items():
-        if store.edges.get(column) != edges:
-            return f"they need --bins {column}={','.join(map(str, edges))}"
-    return "they need --ignore-case" if like.ignore_case and not store.ignore_case else ""
+        if own.edges.get(column, edges) != edges or (column in own.columns and column not in own.edges):
+            needed.append(f"--bins {column}={','.join(map(str, edges))}{',' * (len(edges) == 1)}")
+    if needed:
+        raise UsageError(
+            f"{catalog.name}: this was not read as the input behind the itemsets or rules was, so its items differ. "
+            f"Name the input itself, or build the store with {' '.join(needed)}."
+        )
+
+
+def dropped_error(floor: int, label: Any) -> StoreError:
+    return StoreError(
+        f"the store dropped the items with a count below {floor:,}, and {label!r} may be one of them. Name the input "
+        "itself, or a store that was built with no threshold."
+    )

@@ -8,8 +8,8 @@ import numpy as np
 from oclfim.association.measures import Evidence
 from oclfim.association.splits import Splits, pack_masks
 from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
+from oclfim.core.columns import Columns
 from oclfim.core.ragged import ItemLists, row_order
-from oclfim.results.frames import Columns
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ class RuleBlock:
         return {"antecedent": self.antecedents, "consequent": self.consequents, **self.evidence.columns(measures)}
 
     def sorted(self, by: str | None) -> "RuleBlock":
+        return self[self.order(by)]
+
+    def order(self, by: str | None) -> Vector:
         """Best first by a measure, if there is one; then shortest first, with the smaller consequent, and by label."""
         left, right = self.antecedents.sizes, self.consequents.sizes
         shapes = np.column_stack((left + right, right))
@@ -61,7 +64,7 @@ class RuleBlock:
             order[first:end] = own[row_order(np.hstack(sides))]
         if by is not None:
             order = order[np.argsort(-self.evidence.scores(by)[order], kind="stable")]
-        return self[order]
+        return order
 
     def as_splits(self) -> Splits:
         """Each rule gets an itemset of its own: its antecedent, and then its consequent."""

@@ -11,12 +11,13 @@ import numpy as np
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import MEASURES
 from oclfim.core.arrays import Vector
+from oclfim.core.columns import Columns
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
 from oclfim.core.options import one_of
 from oclfim.core.ragged import ItemLists
 from oclfim.results import Summary
-from oclfim.results.frames import Columns, Tabular
+from oclfim.results.frames import Tabular
 from oclfim.results.summary import plural
 
 ROWS_AT_ONCE = 1 << 14

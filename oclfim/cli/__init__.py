@@ -23,6 +23,9 @@ COMMANDS = {
     "report": ("reports", "write one HTML page with plots and a table of the itemsets and rules"),
     "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
     "support": ("lookups", "count a given list of itemsets in files or a store"),
+    "recommend": ("applying", "suggest items for each basket, by saved rules"),
+    "evaluate": ("applying", "measure saved rules on other transactions, and how often their suggestions are right"),
+    "match": ("applying", "tell which transactions hold each of some itemsets or antecedents"),
     "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),
     "drop": ("stores", "remove groups from a store, and free their space"),
     "info": ("stores", "describe a store, and check it with --verify"),
@@ -100,7 +103,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def _usage() -> str:
-    commands = "".join(f"  {name:<9}{summary}\n" for name, (_, summary) in COMMANDS.items())
+    commands = "".join(f"  {name:<11}{summary}\n" for name, (_, summary) in COMMANDS.items())
     return (
         f"usage: oclfim COMMAND [options]\n\n{oclfim.__doc__}\n\n{commands}\n"
         "For example: oclfim mine baskets.dat --min-support 1%\n`oclfim COMMAND --help` lists a command's options."

@@ -1,8 +1,10 @@
 """A table of results: named columns of item lists, texts, integers and floats."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels
@@ -23,11 +25,40 @@ class Coded:
         return Coded(self.codes[which], self.values)
 
 
+@dataclass(frozen=True)
+class Picked:
+    """A column whose rows repeat a few lists: that of row r is `lists[which[r]]`. Writers take it made `plain`."""
+
+    which: Vector
+    lists: ItemLists
+
+    def __len__(self) -> int:
+        return len(self.which)
+
+    def __getitem__(self, rows: Vector | slice) -> "Picked":
+        return Picked(self.which[rows], self.lists)
+
+
 Column = ItemLists | Coded | Vector
 Columns = Mapping[str, Column]
+Table = Mapping[str, Column | Picked]
 
 
-def row_count(columns: Columns) -> int:
+def plain(column: Column | Picked) -> Column:
+    return column.lists[column.which] if isinstance(column, Picked) else column
+
+
+def picked(values: Vector, which: Vector) -> Coded | Vector:
+    """The column `values[which]`."""
+    return Coded(which, values) if values.dtype == object else values[which]
+
+
+def joined_ids(parts: Sequence[Vector]) -> Vector:
+    """Numbers of different types stay as they are, where NumPy would round some."""
+    return np.concatenate(parts, dtype=object if len({part.dtype for part in parts}) > 1 else None)
+
+
+def row_count(columns: Table) -> int:
     return len(next(iter(columns.values())))
 
 

@@ -5,7 +5,7 @@ items     7  9     1  7  8
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -115,6 +115,14 @@ class ItemLists(Ragged):
                 for at in range(0, len(table), ROWS_IN_CACHE):
                     result[which[at : at + ROWS_IN_CACHE]] = made(table[at : at + ROWS_IN_CACHE])
         return result
+
+
+def used_items(parts: Iterable[Ragged], items: int) -> Vector:
+    """Which of so many items occur in the lists."""
+    used = np.zeros(items, bool)
+    for part in parts:
+        used[part.items] = True
+    return used
 
 
 def row_order(table: Vector) -> Vector:

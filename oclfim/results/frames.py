@@ -2,19 +2,18 @@
 
 import abc
 import importlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
+from oclfim.core.columns import Coded, Column, Picked, Table, plain
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, label_texts, pack
 from oclfim.core.ragged import ItemLists
 
 ROWS_SHOWN = 20
-
-Columns = Mapping[str, ItemLists | Vector]
 
 
 class Tabular(abc.ABC):
@@ -23,11 +22,18 @@ class Tabular(abc.ABC):
     labels: Labels
 
     @abc.abstractmethod
-    def columns(self, rows: int | None = None) -> Columns:
+    def columns(self, rows: int | None = None) -> Table:
         """The columns as arrays, for every row or for the first `rows`."""
 
-    def to_pandas(self) -> Any:
-        """A pandas DataFrame. Items come as tuples of labels."""
+    def to_pandas(self, dtype_backend: str | None = None) -> Any:
+        """A pandas DataFrame. Items come as tuples of labels.
+
+        With `dtype_backend="pyarrow"` it has the columns of `to_arrow`, which are many times quicker to make.
+        """
+        if dtype_backend not in (None, "pyarrow"):
+            raise UsageError(f"dtype_backend must be 'pyarrow' or None, and not {dtype_backend!r}.")
+        if dtype_backend:
+            return self.to_arrow().to_pandas(types_mapper=_library("pandas").ArrowDtype)
         # Counts are the result's own arrays, and the rest are new.
         columns = {name: own.copy() if own.dtype.kind == "i" else own for name, own in self._objects().items()}
         return _library("pandas").DataFrame(columns, copy=False)
@@ -41,10 +47,15 @@ class Tabular(abc.ABC):
         return _library("polars").from_arrow(self.to_arrow())
 
     def _objects(self, rows: int | None = None) -> dict[str, Vector]:
-        return {
-            name: column.objects(self.labels) if isinstance(column, ItemLists) else column
-            for name, column in self.columns(rows).items()
-        }
+        return {name: self._values(column) for name, column in self.columns(rows).items()}
+
+    def _values(self, column: Column | Picked) -> Vector:
+        if isinstance(column, Picked) and len(column) > len(column.lists):  # the rows can share their tuples
+            return column.lists.objects(self.labels)[column.which]
+        column = plain(column)
+        if isinstance(column, Coded):
+            return column.values[column.codes]
+        return column.objects(self.labels) if isinstance(column, ItemLists) else column
 
     def _repr_html_(self) -> str:
         import html
@@ -94,19 +105,21 @@ def arrow_numbers(values: Vector) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def arrow_column(column: ItemLists | Vector, labels: Any) -> Any:
+def arrow_column(column: Column, labels: Any) -> Any:
     """`labels` is an Arrow array."""
     import pyarrow as pa
 
     if isinstance(column, ItemLists):
         return pa.LargeListArray.from_arrays(arrow_numbers(column.offsets), labels.take(arrow_numbers(column.items)))
+    if isinstance(column, Coded):
+        return arrow_labels(column.values).take(arrow_numbers(column.codes))
     return arrow_labels(column) if column.dtype == object else arrow_numbers(column)
 
 
-def arrow_table(columns: Columns, labels: Any) -> Any:
+def arrow_table(columns: Table, labels: Any) -> Any:
     import pyarrow as pa
 
-    return pa.Table.from_arrays([arrow_column(column, labels) for column in columns.values()], list(columns))
+    return pa.Table.from_arrays([arrow_column(plain(column), labels) for column in columns.values()], list(columns))
 
 
 def _library(name: str) -> Any:

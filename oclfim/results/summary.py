@@ -35,7 +35,7 @@ def reading_text(layout: str, transactions: int, items: int, skipped: int) -> st
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{Decimal(number):,} {noun}{'' if number == 1 else 's'}"
+    return f"{Decimal(number):,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 class Counts(Mapping[int, int]):
