@@ -58,10 +58,11 @@ INLINE uint stage(uchar *text, uint at, Segments *segments, uint f, FAMILIES)
 {
     const Frame frame = frames[frame_of[f]];
     const uint limit = at + LONGEST_STAGED;
-    if (frame.opening_size > 32 || frame.ending_size > SLACK) return limit;
+    if (frame.opening_size >= LONGEST_STAGED || frame.ending_size > SLACK) return limit;
     uint optional = 0;
     segments->cuts[0] = at;
-    *(bytes32 *)(text + at) = *(const __global bytes32 *)(frame_heap + frame.opening);
+    for (uint done = 0; done < frame.opening_size; done += 32)
+        *(bytes32 *)(text + at + done) = *(const __global bytes32 *)(frame_heap + frame.opening + done);
     at += frame.opening_size;
     for (long i = offsets[f], end = offsets[f + 1]; i < end; i++) {
         const uint item = items[i], start = pieces[item / 2], size = pieces[item / 2 + 1] - start;

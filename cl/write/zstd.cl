@@ -112,7 +112,7 @@ INLINE void add_family(Packer *packer, Line *line, Line before, __global ushort 
         const uint item = own[places[optional]], size = label_size(pieces, item), cut = CUT(optional);
         const __global uchar *piece = heap + pieces[item / 2];
         ulong label = load_bytes(piece);
-        if (cut < cuts[optional]) label = label << 8 * trim | load_bytes(piece + size - trim) & ~(~0UL << 8 * trim);
+        if (cut < cuts[optional]) label = label << 8 * trim | (load_bytes(piece + size - trim) & ~(~0UL << 8 * trim));
         // A copy runs from the cut in one line to that in the next, where the next label goes.
         const uint last_cut = optional ? CUT(optional - 1) : 0;
         for (uint k = 0, from = line->at + cut; k < lines; from += sizes[k++]) {

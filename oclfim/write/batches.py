@@ -1,9 +1,7 @@
 """Blocks of itemsets on their way to a file. Those of small groups are joined, so that no group costs a launch."""
 
-import dataclasses
-import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +12,7 @@ from oclfim.core.ragged import ItemLists
 DENSE = 16  # possible values for each one given, up to which they are told apart by a table and not by sorting
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """A run of a batch's families."""
 
     group: str | None
@@ -23,8 +20,7 @@ class Part:
     families: int
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     block: Block
     parts: list[Part]
 
@@ -32,24 +28,25 @@ class Batch:
     def of(cls, block: Block, group: str | None, transactions: int) -> "Batch":
         return cls(block, [Part(group, transactions, len(block))])
 
-    @functools.cached_property
-    def _bounds(self) -> Vector:
+    @property
+    def bounds(self) -> Vector:
+        """Where each part's families begin."""
         return offsets_of([part.families for part in self.parts])
 
     def parts_between(self, first: int, end: int) -> list[Part]:
         """The parts that these families make up."""
-        sizes = np.diff(self._bounds.clip(first, end))
-        return [dataclasses.replace(self.parts[k], families=int(sizes[k])) for k in np.flatnonzero(sizes)]
+        sizes = np.diff(self.bounds.clip(first, end))
+        return [self.parts[k]._replace(families=int(sizes[k])) for k in np.flatnonzero(sizes)]
 
     def blocks(self) -> Iterator[tuple[Part, Block]]:
-        return zip(self.parts, map(self.block.between, self._bounds[:-1], self._bounds[1:]), strict=True)
+        return zip(self.parts, map(self.block.between, self.bounds[:-1], self.bounds[1:]), strict=True)
 
     def endings(self) -> tuple[Vector, Vector, Vector]:
         """The distinct pairs of a part and a count, as two arrays, and which pair each family has."""
         counts, which = ranked(self.block.counts)
         if len(self.parts) == 1:
             return np.zeros(len(counts), np.int64), counts, which
-        pairs, which = ranked(np.repeat(np.arange(len(self.parts)) * len(counts), np.diff(self._bounds)) + which)
+        pairs, which = ranked(np.repeat(np.arange(len(self.parts)) * len(counts), np.diff(self.bounds)) + which)
         return pairs // len(counts), counts[pairs % len(counts)], which
 
 

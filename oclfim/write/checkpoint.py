@@ -121,7 +121,7 @@ def _write(miner: Miner, position: Position | None, writer: TextWriter, save: Ca
                 return
             _sync(writer.file)
             state = {"begun": paused_at.begun, "tasks": paused_at.tasks, "length": paused_at.length}
-            save(state | vars(writer.written))
+            save(state | writer.written._asdict())
 
 
 def _load(path: Path, identity: str, partial: Path) -> tuple[Position | None, Amount]:

@@ -1,6 +1,6 @@
 """Turn families of itemsets into lines, on a device. See cl/write/families.cl."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ SAMPLED = 256  # families of a piece of text
 WORDS_PER_TASK = 1 << 10  # of Parquet's repetition levels, on a CPU
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(NamedTuple):
     """What comes before and after the labels of each family."""
 
     text: Text

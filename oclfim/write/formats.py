@@ -1,7 +1,7 @@
 """What a file's name promises: a format, and perhaps a compression."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from oclfim.core.errors import UsageError
 
@@ -23,8 +23,7 @@ _FOREIGN = {
 FOREIGN = {extension: remedy for remedy, extensions in _FOREIGN.items() for extension in extensions.split()}
 
 
-@dataclass(frozen=True)
-class Promise:
+class Promise(NamedTuple):
     """What a name, or the option beside it, asks for. Either may be left open."""
 
     format: str | None

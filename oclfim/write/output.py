@@ -13,7 +13,6 @@ from oclfim.results.origin import paths_of
 from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Job
 from oclfim.write.formats import FORMATS, Promise, promise_of
-from oclfim.write.text import TextWriter
 from oclfim.write.writer import Writer
 
 
@@ -76,7 +75,7 @@ class Destination:
         promise = self.promise
         writer: Writer
         if (format := promise.format or default) == "parquet":
-            from oclfim.write.parquet import ParquetWriter  # this and the next are slow to import
+            from oclfim.write.parquet import ParquetWriter  # a job pays only for the import of its own format
 
             writer = ParquetWriter(file, job, self.path)
         elif format == "xlsx":
@@ -84,6 +83,8 @@ class Destination:
 
             writer = WorkbookWriter(file, job, self.path)
         else:
+            from oclfim.write.text import TextWriter
+
             writer = TextWriter(file, job, self.path, format, promise.codec, plain_counts=promise.format is None)
         with contextlib.closing(writer):
             yield writer

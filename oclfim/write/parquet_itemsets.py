@@ -61,7 +61,7 @@ class ItemsetPages:
         self._labels, self._grouped, self._width = labels, grouped, pages.index_width(len(labels))
         self._dictionary = pages.dictionary_page(labels)
         indices = pages.as_indices(np.arange(len(labels), dtype=np.uint32), self._width).ravel()
-        starts = self._press.queue.put(np.arange(0, len(indices) + 1, self._width, np.uint32))
+        starts = self._press.queue.put(np.arange(0, len(indices) + 1, self._width, dtype=np.uint32))
         self._heap = self._press.heap(indices), starts
 
     def add(self, batches: Iterable[Batch]) -> None:

@@ -10,9 +10,8 @@ import stat
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import IO
+from typing import IO, NamedTuple
 
 from oclfim.core.errors import LimitError
 from oclfim.core.families import Block
@@ -30,15 +29,14 @@ MARGIN, COMPRESSED_MARGIN = 1.2, 2  # by which the estimate must pass the room, 
 REST_OF_ROW = 2  # a count and a line's end weigh about as much as so many labels
 
 
-@dataclass(frozen=True)
-class Amount:
+class Amount(NamedTuple):
     """How much of some itemsets there is."""
 
     rows: int = 0
     items: float = 0  # roughly
     nbytes: int = 0
 
-    def __add__(self, other: "Amount") -> "Amount":
+    def __add__(self, other: "Amount") -> "Amount":  # type: ignore[override]
         return Amount(self.rows + other.rows, self.items + other.items, self.nbytes + other.nbytes)
 
     def __sub__(self, other: "Amount") -> "Amount":

@@ -11,15 +11,15 @@ from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, as_objects, label_texts
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*"'
-_UNFIT_FOR_WORDS = re.compile(r'[\s\x00-\x1f]|^("|$|\ufeff|(->|==>|#SUP:)$)')
-_UNFIT_FOR_BRACES = re.compile(r'[,"{}\x00-\x1f\x85\u2028\u2029]|^(\s|$)|\s$')
-_UNFIT_FOR_CELLS = re.compile(r'[\x00-\x1f\x85\u2028\u2029]|^\s*(["=+@]|-(?!\d+(\.\d+)?$))')  # formulas, above all
+_UNFIT_FOR_WORDS = r'[\s\x00-\x1f]|^("|$|\ufeff|(->|==>|#SUP:)$)'
+_UNFIT_FOR_BRACES = r'[,"{}\x00-\x1f\x85\u2028\u2029]|^(\s|$)|\s$'
+_UNFIT_FOR_CELLS = r'[\x00-\x1f\x85\u2028\u2029]|^\s*(["=+@]|-(?!\d+(\.\d+)?$))'  # formulas, above all
 # xlsxwriter takes a cell that starts with <r> for markup.
-_UNFIT_FOR_SHEETS = re.compile(r'[\x00-\x1f\ufffe\uffff]|^("|<r>|\s|$)|\s$')
-_UNFIT_FOR_SHEET_LISTS = re.compile(f",|{_UNFIT_FOR_SHEETS.pattern}")
+_UNFIT_FOR_SHEETS = r'[\x00-\x1f\ufffe\uffff]|^("|<r>|\s|$)|\s$'
+_UNFIT_FOR_SHEET_LISTS = f",|{_UNFIT_FOR_SHEETS}"
 # JSON allows these as they are, but `splitlines` splits at the first three, and XML cannot hold the others.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, 0xFFFE, 0xFFFF)}
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = "[\ud800-\udfff]"
 
 
 def as_words(labels: Labels) -> list[str]:
@@ -82,7 +82,7 @@ def from_literals(texts: Iterable[str]) -> Labels:
 
 def is_unicode(texts: Iterable[str]) -> bool:
     """A Python string may hold half of a surrogate pair, which UTF-8 cannot."""
-    return not any(map(_SURROGATE.search, texts))
+    return not any(map(re.compile(_SURROGATE).search, texts))
 
 
 def refuse_twins(labels: Labels) -> None:
@@ -101,9 +101,12 @@ def _plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _quoting(labels: Labels, unfit: re.Pattern[str]) -> list[str]:
+def _quoting(labels: Labels, unfit: str) -> list[str]:
     texts = as_text(labels)
-    return [_quoted(text) if unfit.search(text) else text for text in texts] if labels.dtype == object else texts
+    if labels.dtype != object:
+        return texts
+    is_unfit = re.compile(unfit).search
+    return [_quoted(text) if is_unfit(text) else text for text in texts]
 
 
 def _quoted(text: str) -> str:
@@ -115,8 +118,9 @@ def _quoted(text: str) -> str:
 def as_text(labels: Labels) -> list[str]:
     texts = label_texts(labels)
     if labels.dtype == object and not is_unicode(["".join(texts)]):
+        broken = next(text for text in texts if not is_unicode([text]))
         raise UsageError(
-            f"the label {next(filter(_SURROGATE.search, texts))!r:.60} holds half of a surrogate pair, so it cannot "
+            f"the label {broken!r:.60} holds half of a surrogate pair, so it cannot "
             "be written as text. Mend the label, or write itemsets or rules as Parquet, which keeps it."
         )
     return texts

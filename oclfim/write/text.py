@@ -104,9 +104,7 @@ class TextWriter(Writer):
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
         if isinstance(self._style, Words):
-            raise UsageError(
-                f"the {self._style.name} format holds only itemsets and rules. Choose another, such as csv."
-            )
+            raise UsageError("fimi and spmf hold only itemsets and rules. Choose another format, such as csv.")
         speller = RowText(self._press, self._style, labels, self._style.frame(shape, group))
         at_once = speller.rows_at_once(len(shape))
 
