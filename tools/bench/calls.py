@@ -118,7 +118,8 @@ def with_oclfim(oclfim: Any, source: Any, job: Job, command: str) -> Found:
     if isinstance(result, oclfim.Counts):
         return result.total, []
     if not hasattr(result, "to_pandas"):
-        return getattr(result, "rules", getattr(result, "itemsets", 0)) if isinstance(result, oclfim.Summary) else 0, []
+        summary = getattr(result, "summary", result)
+        return getattr(summary, "rules", getattr(summary, "itemsets", 0)), []
     if finish:
         return len(list(result) if finish == "list" else getattr(result, finish)()), result
     frame = result.to_pandas()

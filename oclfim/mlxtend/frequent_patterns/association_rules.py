@@ -12,12 +12,13 @@ from oclfim.api.itemsets import Itemsets
 from oclfim.association import RuleTable
 from oclfim.association.options import RANGES
 from oclfim.association.recount import has_every_subset
-from oclfim.association.splits import Splits
+from oclfim.association.splits import every_split
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
 from oclfim.core.ragged import ItemLists
+from oclfim.core.subsets import SetIndex
 from oclfim.mlxtend.itemsets import refuse_null_values
 from oclfim.mlxtend.supports import as_counts
 from oclfim.results.itemsets import number_labels
@@ -114,24 +115,11 @@ def _metric(rules: RuleTable, name: str) -> Vector:
 
 
 def _rows(given: _Given, distinct: int, rules: RuleTable) -> tuple[Vector, Vector, Vector]:
-    """The rows of the frame that hold each rule's antecedent, its consequent, and both. Rules share its frozensets.
-
-    A set is known by the sum of its items' random keys. That is exact: every set sought is in the frame, and
-    keys are drawn until the frame's distinct sets have distinct sums.
-    """
-
-    def sums(lists: ItemLists) -> Vector:
-        return np.add.reduceat(keys[lists.items], lists.offsets[:-1])
-
-    for seed in itertools.count():
-        keys = np.random.default_rng(seed).integers(1 << 64, size=len(given.labels), dtype=np.uint64)
-        index = pd.Index(sums(given.lists))
-        rows = np.arange(len(index)) if index.is_unique else np.flatnonzero(~index.duplicated())
-        if len(rows) == distinct:
-            break
-    index = index if index.is_unique else index[rows]
-    left, right = sums(rules.antecedents), sums(rules.consequents)
-    return rows[index.get_indexer(left)], rows[index.get_indexer(right)], rows[index.get_indexer(left + right)]
+    """The rows of the frame that hold each rule's antecedent, its consequent, and both. Rules share its frozensets."""
+    rows = np.arange(distinct) if distinct == len(given.sets) else np.flatnonzero(~pd.Series(given.sets).duplicated())
+    index = SetIndex(given.lists[rows], len(given.labels))
+    left, right = index.hashes(rules.antecedents), index.hashes(rules.consequents)
+    return rows[index.find(left)], rows[index.find(right)], rows[index.find(left + right)]
 
 
 def _splits(given: _Given, threshold: float, metrics: Sequence[str]) -> dict[str, Vector]:
@@ -141,13 +129,7 @@ def _splits(given: _Given, threshold: float, metrics: Sequence[str]) -> dict[str
     lefts: list[ItemLists] = []
     rights: list[ItemLists] = []
     for which, table in given.lists[frequent].by_size():
-        length = table.shape[1]
-        masks = np.arange(1, (1 << length) - 1)
-        moved = masks[np.argsort(np.bitwise_count(masks), kind="stable"), None] >> np.arange(length) & 1 == 1
-        owners = np.repeat(np.arange(len(table)), len(masks))
-        no_counts = np.empty(0, np.int64)
-        splits = Splits.of_table(table, no_counts, owners, np.tile(moved, (len(table), 1)), no_counts, no_counts)
-        left, right = splits.sides()
+        owners, left, right = every_split(table)
         rows, lefts, rights = [*rows, frequent[which][owners]], [*lefts, left], [*rights, right]
     owners = np.concatenate(rows)
     order = np.argsort(owners, kind="stable")
