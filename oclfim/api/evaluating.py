@@ -9,6 +9,7 @@ import numpy as np
 from oclfim.api.baskets import Baskets, UseSummary, open_baskets_and_store
 from oclfim.api.delivery import write_table
 from oclfim.api.given import given_rules
+from oclfim.api.groups.options import GroupChoice
 from oclfim.api.lookups import counter_for
 from oclfim.api.public import delivers
 from oclfim.api.recommending import Suggesting
@@ -112,7 +113,7 @@ def _values(evidence: Evidence, measure: str) -> Vector:
 
 
 @keywords
-class EvaluateKeywords(Hiding, Destination, ReadOptions, Resources, Suggesting): ...
+class EvaluateKeywords(Hiding, Destination, GroupChoice, ReadOptions, Resources, Suggesting): ...
 
 
 @delivers(EvaluateKeywords, Evaluation, EvaluationSummary)

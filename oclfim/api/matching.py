@@ -9,6 +9,7 @@ import numpy as np
 from oclfim.api.baskets import Baskets, UseSummary, open_baskets
 from oclfim.api.delivery import write_table
 from oclfim.api.given import GivenItemsets, distinct, given_itemsets, given_rules
+from oclfim.api.groups.options import GroupChoice
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, settings_of
 from oclfim.association.baskets import Matcher
@@ -73,7 +74,7 @@ class Matches(Tabular):
 
 
 @keywords
-class MatchKeywords(Destination, ReadOptions, Resources, Sought): ...
+class MatchKeywords(Destination, GroupChoice, ReadOptions, Resources, Sought): ...
 
 
 @delivers(MatchKeywords, Matches, UseSummary)

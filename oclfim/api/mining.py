@@ -1,5 +1,7 @@
 """`oclfim.mine`."""
 
+import contextlib
+import itertools
 from typing import Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
@@ -13,6 +15,7 @@ from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
+from oclfim.read.parts import every_part
 from oclfim.results import Counts, ItemsetTables, Summary
 from oclfim.runtime.job import Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
@@ -38,6 +41,8 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
     [(('tea',), 2)]
     """
     named, output = Source(source, options), pick(ResumableOutput, options)
+    if output.is_in_parts:
+        return _in_parts(named, output)
     if output.checkpoint is not None:
         return _with_checkpoints(named, output)
     with (
@@ -52,6 +57,30 @@ def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
         return Itemsets.of(result) if isinstance(result, ItemsetTables) else result
 
 
+def _in_parts(source: Source, output: ResumableOutput) -> Summary:
+    """Each rank writes some of the itemsets to a file of its own."""
+    cluster = pick(Cluster, source.options)
+    if not cluster.mpi or output.sort or output.count or output.checkpoint is not None:
+        raise UsageError(
+            "with {rank} in --output, each rank streams its own part. Pass --mpi, without --sort, --count or "
+            "--checkpoint; or name one file."
+        )
+    with open_ranks(cluster) as ranks:
+        own = output.part_of(ranks.own)
+        with own.open(every_part(source.paths, ranks)) as file, source.miner(ranks) as miner:
+            assert file is not None
+            about = summarise(miner.job, miner.store, miner.min_count, 0)
+            with (
+                own.writer(file, miner.job, own.format_for(about.layout)) as writer,
+                contextlib.closing(miner.blocks()) as blocks,
+            ):
+                writer.keep(about)
+                rows = writer.itemsets(
+                    itertools.islice(blocks, ranks.own, None, ranks.size), miner.labels, about.transactions
+                )
+            return summarise(miner.job, miner.store, miner.min_count, sum(ranks.all(rows)))
+
+
 def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
     from oclfim.write.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 
@@ -59,5 +88,5 @@ def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
     check_resumable(output, source.paths)
     with source.miner() as miner:
-        written = write_resumably(miner, source.paths, output, source.read_keywords)
+        written = write_resumably(miner, source.paths, output, source.read_keywords, source.is_in_files)
         return summarise(miner.job, miner.store, miner.min_count, written)

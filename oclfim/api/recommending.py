@@ -10,6 +10,7 @@ import numpy as np
 from oclfim.api.baskets import Baskets, Meeting, UseSummary, open_baskets
 from oclfim.api.delivery import write_table
 from oclfim.api.given import given_rules
+from oclfim.api.groups.options import GroupChoice
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, settings_of
 from oclfim.association import MEASURES, RuleTable
@@ -90,7 +91,7 @@ class Recommendations(Tabular):
 
 
 @keywords
-class RecommendKeywords(Destination, ReadOptions, Resources, Suggesting): ...
+class RecommendKeywords(Destination, GroupChoice, ReadOptions, Resources, Suggesting): ...
 
 
 @delivers(RecommendKeywords, Recommendations, UseSummary)

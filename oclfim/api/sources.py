@@ -58,6 +58,12 @@ class Source:
         return list(itertools.chain(*map(input_paths, values), *map(sorted, shards)))
 
     @property
+    def is_in_files(self) -> bool:
+        """Whether nothing that the job reads comes from a pipe or from an object of Python's."""
+        values = [value for value in (self.given, *map(self.options.get, FILE_OPTIONS)) if value is not None]
+        return all(map(paths_of, values)) and "-" not in self.paths and all(map(os.path.isfile, self.paths))
+
+    @property
     def read_keywords(self) -> dict[str, Any]:
         """Those that say how the input is read, as they were given."""
         return {name: self.options[name] for name in names(ReadOptions) if name in self.options}

@@ -45,7 +45,7 @@ def from_search(miner: Miner, options: RuleOptions) -> Splitter:
     if query.target == "all" and len(
         unusable := plan.labels[plan.flags & NOT_LEFT + NOT_RIGHT == NOT_LEFT + NOT_RIGHT]
     ):
-        query = dataclasses.replace(query, exclude=[*query.exclude, *unusable.tolist()])
+        query = dataclasses.replace(query, exclude=[*query.exclude, *set(unusable.tolist()) - set(query.require)])
     pruned, part = _pruned(query, plan, miner.store.catalog.counts[miner.items])
 
     if (

@@ -65,7 +65,7 @@ class Parser(configargparse.ArgumentParser):
         self.add_argument(
             "--config", is_config_file=True, metavar="FILE", env_var="OCLFIM_CONFIG", help="read options from this file"
         )
-        for group in keywords if isinstance(keywords, tuple) else groups(keywords) if keywords else ():  # MOVED
+        for group in groups(keywords) if keywords else ():
             self._add_group(group)
 
     def add_inputs(self, store_required: bool = False) -> None:
