@@ -16,6 +16,7 @@ from oclfim.core.errors import (
 
 if TYPE_CHECKING:
     from oclfim.api.evaluating import Evaluation, evaluate
+    from oclfim.api.groups.grouped import Grouped
     from oclfim.api.itemsets import Itemsets
     from oclfim.api.lookups import support
     from oclfim.api.matching import Matches, match
@@ -52,6 +53,7 @@ _HOMES = {
     "Evaluation": "api.evaluating",
     "Matches": "api.matching",
     "Recommendations": "api.recommending",
+    "Grouped": "api.groups.grouped",
     "Itemsets": "api.itemsets",
     "Preview": "api.previews",
     "Report": "reporting",
@@ -65,6 +67,7 @@ __all__ = [
     "DiskError",
     "Error",
     "Evaluation",
+    "Grouped",
     "InputError",
     "Itemsets",
     "LimitError",

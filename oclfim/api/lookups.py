@@ -10,6 +10,7 @@ import numpy as np
 from oclfim.api.collect import sorted_tables, table_bytes
 from oclfim.api.delivery import deliver, write_collected
 from oclfim.api.given import GivenItemsets, given_itemsets
+from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, dropped_error, find_items, summarise
@@ -21,7 +22,7 @@ from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions, ReadSettings
-from oclfim.results import Counts, Summary
+from oclfim.results import Summary
 from oclfim.runtime.job import Job, Resources
 from oclfim.store import Store
 from oclfim.write.output import Destination, Output
@@ -36,16 +37,17 @@ class Asked(Inputs):
 
 
 @keywords
-class SupportKeywords(Destination, ReadOptions, Resources, Asked): ...
+class SupportKeywords(Destination, Grouping, ReadOptions, Resources, Asked): ...
 
 
 @delivers(SupportKeywords, Itemsets, Summary)
-def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemsets | Counts | Summary:
+def support(source: Any = None, itemsets: Any = None, **options: Any) -> Any:
     """Count the given itemsets in `source`, or in the saved `store`, however rare they are there.
 
     `itemsets` is an `Itemsets`, `Rules`, a file of either, or anything that `mine` reads, with an itemset in place of
     each transaction. `source` is read as their own input was. Returns them with their new counts, shortest first and
-    then by label. With `output`, it writes them there and returns the summary.
+    then by label. With `output`, it writes them there and returns the summary. With `group_by` or `each_group`, it
+    counts them in each group, and returns a `Grouped`.
 
     >>> list(support([["tea", "jam"], ["tea"]], [["tea", "jam"], ["oat"]]))
     [(('oat',), 0), (('jam', 'tea'), 1)]
@@ -54,6 +56,10 @@ def support(source: Any = None, itemsets: Any = None, **options: Any) -> Itemset
         raise UsageError("say which itemsets to count: pass --itemsets, with saved itemsets or a list of them.")
     named = Source(source, options | {"itemsets": itemsets})
     output = Output(**vars(pick(Destination, options)))
+    if by_group(options):
+        from oclfim.api.groups import trends  # a job without groups does not pay for this import
+
+        return trends.support(named, output)
     with output.open(named.paths) as file, named.job() as job:
         wanted = given_itemsets(itemsets, job)
         with named.store_in(job, Threshold(), wanted.settings) as opened:

@@ -6,7 +6,7 @@ from typing import Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
 from oclfim.api.delivery import deliver, open_on_first_rank
-from oclfim.api.groups.options import GroupChoice
+from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.public import delivers
@@ -16,7 +16,7 @@ from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.read.parts import every_part
-from oclfim.results import Counts, ItemsetTables, Summary
+from oclfim.results import ItemsetTables, Summary
 from oclfim.runtime.job import Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
 from oclfim.search import Query
@@ -24,23 +24,28 @@ from oclfim.write.output import ResumableOutput
 
 
 @keywords
-class MineKeywords(Threshold, Query, ResumableOutput, GroupChoice, ReadOptions, Resources, Cluster, Inputs): ...
+class MineKeywords(Threshold, Query, ResumableOutput, Grouping, ReadOptions, Resources, Cluster, Inputs): ...
 
 
 @delivers(MineKeywords, Itemsets, Summary)
-def mine(source: Any = None, **options: Any) -> Itemsets | Counts | Summary:
+def mine(source: Any = None, **options: Any) -> Any:
     """Find the frequent itemsets of `source`, or of the saved `store`.
 
     `source` is a path, several paths, or transactions held in Python. The keywords are the options of
     `oclfim mine`, and one of `min_support`, `min_count` and `top_k` is needed.
 
     Returns the itemsets. With `count=True` it returns only how many there are of each length. With `output`,
-    a path or a binary file, it streams them there and returns the summary.
+    a path or a binary file, it streams them there and returns the summary. With `group_by` or `each_group`, the
+    itemsets or their numbers come as a `Grouped`.
 
     >>> list(mine([["tea", "jam"], ["tea"], ["oat"]], min_count=2))
     [(('tea',), 2)]
     """
     named, output = Source(source, options), pick(ResumableOutput, options)
+    if by_group(options):
+        from oclfim.api.groups import answers  # a job without groups does not pay for this import
+
+        return answers.mine(named, output)
     if output.is_in_parts:
         return _in_parts(named, output)
     if output.checkpoint is not None:

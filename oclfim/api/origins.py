@@ -25,8 +25,7 @@ def note_origin(source: Source, catalog: Catalog, min_count: int) -> Origin | No
     for name in FILE_OPTIONS:
         if isinstance(keywords.get(name), str | os.PathLike):
             keywords[name] = os.path.abspath(keywords[name])
-    if source.options.get("group") is not None:
-        keywords["group"] = source.options["group"]
+    keywords |= {name: source.options[name] for name in ("group", "group_by") if source.options.get(name) is not None}
     paths, folders = (list(map(os.path.abspath, paths_of(named))) for named in (source.given, source.store))
     stamps = list(map(_stamp, paths))
     return Origin(paths or source.given, folders or None, keywords, stamps, _digest(catalog, min_count))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oclfim.api.delivery import deliver
+from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.mined import splitter_of
 from oclfim.api.named_items import KnownItems
 from oclfim.api.public import delivers
@@ -18,7 +19,7 @@ from oclfim.core.options import keywords, option, pick
 from oclfim.core.sizes import format_size
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.results import Counts, Summary
+from oclfim.results import Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
@@ -39,18 +40,19 @@ class Mined:
 
 
 @keywords
-class RulesKeywords(Threshold, RuleOptions, Query, Mined, Output, ReadOptions, Resources, Inputs): ...
+class RulesKeywords(Threshold, RuleOptions, Query, Mined, Output, Grouping, ReadOptions, Resources, Inputs): ...
 
 
 @delivers(RulesKeywords, Rules, RuleSummary)
-def rules(source: Any = None, **options: Any) -> Rules | Counts | Summary:
+def rules(source: Any = None, **options: Any) -> Any:
     """Find the association rules of `source`, of the saved `store`, or of `itemsets` that were mined before.
 
     The keywords are the options of `oclfim rules`. `itemsets` is an `Itemsets`, or the path of saved ones; a
     `source` or a `store` beside it names the transactions that they were mined from, for the subsets that they lack.
 
     Returns the rules. With `count=True` it returns only how many there are of each length. With `output`,
-    a path or a binary file, it streams them there and returns the summary.
+    a path or a binary file, it streams them there and returns the summary. With `group_by` or `each_group`, the
+    rules or their numbers come as a `Grouped`.
 
     >>> [rule[:3] for rule in rules([["tea", "jam"], ["tea"]], min_count=1, min_confidence=1)]
     [(('jam',), ('tea',), 1)]
@@ -59,6 +61,10 @@ def rules(source: Any = None, **options: Any) -> Rules | Counts | Summary:
         source, options = None, options | {"itemsets": paths_of(source)[0]}
     named, wanted, output = Source(source, options), pick(RuleOptions, options), pick(Output, options)
     output = dataclasses.replace(output, sort=output.sort or wanted.by is not None)
+    if by_group(options):
+        from oclfim.api.groups import answers  # a job without groups does not pay for this import
+
+        return answers.rules(named, wanted, output)
     with output.open(named.paths) as file, open_rules(named, wanted) as found:
         return deliver(found, output, file)
 

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from oclfim.core.errors import InputError, StoreError, UsageError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import Reading, ReadOptions, ReadSettings, input_paths, read
+from oclfim.read import Category, Reading, ReadOptions, ReadSettings, input_paths, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import read_part
 from oclfim.results import Summary
@@ -27,6 +27,9 @@ from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.search import Miner, Query, miner_for
 from oclfim.store import Catalog, Store, build_in_memory
+
+if TYPE_CHECKING:
+    from oclfim.store.groups.store import GroupedStore
 
 FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
 
@@ -79,7 +82,10 @@ class Source:
     @contextlib.contextmanager
     def store_in(self, job: Job, threshold: Threshold, like: ReadSettings | None = None) -> Iterator[Store]:
         with contextlib.ExitStack() as closer:
-            if self.store is None:
+            if self.store is None and self.options.get("group_by") is not None:  # the origin of one group's itemsets
+                whole = self.read_by_group(job, like)
+                opened: Store = whole.of_groups(whole.groups.matching(checked_grouping(self.options).group or "*"), job)
+            elif self.store is None:
                 opened = build_in_memory(self.read(job, like=like), threshold, job)
             else:
                 opened = self.saved(threshold, job, closer)
@@ -95,6 +101,11 @@ class Source:
         """`asked` goes to `oclfim.read.read`: its `facts`, and the settings to read `like`."""
         asked = {name: value for name, value in asked.items() if value}
         return (read_part if job.ranks.comm else read)(self.given, self._how_to_read(), job, **asked)
+
+    def read_by_group(self, job: Job, like: ReadSettings | None = None) -> "GroupedStore":
+        from oclfim.store.groups.sorting import GROUP, build_by_group  # only --group-by pays for this import
+
+        return build_by_group(self.read(job, like=like, facts={GROUP: Category(self.options["group_by"])}), job)
 
     def saved(self, threshold: Threshold, job: Job, closer: contextlib.ExitStack) -> Store:
         from oclfim.api.stores import open_saved  # h5py is slow to import, and only saved stores need it

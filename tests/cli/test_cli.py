@@ -163,7 +163,7 @@ def test_switches_come_from_files_and_variables(run, config, variables, on):
 
 def test_several_folders_come_from_files_and_variables(run):
     run("build in.dat", config="store = a\nstore = b")
-    assert len(oclfim.info(["a", "b"]).files) == 2
+    assert len(oclfim.info(["a", "b"]).files) == 3  # a shard in each, and the table of contents
     described = run("info --store a --store b", store="elsewhere").out
     assert run("info", config="store = [a, b]").out == run("info", store="[a, b]").out == described
 

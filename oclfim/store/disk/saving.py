@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from oclfim.core.errors import LimitError, StoreError, UsageError
+from oclfim.core.labels import as_objects, label_key
 from oclfim.core.monitor import Monitor
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Category, Reading, ReadOptions, ReadSettings, input_paths, read
@@ -125,6 +126,8 @@ def _take_in(
         record = dataclasses.replace(record, file_hashes=list(file_hashes), skipped=reading.skipped)
     codes, census = source.builder.codes, source.builder.census
     labels = reading.labels(codes)
+    if record.from_python and reading.settings.trimmed and labels.dtype == object:  # as the store's files spell them
+        labels = as_objects(label_key(label, trimmed=True) for label in labels)
     stored, places = StoredLabels.of(labels), np.full(len(codes), -1)
     if old:
         if old.catalog.transactions + census.transactions >= MAX_WEIGHT:

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -169,13 +168,9 @@ def _taken(batch: Batch, which: Vector) -> Batch:
     """These transactions, in this order."""
     starts = batch.offsets[which].astype(np.int64)
     sizes = batch.offsets[1:][which] - starts
-    return dataclasses.replace(
-        batch,
-        offsets=offsets_of(sizes).astype(np.uint32),
-        codes=batch.codes.take(ranges(starts, sizes)),
-        weights=None if batch.weights is None else batch.weights[which],
-        facts={GROUP: batch.facts[GROUP][which]},
-    )
+    offsets, weights = offsets_of(sizes).astype(np.uint32), None if batch.weights is None else batch.weights[which]
+    codes = batch.codes.take(ranges(starts, sizes))
+    return Batch(offsets, codes, batch.limit, weights, {GROUP: batch.facts[GROUP][which]})
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:

@@ -1,0 +1,103 @@
+"""`mine`, `rules` and `support` with a separate answer for each group."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import IO, TYPE_CHECKING, Any
+
+from oclfim.api.collect import MinedItemsets, holds_subsets
+from oclfim.api.delivery import Findings, deliver_to
+from oclfim.api.groups.grouped import Grouped, GroupsSummary
+from oclfim.api.groups.opening import OpenGroups, open_groups
+from oclfim.api.itemsets import Itemsets
+from oclfim.api.origins import note_origin
+from oclfim.api.sources import Source
+from oclfim.core.errors import Error, UsageError
+from oclfim.results import ItemsetTables
+from oclfim.search.groups import GroupMiner
+from oclfim.write.output import Output
+from oclfim.write.writer import Writer
+
+if TYPE_CHECKING:  # mining does not pay for the import of rules
+    from oclfim.association import RuleOptions
+
+KEPT_BYTES = 4096  # about what a group's result takes besides its arrays
+
+
+def mine(source: Source, output: Output) -> Grouped[Any] | GroupsSummary:
+    def found(groups: OpenGroups, is_kept: bool) -> Iterator[tuple[str, Findings[Any]]]:
+        for name, miner in groups.miners():
+            origin = None
+            if is_kept and not holds_subsets(miner.query):
+                alone = Source(source.given, {**source.options, "group": name})
+                origin = note_origin(alone, miner.store.catalog, miner.min_count)
+            yield name, (_BundledItemsets if isinstance(miner, GroupMiner) else MinedItemsets)(miner, origin)
+
+    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
+        return deliver_each(groups, found(groups, file is None and not output.count), output, file)
+
+
+def rules(source: Source, wanted: "RuleOptions", output: Output) -> Grouped[Any] | GroupsSummary:
+    from oclfim.api.rules import rules_of
+
+    def found(groups: OpenGroups) -> Iterator[tuple[str, Findings[Any]]]:
+        for name, miner in groups.miners(wanted):
+            with _naming(name):
+                own = rules_of(miner, wanted)
+            yield name, own
+
+    if source.options.get("itemsets") is not None:
+        raise UsageError("these itemsets are already mined, and have no groups. Name the transactions instead.")
+    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
+        return deliver_each(groups, found(groups), output, file)
+
+
+def deliver_each(
+    groups: OpenGroups, found: Iterable[tuple[str, Findings[Any]]], output: Output, file: IO[bytes] | None
+) -> Grouped[Any] | GroupsSummary:
+    """Count, collect or write the findings of each group, as `deliver` does those of one."""
+    job, results, summaries = groups.job, dict[str, Any](), list[Any]()
+    with contextlib.ExitStack() as closer:
+        lease, writer = closer.enter_context(job.budget.lease()), None
+        if file is not None:
+            writer = closer.enter_context(output.writer(file, job, output.format_for(groups.store.catalog.layout)))
+        for name, findings in found:
+            with _naming(name):
+                result = deliver_to(writer, findings, output, name) if writer or output.count else findings.collect()
+            summaries.append(getattr(result, "summary", result))
+            if output.count:
+                results[name] = result
+            elif writer is None:
+                results[name] = Itemsets.of(result) if isinstance(result, ItemsetTables) else result
+                remedy = "raise the threshold, or write them to a file with --output"
+                lease.hold(lease.nbytes + KEPT_BYTES + _nbytes(result), "the results of the groups", remedy)
+        if writer is not None:
+            writer.keep(groups.summary().of(summaries))
+    summary = groups.summary().of(summaries)
+    return summary if writer is not None and not output.count else Grouped(results, summary)
+
+
+class _BundledItemsets(MinedItemsets):
+    """A small group's itemsets, which are at hand already."""
+
+    _miner: GroupMiner
+
+    def stream(self, writer: Writer | None, group: str | None) -> int:
+        assert writer is not None, "groups are mined on one rank"
+        miner = self._miner
+        return writer.itemsets(miner.blocks_in_bundle(), miner.answer.labels, miner.store.catalog.transactions, group)
+
+
+def _nbytes(result: Any) -> int:
+    if isinstance(result, ItemsetTables):
+        return sum(table.nbytes + counts.nbytes for table, counts in result.tables.values())
+    nbytes: int = result.block.nbytes
+    return nbytes
+
+
+@contextlib.contextmanager
+def _naming(group: str) -> Iterator[None]:
+    """Say which group an error is about. A share of a tiny group is a low count, and it alone may be to blame."""
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"in the group {group!r}: {error}") from error

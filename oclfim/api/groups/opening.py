@@ -1,0 +1,118 @@
+"""Start a job on the groups of an input or of a saved store, and go through them."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from oclfim.api.groups.grouped import GroupsSummary
+from oclfim.api.groups.options import checked_grouping
+from oclfim.api.named_items import KnownItems
+from oclfim.api.sources import Source
+from oclfim.core.errors import InputError, UsageError
+from oclfim.read import ReadSettings
+from oclfim.runtime.job import Job
+from oclfim.search import Miner
+from oclfim.search.groups import group_miners
+from oclfim.store.groups.names import listed
+from oclfim.store.groups.store import GroupedStore
+
+ONE_ANSWER_ONLY = {
+    "mpi": "--mpi shares one search among the ranks",
+    "checkpoint": "--checkpoint resumes one search",
+}
+
+
+class OpenGroups:
+    """The chosen groups that have transactions."""
+
+    def __init__(self, source: Source, job: Job, store: GroupedStore) -> None:
+        self.source, self.job, self.store = source, job, store
+        patterns, groups = checked_grouping(source.options).group, store.groups
+        groups.check_named(patterns or ())
+        chosen = np.arange(len(groups.names)) if patterns is None else groups.matching(patterns)
+        is_empty = store.group_transactions[chosen] == 0
+        self.numbers = chosen[~is_empty]
+        if is_empty.all():
+            raise InputError(f"{store.catalog.name}: there are no transactions to mine in these groups.")
+        if is_empty.any():
+            job.notes.append(f"these groups have no transactions, and get no answer: {self._listed(chosen[is_empty])}.")
+        self._barren: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def miners(self, *others: Any) -> Iterator[tuple[str, Miner]]:
+        """Each group's name, and the search that the keywords ask for.
+
+        The items that the query or the `others`, such as `RuleOptions`, name get their notes once, for all groups
+        together. What one group adds to the job's notes is dropped after it, as most groups lack most items.
+        """
+        threshold, query = self.source.question()
+        job, store = self.job, self.store
+        known = KnownItems.of(store.catalog, threshold.count_for(int(store.group_transactions[self.numbers].min())))
+        query = known.resolved(query, job.notes)
+        for options in others:
+            known.resolved(options, job.notes)
+        notes = list(job.notes)
+        for name, miner in group_miners(job, store, self.numbers, query, threshold):
+            if miner.store.catalog.top_count < miner.min_count:
+                self._barren.append(name)
+            yield name, miner
+            job.notes[:] = notes
+
+    def summary(self) -> GroupsSummary:
+        """Of the input. `GroupsSummary.of` adds what was found."""
+        catalog, monitor, notes = self.store.catalog, self.job.monitor, list(self.job.notes)
+        if self._barren:
+            notes.append(
+                f"nothing is frequent in {len(self._barren):,} of the groups: {listed(self._barren)}. "
+                "Lower --min-support or --min-count."
+            )
+        is_whole = self.store.group_transactions[self.numbers].sum() == catalog.transactions
+        return GroupsSummary(
+            layout=catalog.layout,
+            transactions=int(self.store.group_transactions[self.numbers].sum()),
+            items=catalog.distinct,
+            skipped=catalog.skipped if is_whole else int(self.store.groups.skipped[self.numbers].sum()),
+            min_count=0,
+            itemsets=0,
+            seconds=time.perf_counter() - monitor.started,
+            notes=tuple(notes),
+            profile=monitor.profile,
+            settings=catalog.settings.to_json() if catalog.settings else {},
+            groups=len(self),
+        )
+
+    def _listed(self, numbers: Any) -> str:
+        return listed([self.store.groups.names[number] for number in numbers])
+
+
+@contextlib.contextmanager
+def open_groups(source: Any, options: Mapping[str, Any]) -> Iterator[OpenGroups]:
+    """Start a job whose keywords have `group_by` or `each_group`, and a threshold."""
+    named = Source(source, options)
+    named.question()
+    with job_for_groups(named) as job, groups_in(named, job) as groups:
+        yield groups
+
+
+def job_for_groups(source: Source) -> contextlib.AbstractContextManager[Job]:
+    for name, reason in ONE_ANSWER_ONLY.items():
+        if source.options.get(name):
+            raise UsageError(f"{reason}, and each group has its own. Leave it out, or take one --group of a store.")
+    return source.job()
+
+
+@contextlib.contextmanager
+def groups_in(source: Source, job: Job, like: ReadSettings | None = None) -> Iterator[OpenGroups]:
+    if source.store is None:
+        yield OpenGroups(source, job, source.read_by_group(job, like))
+        return
+    from oclfim.store.disk.folders import as_folders  # h5py is slow to import, and only saved stores need it
+    from oclfim.store.disk.saved import open_store
+
+    with open_store(as_folders(source.store)) as saved:
+        yield OpenGroups(source, job, saved)

@@ -1,0 +1,202 @@
+"""Answer one query for each group. The groups of a bundle share one search; see store/groups/bundles.py."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
+from oclfim.core.families import Block, Tally
+from oclfim.core.labels import Labels, find_labels, label_order
+from oclfim.core.sizes import MIB
+from oclfim.core.thresholds import Threshold
+from oclfim.results.summary import count_by_length
+from oclfim.runtime.job import Job
+from oclfim.runtime.threads import Stream
+from oclfim.search.miner import Miner
+from oclfim.search.query import Query
+from oclfim.search.top_k import miner_for
+from oclfim.store import Store
+from oclfim.store.groups.bundles import Bundle, in_bundles
+from oclfim.store.groups.store import GroupedStore, GroupNumbers
+
+MOST_HELD = 128 * MIB  # of a bundle's families. Groups with more than that repay a search each
+NO_FAMILIES = Block(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.int64))
+
+
+class GroupMiner(Miner):
+    """One group's part of what its bundle's search has found."""
+
+    def __init__(self, answer: "BundleAnswer", place: int) -> None:
+        self.answer, self.place = answer, place
+        self.job, self.query, self.store = answer.job, answer.query, answer.bundle.store_of_group(place)
+        self.min_count, self.stopped_early = int(answer.min_counts[place]), False
+        self._rows = slice(*answer.row_offsets[place : place + 2].tolist())
+        self._families = answer.family_offsets[place : place + 2].tolist()
+
+    @functools.cached_property
+    def labels(self) -> Labels:
+        return self.answer.labels[self.answer.row_labels[self._rows]]
+
+    @property
+    def items(self) -> Vector:
+        return self.answer.row_cells[self._rows] - self.answer.bundle.offsets[self.place]
+
+    def blocks(self) -> Stream[Block]:
+        own = self.answer.families.between(*self._families)
+        yield from self._pieces(dataclasses.replace(own, items=own.items - np.uint32(2 * self._rows.start)))
+
+    def blocks_in_bundle(self) -> Stream[Block]:
+        """The same blocks, numbered in `answer.labels`, so that a writer spells those once for many groups."""
+        yield from self._pieces(self.answer.labelled_families.between(*self._families))
+
+    def count(self, enough: float = math.inf, seconds: float = math.inf) -> dict[int, int]:
+        return count_by_length(Tally.of_block(self.answer.families.between(*self._families)), 1, None)
+
+    def _pieces(self, block: Block) -> Iterator[Block]:
+        at_once = 1 + self.job.block_bytes // 4
+        return block.pieces(at_once) if len(block.items) > at_once else iter([block] if len(block) else [])
+
+
+class TooMany(Exception):
+    """The groups of a bundle have more itemsets than can be held."""
+
+
+class BundleAnswer:
+    """The itemsets of a bundle's groups, by group. Their items are rows: frequent cells, by group and then label."""
+
+    def __init__(self, job: Job, bundle: Bundle, query: Query, min_counts: Vector) -> None:
+        """`min_counts` has one for each group. A group whose is 0 is left out."""
+        self.job, self.bundle, self.query, self.min_counts = job, bundle, query, min_counts
+        least = min_counts[bundle.places]
+        cells = np.flatnonzero((bundle.counts >= least) & (least > 0))
+        items, which = np.unique(bundle.items[cells], return_inverse=True)
+        labels = bundle.whole.catalog.labels(items)
+        order = label_order(labels)
+        self.labels, row_labels = labels[order], np.argsort(order)[which]
+        kept = np.flatnonzero(~self._named(query.exclude)[row_labels])
+        kept = kept[np.argsort(bundle.places[cells[kept]] * len(labels) + row_labels[kept])]
+        self.row_cells, self.row_labels = cells[kept], row_labels[kept]
+        self._row_places = bundle.places[self.row_cells]
+        self.row_offsets = np.searchsorted(self._row_places, np.arange(len(min_counts) + 1))
+        with job.monitor.phase("groups"):
+            self._keep(self._by_group(self._search()))
+
+    @functools.cached_property
+    def labelled_families(self) -> Block:
+        spelled = (2 * self.row_labels[:, None] + np.arange(2)).astype(np.uint32).reshape(-1)
+        return dataclasses.replace(self.families, items=spelled.take(self.families.items))
+
+    def kth_counts(self, k: int) -> Vector:
+        """The count of each group's k-th most frequent itemset, or 0 if it has fewer."""
+        families, offsets = self.families, self.family_offsets
+        order = np.lexsort((-families.counts, self._places_of(families)))
+        so_far = offsets_of(1 << run_sums(families.items & 1, families.offsets)[order])
+        reaching = np.searchsorted(so_far, so_far[offsets[:-1]] + min(k, int(so_far[-1]) + 1)) - 1
+        return np.where(reaching < offsets[1:], np.append(families.counts[order], 0)[reaching], 0)
+
+    def keep_from(self, least_counts: Vector) -> None:
+        """Drop the itemsets that are below their group's count."""
+        self._keep(self.families.where(self.families.counts >= least_counts[self._places_of(self.families)]))
+
+    def _keep(self, families: Block) -> None:
+        self.families = families
+        self.family_offsets = np.searchsorted(self._places_of(families), np.arange(len(self.min_counts) + 1))
+
+    def _named(self, wanted: tuple[object, ...]) -> Vector:
+        return np.isin(np.arange(len(self.labels)), find_labels(self.labels, wanted))
+
+    def _places_of(self, families: Block) -> Vector:
+        return self._row_places[families.items[families.offsets[:-1]] >> 1]
+
+    def _search(self) -> list[Block]:
+        bundle, query, places = self.bundle, self.query, self._row_places
+        is_required = self._named(query.require)[self.row_labels]
+        is_searched = (run_sums(is_required, self.row_offsets) == len(query.require))[places]
+        if query.target == "generators":  # an item that is in all of its group's transactions is in no generator
+            is_searched &= bundle.counts[self.row_cells] < bundle.transactions[places]
+        plain = dataclasses.replace(query, require=(), exclude=(), top_k=None)
+        found, room = [], min(MOST_HELD, self.job.work_bytes // 8)
+        for min_count in np.unique(self.min_counts[places[is_searched]]).tolist():
+            rows = np.flatnonzero(is_searched & (self.min_counts[places] == min_count))
+            miner = Miner(self.job, bundle.store_of_cells(self.row_cells[rows]), plain, min_count)
+            as_rows = (2 * rows[miner.items, None] + np.arange(2)).astype(np.uint32).reshape(-1)
+            with contextlib.closing(miner.blocks()) as blocks:
+                for block in blocks:
+                    if (room := room - block.items.nbytes - 16 * len(block)) < 0:
+                        raise TooMany
+                    block = Block(block.offsets.copy(), as_rows.take(block.items), block.counts.copy())
+                    found.append(_holding(block, is_required, len(query.require)) if query.require else block)
+        return found
+
+    def _by_group(self, blocks: list[Block]) -> Block:
+        sizes, items, counts = (
+            np.concatenate([getattr(block, name) for block in (NO_FAMILIES, *blocks)])
+            for name in ("sizes", "items", "counts")
+        )
+        blocks.clear()
+        mixed = Block(offsets_of(sizes), items, counts)
+        order = np.argsort(self._places_of(mixed).astype(np.uint16), kind="stable")
+        sizes = sizes[order]
+        return Block(offsets_of(sizes), items.take(ranges(mixed.offsets[order], sizes)), counts[order])
+
+
+def group_miners(
+    job: Job, store: GroupedStore, numbers: GroupNumbers, query: Query, threshold: Threshold
+) -> Iterator[tuple[str, Miner]]:
+    """Each group's name and its miner, in order. Every group must have transactions."""
+
+    def alone(own: Store) -> Miner:
+        return miner_for(job, own, query, threshold.count_for(own.catalog.transactions))
+
+    for bundle in in_bundles(store, numbers, job):
+        if not isinstance(bundle, Bundle):
+            yield bundle[0], alone(bundle[1])
+            continue
+        answer = _together(job, bundle, query, threshold)
+        for place, number in enumerate(bundle.numbers.tolist()):
+            miner = GroupMiner(answer, place) if answer else alone(bundle.store_of_group(place))
+            yield bundle.whole.groups.names[number], miner
+
+
+def _together(job: Job, bundle: Bundle, query: Query, threshold: Threshold) -> BundleAnswer | None:
+    """None if each group needs a miner of its own, if only to say why it cannot answer."""
+    sizes, which = np.unique(bundle.transactions, return_inverse=True)
+    lowest = np.array(list(map(threshold.count_for, sizes.tolist())), object)[which]
+    if not bundle.whole.catalog.floor <= lowest.min() <= lowest.max() < 1 << 63 or {*query.require} & {*query.exclude}:
+        return None
+    min_counts = lowest.astype(np.int64)
+    try:
+        if query.top_k is not None and query.target != "maximal":
+            min_counts = _top_k_thresholds(job, bundle, query, min_counts, query.top_k)
+        answer = BundleAnswer(job, bundle, query, min_counts)
+    except TooMany:
+        return None
+    if query.top_k is not None and query.target == "maximal":  # a higher threshold would make others maximal
+        answer.keep_from(answer.kth_counts(query.top_k))
+    return answer
+
+
+def _top_k_thresholds(job: Job, bundle: Bundle, query: Query, lowest: Vector, k: int) -> Vector:
+    """The count of each group's k-th itemset. The groups that have too few are searched again at half the count."""
+    by_count = np.append(bundle.counts[np.lexsort((-bundle.counts, bundle.places))], 0)
+    firsts, sizes = bundle.offsets[:-1], np.diff(bundle.offsets)
+    kth_items = np.where(
+        sizes >= min(k, len(by_count)), by_count.take(firsts + min(k, len(by_count)) - 1, mode="clip"), 0
+    )
+    found, tried = np.zeros_like(lowest), np.where(sizes > 0, by_count[firsts], 0) + 1
+    while not found.all():
+        tried = np.maximum(lowest, np.maximum(tried // 2, np.where(kth_items < tried, kth_items, 0)))
+        kth_counts = BundleAnswer(job, bundle, query, np.where(found, 0, tried)).kth_counts(k)
+        found = np.where(found, found, np.where((kth_counts == 0) & (tried == lowest), lowest, kth_counts))
+    return found
+
+
+def _holding(block: Block, is_required: Vector, required: int) -> Block:
+    """The itemsets that have all their group's required rows."""
+    hits = is_required[block.items >> 1]
+    block = dataclasses.replace(block, items=block.items & ~hits.astype(np.uint32))
+    return block.where(run_sums(hits, block.offsets) == required)
