@@ -12,10 +12,10 @@ import numpy as np
 from pyopencl import characterize
 
 from oclfim.core.tuning import Tuning
-from oclfim.device import Array, Device, Queue, discover, open_devices, programs, shape
+from oclfim.device import Array, Device, Queue, open_devices, programs, shape, verdicts
 from oclfim.device.opencl import cl
-from oclfim.device.selftest import check_answers
-from oclfim.device.verdicts import Rates
+from oclfim.device.selftest import check_answers, cuts_loops
+from oclfim.device.verdicts import Rates, Verdict
 from oclfim.diagnostics.check import checks
 
 
@@ -25,7 +25,7 @@ def write_whole_buffers():
 
     def write_whole(queue, array, values, start=0):
         if values.nbytes != array.buffer.size:
-            whole = queue.get(Array(array.buffer, array.buffer.size, np.dtype(np.uint8)))
+            whole = queue.get(Array(array.buffer, array.buffer.size, np.dtype(np.uint8), array.device))
             whole[start * array.dtype.itemsize :][: values.nbytes] = values.reshape(-1).view(np.uint8)
             values = whole
         return write(queue, array, values)
@@ -61,19 +61,15 @@ def use_one_thread_at_a_time():
             setattr(Queue, name, locked(method))
 
 
-def untimed_self_test(device):
-    """A simulator's own rates would cut the work into tiny launches."""
-    check_answers(device, table_size=64)
-    return Rates(1e9, 1e9, 1e9)
-
-
 def adapt_to_oclgrind(group):
     if os.environ.get("OCLGRIND_UNINITIALIZED"):
         write_whole_buffers()
     use_one_thread_at_a_time()
     characterize.nv_compute_capability = lambda _: None  # pyopencl asks every GPU, which --check-api reports
-    discover.self_test = untimed_self_test
-    shape.SHAPES["gpu"] = dataclasses.replace(shape.GPU, teams_per_unit=2, group=group)
+    verdicts.provisional[0] = Verdict(rates=Rates(1e9, 1e9, 1e9))  # a simulator's own would make tiny launches
+    shape.SHAPES["gpu"] = dataclasses.replace(
+        shape.GPU, teams_per_unit=2, deep_teams_per_unit=2, group=group, deep_group=group
+    )
 
 
 if __name__ == "__main__":
@@ -83,6 +79,8 @@ if __name__ == "__main__":
         if problem := check.problem(0, tuning):
             print(f"{check.name}: {problem}")
     [device] = open_devices(0, tuning)
-    for name in sorted(programs.kernel_names() - device.kernels_built):
+    check_answers(device, table_size=64)
+    assert not cuts_loops(device, turns=100)
+    for name in sorted(programs.kernel_names(device.shape.name) - device.kernels_built):
         print(f"no check runs {name}")
     print("finished", flush=True)

@@ -13,7 +13,12 @@ typedef struct {
 } Span;
 
 #define MAX_WIDTH 1024  // lanes in a row
+#define ENTRIES_RISE (GROUP == 1)  // within each transaction that cl/search/views.cl makes; a GPU does not sort them
 #define CHUNK const __global ulong *bitmaps, const __global ushort *tid_values, const __global Span *spans, uint width
+
+// The places in a list that are this work-item's, when `sharers` neighbouring teams go through it together.
+#define FOR_SHARE_OF_LIST(i, span, sharers) \
+    for (uint i = TEAM % (sharers) * GROUP + MEMBER; i < (span).count; i += (sharers) * GROUP)
 
 INLINE bool is_bitmap(Span span, uint width) { return span.count > 4 * width; }
 

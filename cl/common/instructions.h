@@ -11,9 +11,11 @@
 #endif
 
 typedef ulong unaligned_ulong __attribute__((aligned(1), may_alias));
+#if LANES == 8  // Mesa builds dead code too, and dies of vectors this long
 typedef uchar bytes64 __attribute__((vector_size(64), aligned(1), may_alias));
 typedef char chars64 __attribute__((vector_size(64)));
 typedef char chars32 __attribute__((vector_size(32)));
+#endif
 
 INLINE uint ones64(ulong x)
 {
@@ -131,7 +133,7 @@ INLINE ulong load_bytes(const __global uchar *at)
 #endif
 }
 
-// Bit i is set when low <= text[i] <= high, for 64 bytes.
+// Bit i is set when low <= text[i] <= high, for 64 bytes that start on a multiple of 16.
 INLINE ulong bytes_between(const __global uchar *text, uchar low, uchar high)
 {
     const uchar span = high - low;
@@ -143,8 +145,10 @@ INLINE ulong bytes_between(const __global uchar *text, uchar low, uchar high)
 #elif LANES == 1
     // A GPU would unpack a vector of bytes into a register each. The bounds are below 128, so no sum leaves its byte.
     ulong bits = 0;
+    const __global uint4 *quads = (const __global uint4 *)text;
+    const union { uint4 loaded[4]; uint each[16]; } words = {{quads[0], quads[1], quads[2], quads[3]}};
     UNROLL for (uint i = 0; i < 16; i++) {
-        const uint four = as_uint(vload4(i, text)), seven_bits = four & 0x7f7f7f7f;
+        const uint four = words.each[i], seven_bits = four & 0x7f7f7f7f;
         const uint from = seven_bits + (0x80 - low) * 0x01010101u;
         const uint past = seven_bits + (0x7f - low - span) * 0x01010101u;
         bits |= (ulong)((from & ~past & ~four & 0x80808080) * 0x00204081u >> 28) << 4 * i;

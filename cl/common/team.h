@@ -14,6 +14,8 @@
 #endif
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define CPU_KERNEL KERNEL  // only for teams of one
+#define GPU_KERNEL KERNEL  // only for larger ones
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define NONE 0xffffffffu
@@ -38,6 +40,7 @@ typedef ulong word;
 #define team_sync()
 #define team_add(at, amount) ((*(at) += (amount)) - (amount))
 #define team_or(at, bits) (*(at) |= (bits))
+#define team_max(at, value) (*(at) = max(*(at), value))
 #define team_append(list, size, value, wanted) ((list)[*(size)] = (value), *(size) += (wanted))
 #else
 #define MEMBER ((uint)get_local_id(0))
@@ -46,6 +49,7 @@ typedef ulong word;
 // Updates of 32-bit memory that only this team touches. team_add returns the old value.
 #define team_add(at, amount) atomic_add(at, amount)
 #define team_or(at, bits) atomic_or(at, bits)
+#define team_max(at, value) atomic_max(at, value)
 // The list needs one spare place, which a team of one writes to instead of branching.
 #define team_append(list, size, value, wanted) if (wanted) (list)[atomic_inc(size)] = (value)
 #endif
@@ -61,6 +65,33 @@ typedef ulong word;
 #define TAKE_TASK(task, tasks)        \
     const uint task = get_global_id(0); \
     if (task >= (tasks)) return
+
+// The sum of `value` over the work-items before this one; *total gets that over all. The whole team calls this.
+#define SCAN_RUN (GROUP < 8 ? GROUP : 8)
+#define SCAN_ROOM (GROUP + GROUP / SCAN_RUN)
+INLINE uint team_sum_before(uint value, SHARED uint *room, uint *total)
+{
+    const uint own_run = MEMBER / SCAN_RUN;
+    uint before = 0;
+    room[MEMBER] = value;
+    team_sync();
+    for (uint other = own_run * SCAN_RUN; other < MEMBER; other++) before += room[other];
+    if (MEMBER % SCAN_RUN == SCAN_RUN - 1) room[GROUP + own_run] = before + value;
+    team_sync();
+    *total = 0;
+    for (uint run = 0; run < GROUP / SCAN_RUN; run++) {
+        before += run < own_run ? room[GROUP + run] : 0;
+        *total += room[GROUP + run];
+    }
+    team_sync();
+    return before;
+}
+
+// Add to a 64-bit total that many teams share, as its two halves, since 64-bit atomics are optional.
+INLINE void add_to_shared_total(volatile __global uint *halves, uint amount)
+{
+    if (amount && atomic_add(halves, amount) + amount < amount) atomic_inc(halves + 1);
+}
 
 INLINE uint ceil_div(uint value, uint unit) { return (value + unit - 1) / unit; }
 

@@ -1,18 +1,16 @@
 // Notice a driver that cuts loops short. Mesa's llvmpipe allows a work-item 65,535 turns in all, then leaves every
 // later loop at once, and says nothing. So a work-item that can still run a short loop as it ends has lost none.
 //
-// oclfim/device/programs.py gives every kernel a Watch and a WATCH, but only on a device that was seen to do this.
+// oclfim/device/programs.py gives every kernel a Watch and this loop, but only on a device that was seen to do so.
 
 typedef struct {
     uint turns;  // of that last loop; read from memory, so that the compiler cannot do without it
     uint cut_short;
 } Watch;
 
-static inline void run_last_loop(volatile __global Watch **watch)
+static inline void run_last_loop(volatile __global Watch *watch)
 {
     uint turns = 0;
-    while (turns < (*watch)->turns) turns++;
-    if (turns < (*watch)->turns) (*watch)->cut_short = 1;
+    while (turns < watch->turns) turns++;
+    if (turns < watch->turns) watch->cut_short = 1;
 }
-
-#define WATCH volatile __global Watch *watched __attribute__((cleanup(run_last_loop))) = watch;

@@ -2,19 +2,24 @@
 //
 //   task    projection | depth | first | end | path ...    children first <= i < end of the frame that is reached
 //                                                          by opening child path[0], then path[1], and so on
-//   stack   projection | frames | next, end | ...          what a team had left when it stopped, outermost first
+//   stack   projection | frames | next, end | ...          what a team had left when it stopped, outermost first.
+//                                                          Stacks are columns, so that the host reads no spare rows.
 //
 // A launch keeps no state. A team stops when it has done its quota of work, when its output is full, or when
 // others are idle, and writes its stack. The host cuts the stacks into new tasks, for any team of any device.
+//
+// search.h has the state and its invariants, and layout.h what the host shares. `--tuning checked=1` checks bounds.
 
-#include "deep/node.h"
-
-// The launch's shared counters.
-#define TASKS_TAKEN 0
-#define TEAMS_STOPPED 1
-#define OUT_OF_ROOM 2  // an arena or a stack was too small, and the host must run the launch again
+#include "deep/panel.h"
+#include "deep/rows.h"
 
 #define POLLS 16  // times in its quota that a team looks for idle teams
+#ifndef REPAID
+#define REPAID 3  // times the work of getting to a task's frame, that a team does there before it stops for idle ones
+#endif
+#ifndef IDLE
+#define IDLE (GROUP == 1 ? 2 : 4)  // eighths of the teams that must be idle for the others to stop
+#endif
 
 typedef struct {
     const __global Projection *projections;
@@ -28,8 +33,11 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
 {
     const Projection p = batch->projections[s->task[0]];
     __global uchar *top = s->arena;
-    __global Frame *f = s->frame = take(&top, sizeof(Frame));
-    f->folded = take(&top, sizeof(uint));
+    __global Frame *f = take(&top, sizeof(Frame));
+    __global uint *folded = take(&top, sizeof(uint));
+    if (!has_room(s, top <= s->arena_end)) return;
+    s->frame = f;
+    f->folded = folded;
     f->folded[0] = 0;
     f->top = top;
     f->parent = 0;
@@ -55,94 +63,89 @@ INLINE void follow_task(SHARED Search *s)
     const bool arrived = f->depth == s->task[1];
     f->next = f->panel_first = f->panel_end = arrived ? s->task[2] : s->task[4 + f->depth];
     f->end = arrived ? s->task[3] : f->next + 1;
-    if (arrived) s->task = 0;
+    CHECK(s, f->guards <= f->next && f->next < f->end && f->end <= f->size);
+    if (!arrived) return;
+    s->task = 0;
+    s->next_poll = max(s->next_poll, min(s->work + REPAID * (s->work - s->task_began), (ulong)s->request.quota));
 }
 
-INLINE bool must_stop(SHARED Search *s, __global uint *counters)
+INLINE bool must_stop(SHARED Search *s)
 {
-    const uint longest_family = s->request.most_columns + 16;
+    const uint longest_family = s->request.most_columns + RUN_SLACK;
     if (s->families + MOST_FAMILIES > s->request.family_room ||
         s->items + MOST_FAMILIES * longest_family > s->request.item_room)
         return true;
     if (s->work < s->next_poll || !s->advanced) return false;
-    s->next_poll = s->work + s->request.quota / POLLS;
-    return s->work >= s->request.quota || 4 * atomic_or(counters + TEAMS_STOPPED, 0) >= TEAMS;
+    s->next_poll = s->work + min(s->work, (ulong)s->request.quota / POLLS);
+    return s->work >= s->request.quota || 8 * atomic_or(&s->progress->teams_stopped, 0) >= IDLE * TEAMS;
 }
 
 INLINE void write_stack(SHARED Search *s, __global uint *stack)
 {
-    stack[1] = s->frame ? s->frame->depth + 1 : 0;
+    atomic_max(&s->progress->most_frames, stack[TEAMS] = s->frame ? s->frame->depth + 1 : 0);
     for (const __global Frame *f = s->frame; f; f = f->parent) {
-        stack[2 + 2 * f->depth] = f->next;
-        stack[3 + 2 * f->depth] = f->end;
+        stack[(2 + 2 * f->depth) * TEAMS] = f->next;
+        stack[(3 + 2 * f->depth) * TEAMS] = f->end;
     }
 }
 
-// Leader: go on until there is work for the team, which is a new frame or a new panel, or until the launch is over.
-INLINE void advance(SHARED Search *s, const Batch *batch, const __global uint *tasks, __global uint *counters,
-                    __global uint *stack)
+// Leader: go on until there is work for the team, which is a frame, a panel, a leaf or picking, or until it must stop.
+INLINE void advance(SHARED Search *s, const Batch *batch, const __global uint *tasks, __global uint *stack)
 {
-    s->pushed = s->examined = s->squeezing = false;
-    while (!s->pushed) {
+    s->pushed = s->examined = s->squeezing = s->counting = false;
+    s->leaf.members = 0;
+    while (!s->pushed && !s->done && !(GROUP > 1 && s->leaf.members)) {
         __global Frame *f = s->frame;
         if (f && f->next == f->end) {
             s->frame = f->parent;
-            continue;
-        }
-        if (!s->task && must_stop(s, counters)) break;
-        if (!f) {
-            const uint number = atomic_inc(counters + TASKS_TAKEN);
-            if (number >= s->request.task_count) break;
+        } else if (!s->task && !s->picking && must_stop(s)) {
+            s->done = true;
+        } else if (!f) {
+            const uint number = atomic_inc(&s->progress->tasks_taken);
+            s->done = number >= s->request.task_count;
+            if (s->done) return;
             s->task = tasks + number * s->request.task_size;
+            s->task_began = s->work;
             stack[0] = s->task[0];
             begin_task(s, batch);
             if (s->task[1] == 0) s->task = 0;
-            continue;
+        } else if ((f->next >= f->panel_end && !children_are_last(s, f)) || hand_picking_over(s)) {
+            return;
+        } else {
+            s->advanced |= !s->task;
+            open_child(s, s->task != 0);
         }
-        if (f->next >= f->panel_end && !children_are_last(s, f)) return;
-        if (f->top + child_bytes(f) > s->arena_end || 2 * f->depth + 6 > s->request.stack_size) {
-            atomic_inc(counters + OUT_OF_ROOM);
-            break;
-        }
-        s->advanced |= !s->task;
-        open_child(s, s->task != 0);
     }
-    s->done = !s->pushed;
 }
 
-// Leader: choose the children whose counts the team works out next.
-INLINE void plan_panel(SHARED Search *s)
-{
-    __global Frame *f = s->frame;
-    f->panel_first = f->next;
-    f->panel_end = children_are_last(s, f) ? f->next : min(f->next + TILE, f->end);
-    s->work += (f->size - (CONDENSED ? 0 : f->next)) / TILE * (f->words + 2);
-}
-
+// The start of the arena holds the team's working arrays. `begin_task` finds out whether they fit.
 INLINE void set_up(SHARED Search *s, const Request *request, __global uchar *arena)
 {
-    const uint columns = request->most_columns + 32;
+    const uint columns = request->most_columns + 2 * RUN_SLACK;
     s->request = *request;
     s->arena_end = arena + request->arena_bytes;
     s->path = take(&arena, columns * sizeof(uint));
-    s->leaf = LISTING ? take(&arena, columns * sizeof(uint)) : s->path;
+    s->leaf_path = LISTING ? take(&arena, columns * sizeof(uint)) : s->path;
     s->picked = take(&arena, columns * sizeof(uint));
     s->keys = take(&arena, columns * sizeof(count_t));
     s->kept = take(&arena, request->most_lanes * sizeof(ulong));
     s->common = take(&arena, request->most_lanes * sizeof(ulong));
+    s->sources = take(&arena, GROUP == 1 ? 0 : request->most_lanes * sizeof(uint));
+    s->perfect = take(&arena, GROUP == 1 ? 0 : columns * sizeof(uint));
     s->arena = arena;
     s->frame = 0;
     s->task = 0;
     s->work = s->families = s->items = 0;
-    s->next_poll = request->quota / POLLS;
-    s->advanced = s->done = false;
+    s->next_poll = request->first_poll;
+    s->advanced = s->done = s->picking = false;
 }
 
-// Each team reports its families and items in `produced`, and adds what it only counted to `tally`.
+// Each team lists families in its own stretch of the three arrays. What it only counted is added to `tally`, whose
+// cells are 64 bits wide.
 KERNEL search(const __global Request *shared_request, const __global Projection *projections,
               const __global uint *items, const __global uint *slots, const __global count_t *counts,
               const __global ulong *lanes, const __global ulong *shifts, const __global uint *tasks,
-              __global uchar *arenas, __global uint *counters, __global uint *stacks, __global uint2 *produced,
+              __global uchar *arenas, __global Progress *progress, __global uint *stacks, __global Report *reports,
               __global uint *family_sizes, __global uint *family_items, __global count_t *family_counts,
               __global uint *tally)
 {
@@ -150,45 +153,78 @@ KERNEL search(const __global Request *shared_request, const __global Projection 
     SHARED Search *s = &state;
     const Request request = *shared_request;
     const Batch batch = {projections, items, slots, counts, lanes, shifts};
-    __global uint *stack = stacks + TEAM * request.stack_size;
+    __global uint *stack = stacks + TEAM;
     if (LEADER) {
         set_up(s, &request, arenas + TEAM * request.arena_bytes);
+        s->progress = progress;
         s->family_sizes = family_sizes + TEAM * request.family_room;
         s->family_counts = family_counts + TEAM * request.family_room;
         s->family_items = family_items + TEAM * request.item_room;
     }
     TEAM_FOR(i, 0, LISTING ? 0 : TALLY_REQUIRED * TALLY_OPTIONAL) s->tally[i] = 0;
+    TEAM_FOR(i, 0, GROUP / 2 * CELLS) s->leaf_counts[i] = 0;
     team_sync();
 
-    // Every member reaches every barrier: the steps between them are what is conditional.
+    // Every work-item reaches every barrier: the steps between them are what is conditional.
     while (true) {
-        if (LEADER) advance(s, &batch, tasks, counters, stack);
+        if (LEADER) advance(s, &batch, tasks, stack);
         team_sync();
         if (s->done) break;
+#if GROUP > 1
+        const bool at_leaf = s->leaf.members, picking = s->picking;
+        if (at_leaf) count_leaf(s);
+        if (picking) pick_run(s, false);
+#else
+        const bool at_leaf = false, picking = false;
+#endif
         if (s->pushed) {
             sort_columns(s);
             make_mask(s);
         }
         team_sync();
-        if (LEADER) {
+#if GROUP > 1
+        if (at_leaf) report_shared_tiles(s);
+        if (picking) pick_run(s, true);
+#endif
+        if (LEADER && !at_leaf && !picking) {
             if (s->examined) plan_frame(s);
             if (s->pushed) follow_task(s);
             plan_panel(s);
         }
         team_sync();
-        const bool counting = s->frame->panel_end > s->frame->panel_first;
-        if (s->squeezing) squeeze_rows(s);
-        if (counting) clear_panel(s);
+        if (s->squeezing) begin_squeeze(s);
+        if (s->squeezing && GROUP > 1) find_sources(s, false);
+        if (s->counting) clear_panel(s);
         team_sync();
-        if (counting) count_panel(s);
+        if (s->squeezing && GROUP > 1) find_sources(s, true);
+        team_sync();
+        if (s->squeezing) squeeze_rows(s);
+        team_sync();
+        if (s->counting) count_panel(s);
         team_sync();
     }
 
     if (LEADER) {
         write_stack(s, stack);
-        produced[TEAM] = (uint2)(s->families, s->items);
-        atomic_inc(counters + TEAMS_STOPPED);
+        reports[TEAM] = (Report){s->families, s->items, min(s->work, (ulong)UINT_MAX)};
+        atomic_inc(&progress->teams_stopped);
     }
-    TEAM_FOR(i, 0, LISTING ? 0 : TALLY_REQUIRED * TALLY_OPTIONAL)
-        if (s->tally[i]) atomic_add(tally + i, s->tally[i]);
+    TEAM_FOR(i, 0, LISTING ? 0 : TALLY_REQUIRED * TALLY_OPTIONAL) add_to_shared_total(tally + 2 * i, s->tally[i]);
+}
+
+// Put what some teams of the search have listed end to end, so that nothing else goes to the host. The families of
+// team first_team + TEAM start at starts[TEAM].x, and their items at starts[TEAM].y.
+KERNEL pack_families(const __global Request *request, uint first_team, const __global uint2 *starts,
+                     const __global uint *family_sizes, const __global uint *family_items,
+                     const __global count_t *family_counts, __global uint *sizes, __global uint *items,
+                     __global count_t *counts)
+{
+    const uint2 start = starts[TEAM], amount = starts[TEAM + 1] - start;
+    const uint first_family = (first_team + TEAM) * request->family_room;
+    family_items += (first_team + TEAM) * request->item_room;
+    TEAM_FOR(i, 0, amount.x) {
+        sizes[start.x + i] = family_sizes[first_family + i];
+        counts[start.x + i] = family_counts[first_family + i];
+    }
+    TEAM_FOR(i, 0, amount.y) items[start.y + i] = family_items[i];
 }

@@ -7,13 +7,16 @@
 //
 // A frame does not copy its rows. It has a mask, the transactions that hold its itemset, over the rows of
 // an ancestor, until so few transactions matter that squeezing them into new rows pays.
+//
+// Invariants:
+// - A task names a frame by the places of its ancestors, so a frame's columns and their order depend on counts alone,
+//   and never on the device's shape, its arena, or whether rows were squeezed.
+// - Frames lie in the team's arena like a stack. Nothing is written there before `take` has found room for it.
+// - Only the leader changes a Search or the fields of a Frame, but for the sums that say `team_add`.
 
-#include "deep/projection.h"
 #include "common/tile.h"
+#include "deep/squeeze.h"
 
-#define ALL 0
-#define CLOSED 1
-#define MAXIMAL 2
 #ifndef TARGET
 #define TARGET ALL
 #endif
@@ -23,9 +26,21 @@
 #define CONDENSED (TARGET != ALL)
 #define FOLDS(columns) (CONDENSED ? (columns) + TILE : 1)  // all members have the same folded count; guards differ
 
+#define STACK_SIZE(frames) (2 + 2 * (frames))  // see deep.cl
 #define MAX_OPTIONAL 8  // in a listed family, which is then at most 256 lines
-#define TALLY_REQUIRED 32
-#define TALLY_OPTIONAL 64
+
+// Leaves. A team of one finishes them as it opens them. A GPU's team counts thousands of subsets at once.
+#define SMALL_LEAF (LISTING || GROUP > 1 ? 4 : 6)  // members; at most 6, for MOST_FAMILIES
+#define LARGEST_LEAF (LISTING || GROUP == 1 ? SMALL_LEAF : 14)
+#define LEAF_ROOM (LARGEST_LEAF < 6 ? 6 : LARGEST_LEAF)
+
+// Work is counted in words of a tile. A GPU's leader is slow, and its team stands still meanwhile.
+#define LEADER_WORK(steps) ((steps) * (GROUP == 1 ? 1 : 2 * GROUP))
+
+#ifndef CHECKED
+#define CHECKED 0  // 1: check the bounds of arrays, and report the line that fails
+#endif
+#define CHECK(s, condition) (CHECKED && !(condition) ? (void)atomic_max(&(s)->progress->failed_check, __LINE__) : (void)0)
 
 typedef struct Frame {
     __global struct Frame *parent;
@@ -43,34 +58,54 @@ typedef struct Frame {
     uint path_size, optional, depth;
 } Frame;
 
-// What the host asks for, and the room that each team has. Sizes are in elements unless they say bytes.
+// What a child makes of its parent's columns.
 typedef struct {
-    ulong min_count, arena_bytes, quota;
-    uint shortest, longest;
-    uint most_columns, most_lanes;  // of any projection
-    uint task_count, task_size, stack_size, family_room, item_room, unused;
-} Request;
+    uint size, guards;  // of `picked`
+    uint aside;         // perfect extensions, which go on the path instead
+    bool covered;       // a guard occurs wherever the child does, so its closed supersets are all in another branch
+} Picks;
+
+// A child with so few members that the count of every subset of them is worked out, without frames.
+typedef struct {
+    uint members;  // 0 when there is no leaf to finish; they are the first of the Search's `picked`
+    uint slot, member_slots[LEAF_ROOM];
+    uint path_size, optional;
+} Leaf;
 
 typedef struct {
     Request request;
-    __global Frame *frame;
+    __global Progress *progress;
+    __global Frame *frame;  // the innermost
     __global uchar *arena, *arena_end;
-    __global uint *path;     // the itemset of the child being opened
-    __global uint *leaf;     // and one below it
-    __global uint *picked;   // the parent's columns that a new frame keeps
-    __global count_t *keys;  // and their counts
-    __global word *kept, *common;
+    __global uint *path;       // the itemset of the child being opened
+    __global uint *leaf_path;  // and one below it
+    __global uint *picked;     // the parent's columns that a new frame keeps; while it is squeezed, its old slots
+    __global count_t *keys;    // and their counts
+    __global word *kept;       // of a new frame's transactions, those that tell some itemsets below it from others
+    __global word *common;     // and those that hold every member
+    __global uint *sources;    // on a GPU: for each word of squeezed rows, the first bit of the old ones that it takes
+    __global uint *perfect;    // on a GPU: the perfect extensions that the team has picked
     const __global word *shifts;
-    const __global uint *task;
+    const __global uint *task;  // while the team is on its way to the task's frame
     __global uint *family_sizes, *family_items;
     __global count_t *family_counts;
-    ulong work, next_poll;
+    ulong work, next_poll, task_began;
     uint families, items, kept_count, common_count;
-    bool pushed, examined, squeezing, advanced, done;
+    Leaf leaf;
+    Picks picks;
+    bool picking;    // the team is to pick the next child's columns, or has just done so
+    bool pushed;     // there is a new frame to fill in
+    bool examined;   // whose `kept` and `common` are wanted
+    bool squeezing;  // and whose rows are to be squeezed
+    bool counting;   // the innermost frame has a new panel to count
+    bool advanced;   // this launch has opened a child that no launch had, so it may stop
+    bool done;
+    uint4 of_run[GROUP];  // what each work-item has found in its run of columns or words
+    uint leaf_counts[GROUP == 1 ? 1 : GROUP / 2 * CELLS];  // all zero between leaves
     uint tally[LISTING ? 1 : TALLY_REQUIRED * TALLY_OPTIONAL];
 } Search;
 
-// Columns and items are handled in runs: a vector on a CPU, and one at a time on a GPU, whose members are scalar.
+// Columns and items are handled in runs: a vector on a CPU, and one at a time on a GPU.
 #if LANES == 8
 #define RUN 16u
 #if WIDE
@@ -81,7 +116,6 @@ typedef uint16 count_run __attribute__((aligned(4)));
 typedef uint16 uint_run __attribute__((aligned(4)));
 #define PLACES (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 #define truth(comparison) as_uint16(convert_int16(comparison))  // all ones where it holds
-#define places_where(comparison) true_lanes(convert_int16(comparison))
 #define moved_up(first, run) (uint16)(first, run.s012, run.s3456, run.s789abcde)
 #define last_of(run) run.sf
 #else
@@ -90,19 +124,25 @@ typedef count_t count_run;
 typedef uint uint_run;
 #define PLACES 0u
 #define truth(comparison) (-(uint)(comparison))
-#define places_where(comparison) (uint)(comparison)
 #define moved_up(first, run) first
 #define last_of(run) run
 #endif
 #define counts_at(at) (*(const __global count_run *)(at))
 #define uints_at(at) (*(__global uint_run *)(at))
 
-// Take whole cache lines from an arena.
+// Take whole cache lines from an arena. The caller must ask `has_room` before it writes to them.
 INLINE __global void *take(__global uchar **top, ulong bytes)
 {
     __global uchar *start = *top;
     *top += (bytes + 63) & ~63UL;
     return start;
+}
+
+// End the launch if something does not fit.
+INLINE bool has_room(SHARED Search *s, bool fits)
+{
+    if (!fits) atomic_inc(&s->progress->out_of_room), s->done = true;
+    return fits;
 }
 
 // Copy an itemset of `size` items with one more. Listed itemsets stay sorted, at the cost of a few vector operations.
@@ -130,6 +170,7 @@ INLINE void emit(SHARED Search *s, const __global uint *path, uint size, uint op
         s->tally[required * TALLY_OPTIONAL + optional]++;
         return;
     }
+    CHECK(s, s->families < s->request.family_room && s->items + size + RUN <= s->request.item_room);
     for (uint i = 0; i < size; i += RUN) uints_at(s->family_items + s->items + i) = uints_at(path + i);
     s->items += size;
     s->family_sizes[s->families] = size;

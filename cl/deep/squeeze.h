@@ -1,8 +1,8 @@
 // Squeezing: keep only some transactions of a bitmap's rows, and close the gaps. Their order does not matter, as long
 // as it is the same in every row.
 //
-//   keep   1 0 1 1 0 0 1       A CPU goes along a few rows at a time. A GPU gives each work-item one lane of all
-//   row    a b c d e f g  ->   the rows, and a place in the target that it has claimed with an atomic.
+//   keep   1 0 1 1 0 0 1       A CPU goes along a few rows at a time. A work-item of a GPU either makes one lane
+//   row    a b c d e f g  ->   of a few rows, or adds one lane of every row at a place that it has claimed.
 //          a c d g
 
 #include "common/instructions.h"
@@ -46,6 +46,23 @@ INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulon
     UNROLL for (uint r = 0; r < SQUEEZED; r++) targets[r][lane] = partial[r];
 }
 #else
+// Make one lane of each target, from the kept bits of its source. It starts in lane first / 64 of the source, after
+// first % 64 of the bits that are kept there.
+INLINE void squeeze_one_lane(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint first, uint width,
+                             __global ulong *targets[SQUEEZED])
+{
+    ulong lanes[SQUEEZED] = {0}, moves[STEPS];
+    for (uint w = first / 64, skipped = first % 64, filled = 0; w < width && filled < 64; w++, skipped = 0) {
+        const ulong mask = keep[w];
+        if (!mask) continue;
+        plan_moves(mask, moves);
+        UNROLL for (uint r = 0; r < SQUEEZED; r++)
+            lanes[r] |= apply_moves(sources[r][w] & mask, moves) >> skipped << filled;
+        filled += ones64(mask) - skipped;
+    }
+    UNROLL for (uint r = 0; r < SQUEEZED; r++) *targets[r] = lanes[r];
+}
+
 // One lane's part in a squeeze.
 typedef struct {
     ulong keep, moves[STEPS];

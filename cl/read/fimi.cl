@@ -1,7 +1,7 @@
 // Split FIMI text into tokens and lines, 64 bytes at a time.
 //
 //   text     1 2 _ 7 \n 3 0 _ _ 4 \n     A work-item takes a segment of the text, and owns the tokens that
-//   starts   1 . . 1 .  1 . . . 1 .      start in it. `measure` counts them, the host adds the counts up,
+//   starts   1 . . 1 .  1 . . . 1 .      start in it. `measure` counts them, `add_up` sums the counts,
 //   breaks   . . . . 1  . . . . . 1      and `parse` writes each token and line to its final place.
 
 #include "read/tokens.h"
@@ -25,13 +25,23 @@ INLINE Marks mark(const __global uchar *at, ulong blanks_before)
 
 INLINE ulong blank_before(const __global uchar *text, uint at) { return at == 0 || text[at - 1] <= ' ' ? ~0UL : 0; }
 
-// Per segment: its tokens, its line breaks, and whether it holds a control character.
-KERNEL measure(uint segments, const __global uchar *text, uint size, uint segment_size, __global uint *found)
+// What a block of text holds. The host starts it as zeros, and reads this declaration.
+typedef struct {
+    uint tokens, lines;
+    uint controls;  // 1 if there is a control character
+    uint largest;   // code
+} Contents;
+
+#define BLOCK const __global uchar *text, uint size, uint segment_size
+#define SEGMENT_START min(size, (uint)get_global_id(0) * segment_size)
+
+// Count the tokens and the line breaks of each team, and those before each segment within its team.
+KERNEL measure(BLOCK, __global uint2 *before_segment, __global uint2 *of_team, __global Contents *contents)
 {
-    TAKE_TASK(segment, segments);
-    const uint first = segment * segment_size, end = min(size, first + segment_size);
+    SHARED uint room[SCAN_ROOM];
+    const uint first = SEGMENT_START, end = min(size, first + segment_size);
     Marks marks = {blank_before(text, first), 0, 0};
-    uint tokens = 0, lines = 0;
+    uint tokens = 0, lines = 0, team_tokens, team_lines;
     ulong controls = 0;
     for (uint at = first; at < end; at += STEP) {
         marks = mark(text + at, marks.blanks);
@@ -39,9 +49,37 @@ KERNEL measure(uint segments, const __global uchar *text, uint size, uint segmen
         lines += ones64(marks.breaks);
         controls |= bytes_between(text + at, 0, ' ' - 1) & ~bytes_between(text + at, '\t', '\r');
     }
-    found[segment] = tokens;
-    found[segments + segment] = lines;
-    found[2 * segments + segment] = controls != 0;
+    if (controls) atomic_or(&contents->controls, 1);
+    tokens = team_sum_before(tokens, room, &team_tokens);
+    lines = team_sum_before(lines, room, &team_lines);
+    before_segment[get_global_id(0)] = (uint2)(tokens, lines);
+    if (LEADER) of_team[TEAM] = (uint2)(team_tokens, team_lines);
+}
+
+// One team: replace each team's counts with the sum of those before it.
+KERNEL add_up(uint teams, __global uint2 *of_team, __global Contents *contents)
+{
+    SHARED uint room[SCAN_ROOM];
+    const uint first = part_start(teams, MEMBER, GROUP), end = part_start(teams, MEMBER + 1, GROUP);
+    uint2 sum = 0;
+    uint tokens, lines;
+    for (uint team = first; team < end; team++) sum += of_team[team];
+    sum.x = team_sum_before(sum.x, room, &tokens);
+    sum.y = team_sum_before(sum.y, room, &lines);
+    for (uint team = first; team < end; team++) {
+        const uint2 own = of_team[team];
+        of_team[team] = sum;
+        sum += own;
+    }
+    if (LEADER) contents->tokens = tokens, contents->lines = lines;
+}
+
+// The eight bytes at a position, from whole 32-bit words: a GPU would otherwise load them one by one.
+INLINE ulong load_head(const __global uchar *text, uint position)
+{
+    const __global uint *words = (const __global uint *)text + position / 4;
+    const uint skipped = position % 4 * 8;
+    return upsample(words[1], words[0]) >> skipped | (ulong)words[2] << 1 << (63 - skipped);
 }
 
 // Turn the held tokens into codes, and return the largest.
@@ -63,18 +101,23 @@ INLINE uint convert(const ulong *heads, const uint *positions, uint held, __glob
     return top;
 }
 
-// Write the code of every token, the number of tokens up to each line break, and each segment's largest code.
-KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_size, const __global uint *first_token,
-             const __global uint *first_line, __global uint *codes, __global uint *line_ends, __global uint *largest)
+// Write the code of every token, and the number of tokens up to each line break. The host had to guess how many there
+// are: if either does not fit its room, nothing is written.
+KERNEL parse(BLOCK, const __global uint2 *before_segment, const __global uint2 *before_team, uint code_room,
+             uint line_room, __global uint *codes, __global uint *line_ends, __global Contents *contents)
 {
-    TAKE_TASK(segment, segments);
-    const uint first = segment * segment_size, end = min(size, first + segment_size);
+    SHARED uint team_top;
+    const bool fits = contents->tokens <= code_room && contents->lines <= line_room;
+    const uint first = SEGMENT_START, end = fits ? min(size, first + segment_size) : first;
+    const uint2 before = before_team[TEAM] + before_segment[get_global_id(0)];
+    if (LEADER) team_top = 0;
+    team_sync();
 #if LANES == 8
     ulong heads[HELD + STEP / 2 + LANES] = {0};
     uint positions[HELD + STEP / 2 + LANES] = {0};
 #endif
     Marks marks = {blank_before(text, first), 0, 0};
-    uint written = first_token[segment], line = first_line[segment], held = 0, top = 0;
+    uint written = before.x, line = before.y, held = 0, top = 0;
 
     for (uint at = first; at < end; at += STEP) {
         marks = mark(text + at, marks.blanks);
@@ -85,7 +128,7 @@ KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_
         // A GPU would keep held tokens in slow memory, and gains nothing by converting them together.
         for (ulong starts = marks.starts; starts; starts &= starts - 1) {
             const uint position = at + lowest_bit(starts);
-            top = max(top, codes[written++] = token_codes(load_bytes(text + position), position, FIRST_PRINTABLE));
+            top = max(top, codes[written++] = token_codes(load_head(text, position), position, FIRST_PRINTABLE));
         }
 #else
         // Whole groups of LANES make the loop predictable. What lies past the last token is overwritten.
@@ -106,5 +149,7 @@ KERNEL parse(uint segments, const __global uchar *text, uint size, uint segment_
         }
 #endif
     }
-    largest[segment] = top;
+    team_max(&team_top, top);
+    team_sync();
+    if (LEADER) atomic_max(&contents->largest, team_top);
 }

@@ -30,21 +30,31 @@ typedef count_t counters;
 #endif
 #define STRIPS (BLOCK_UINTS / STRIP_UINTS)
 
-// Set the bits of partners first_row <= r < end_row. A task is one strip of one range of transactions.
+#if GROUP == 1
+// Set the bits of partners first_row <= r < end_row. A task is a range of transactions.
 KERNEL fill_block(uint tasks, const __global ushort *lists, const __global Span *spans, uint first_row, uint end_row,
                   uint transactions, __global uint *block)
 {
     TAKE_TASK(task, tasks);
-    const uint range = task / STRIPS, own = task % STRIPS;
-    const uint first = part_start(transactions, range, tasks / STRIPS);
-    const uint end = part_start(transactions, range + 1, tasks / STRIPS);
-    for (uint t = first; t < end; t++) ((__global strip *)block)[t * STRIPS + own] = 0;
-    for (uint p = own; p < end_row - first_row; p += STRIPS) {
+    const uint first = part_start(transactions, task, tasks), end = part_start(transactions, task + 1, tasks);
+    for (uint t = first; t < end; t++) ((__global strip *)block)[t] = 0;
+    for (uint p = 0; p < end_row - first_row; p++) {
         const Span part = span_within(lists, spans[first_row + p], first, end, transactions);
         for (uint i = 0; i < part.count; i++)
             block[lists[part.start + i] * BLOCK_UINTS + p % BLOCK_UINTS] |= 1u << p / BLOCK_UINTS;
     }
 }
+#else
+// The same on a GPU, in a block of zeros, with `sharers` teams for each partner from first_row on.
+KERNEL fill_block(const __global ushort *lists, const __global Span *spans, uint first_row, uint sharers,
+                  __global uint *block)
+{
+    const uint p = TEAM / sharers;
+    const Span span = spans[first_row + p];
+    FOR_SHARE_OF_LIST(i, span, sharers)
+        atomic_or(block + lists[span.start + i] * BLOCK_UINTS + p % BLOCK_UINTS, 1u << p / BLOCK_UINTS);
+}
+#endif
 
 // Add a and b to a plane, and return the carries.
 INLINE strip carry_save(strip *plane, strip a, strip b)

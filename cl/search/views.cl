@@ -21,6 +21,7 @@ KERNEL as_bitmaps(CHUNK, uint rows, uint first_lane, uint lanes, uint stride, __
     }
 }
 
+#if GROUP == 1
 // Every row as a TID list, at the place that `list_spans` gives it.
 KERNEL as_lists(CHUNK, uint rows, const __global Span *list_spans, __global ushort *lists)
 {
@@ -37,49 +38,68 @@ KERNEL as_lists(CHUNK, uint rows, const __global Span *list_spans, __global usho
 }
 
 // Rows first_row <= r < end_row in horizontal form: transaction t holds entries[bounds[t].x] up to
-// entries[bounds[t].y], by rising row. Each team takes a range of transactions.
-KERNEL as_transactions(const __global ushort *lists, const __global Span *spans, uint first_row, uint end_row,
-                       uint transactions, uint first_entry, __global uint2 *bounds, __global uint *entries)
+// entries[bounds[t].y], by rising row. Each work-item takes a range of transactions.
+CPU_KERNEL as_transactions(const __global ushort *lists, const __global Span *spans, uint first_row, uint end_row,
+                           uint transactions, uint first_entry, __global uint2 *bounds, __global uint *entries)
 {
-    SHARED uint entries_before;
-    __global uint *ends = (__global uint *)bounds + 1;  // ends[2 * t] is bounds[t].y
     const uint first = part_start(transactions, TEAM, TEAMS), end = part_start(transactions, TEAM + 1, TEAMS);
-    if (LEADER) entries_before = first_entry;
-    TEAM_FOR(t, first, end) bounds[t] = 0;
-    team_sync();
+    __global uint *ends = (__global uint *)bounds + 1;  // ends[2 * t] is bounds[t].y
+    for (uint t = first; t < end; t++) bounds[t] = 0;
 
-    uint before = 0;
-    TEAM_FOR(row, first_row, end_row) {
+    uint start = first_entry;
+    for (uint row = first_row; row < end_row; row++) {
         const Span part = span_within(lists, spans[row], first, end, transactions);
-        before += part.start - spans[row].start;
-        for (uint i = 0; i < part.count; i++) (void)team_add(ends + 2 * lists[part.start + i], 1);
+        start += part.start - spans[row].start;
+        for (uint i = 0; i < part.count; i++) ends[2 * lists[part.start + i]]++;
     }
-    (void)team_add(&entries_before, before);
-    team_sync();
-
-    if (LEADER) {
-        for (uint t = first, start = entries_before; t < end; t++) {
-            const uint size = bounds[t].y;
-            bounds[t] = start;
-            start += size;
-        }
+    for (uint t = first; t < end; t++) {
+        const uint size = bounds[t].y;
+        bounds[t] = start;
+        start += size;
     }
-    team_sync();
-
-    TEAM_FOR(row, first_row, end_row) {
+    for (uint row = first_row; row < end_row; row++) {
         const Span part = span_within(lists, spans[row], first, end, transactions);
-        for (uint i = 0; i < part.count; i++) entries[team_add(ends + 2 * lists[part.start + i], 1)] = row;
+        for (uint i = 0; i < part.count; i++) entries[ends[2 * lists[part.start + i]]++] = row;
     }
-#if GROUP > 1
-    // Members worked on neighbouring rows at once, so each transaction is only nearly in order.
-    team_sync();
-    TEAM_FOR(t, first, end) {
-        for (uint i = bounds[t].x + 1; i < bounds[t].y; i++) {
-            const uint row = entries[i];
-            uint at = i;
-            for (; at > bounds[t].x && entries[at - 1] > row; at--) entries[at] = entries[at - 1];
-            entries[at] = row;
-        }
-    }
-#endif
 }
+#else
+// The same on a GPU, with a team for each row. Nothing there needs the TIDs of a list to rise.
+KERNEL as_lists(CHUNK, uint rows, const __global Span *list_spans, __global ushort *lists)
+{
+    SHARED uint room[SCAN_ROOM];
+    const Span span = spans[TEAM];
+    const uint lanes = is_bitmap(span, width) ? width : 0;
+    __global ushort *target = lists + list_spans[TEAM].start;
+    TEAM_FOR(i, 0, lanes ? 0 : span.count) target[i] = tid_values[span.start + i];
+    uint own = 0, total;
+    TEAM_FOR(w, 0, lanes) own += ones64(bitmaps[span.start + w]);
+    target += team_sum_before(own, room, &total);
+    TEAM_FOR(w, 0, lanes)
+        for (ulong bits = bitmaps[span.start + w]; bits; bits &= bits - 1) *target++ = 64 * w + lowest_bit(bits);
+}
+
+// A GPU makes the horizontal form in three steps, and leaves transactions and their entries in any order. This is the
+// first, which counts each transaction's entries in bounds[t].y, and the last, which writes them.
+GPU_KERNEL spread_entries(const __global ushort *lists, const __global Span *spans, uint first_row, uint sharers,
+                          uint writing, __global uint *bounds, __global uint *entries)
+{
+    const uint row = first_row + TEAM / sharers;
+    const Span span = spans[row];
+    FOR_SHARE_OF_LIST(i, span, sharers) {
+        const uint at = atomic_inc(bounds + 2 * lists[span.start + i] + 1);
+        if (writing) entries[at] = row;
+    }
+}
+
+// The second gives each transaction its room.
+GPU_KERNEL place_transactions(uint transactions, uint first_entry, __global uint *used, __global uint2 *bounds)
+{
+    SHARED uint room[SCAN_ROOM], team_start;
+    const uint t = get_global_id(0);
+    uint total;
+    const uint before = team_sum_before(t < transactions ? bounds[t].y : 0, room, &total);
+    if (LEADER) team_start = first_entry + atomic_add(used, total);
+    team_sync();
+    if (t < transactions) bounds[t] = team_start + before;
+}
+#endif

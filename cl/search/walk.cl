@@ -2,22 +2,24 @@
 //
 //   occurrences   prefix 0 | o o o      One pass gathers this table from every chunk. An occurrence points
 //                 prefix 1 | o o        at the entries of one transaction that holds the prefix. The entries
-//   entries       2 5 9 | 0 5 | ...     are rows, in rising order, so a walk ends when it reaches the prefix.
+//   entries       2 5 9 | 0 5 | ...     are rows. Where they rise, a walk ends when it reaches the prefix.
 
 #include "common/chunk.h"
 
 #define SIZE_BITS 26  // an occurrence is its first entry, and its number of entries below its weight's shift
 #define AHEAD 12      // occurrences between fetching a transaction and walking it
 
+#define ROWS_IN_TURN (GROUP == 1 ? 64 : 1)  // neighbours that one team takes; a CPU's cores then share no cache line
+
 // Record the occurrences of rows from first_row on, in this chunk, from their places in `next`.
 KERNEL add_occurrences(const __global ushort *lists, const __global Span *spans, uint first_row, uint rows,
                        const __global uint2 *bounds, uint shift, const __global uint *next, __global uint2 *occurrences)
 {
-    for (uint block = 64 * TEAM; block < rows; block += 64 * TEAMS) {
-        TEAM_FOR(prefix, block, min(rows, block + 64)) {
+    for (uint block = ROWS_IN_TURN * TEAM; block < rows; block += ROWS_IN_TURN * TEAMS) {
+        for (uint prefix = block; prefix < min(rows, block + ROWS_IN_TURN); prefix++) {
             const Span span = spans[first_row + prefix];
             __global uint2 *target = occurrences + next[prefix];
-            for (uint i = 0; i < span.count; i++) {
+            TEAM_FOR(i, 0, span.count) {
                 const uint2 bound = bounds[lists[span.start + i]];
                 target[i] = (uint2)(bound.x, (bound.y - bound.x) | shift << SIZE_BITS);
             }
@@ -61,8 +63,9 @@ KERNEL count_partners(const __global uint2 *occurrences, const __global uint *of
             fetch_soon(entries + occurrences[min(i + AHEAD, offsets[end] - 1)].x);
             const uint2 occurrence = occurrences[i];
             const uint stop = occurrence.x + occurrence.y % (1u << SIZE_BITS);
-            for (uint at = occurrence.x; at < stop && entries[at] < first_row + p; at++) {
+            for (uint at = occurrence.x; at < stop && (!ENTRIES_RISE || entries[at] < first_row + p); at++) {
                 const uint partner = entries[at];
+                if (!ENTRIES_RISE && partner >= first_row + p) continue;
                 team_append(touched, &touched_count, partner, add_first(table + partner, occurrence.y >> SIZE_BITS));
             }
         }

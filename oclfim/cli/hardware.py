@@ -8,7 +8,7 @@ from oclfim.cli.parser import Parser
 from oclfim.core.errors import DeviceError
 from oclfim.core.sizes import format_size
 from oclfim.core.tuning import Tuning
-from oclfim.device import DeviceReport, list_devices, open_devices, programs
+from oclfim.device import DeviceReport, device_errors, list_devices, open_devices, programs
 from oclfim.device.discover import install_advice
 from oclfim.device.opencl import cl
 
@@ -16,7 +16,8 @@ from oclfim.device.opencl import cl
 def devices(arguments: Sequence[str]) -> None:
     parser = Parser("devices", "[options]")
     parser.add_argument("--check", action="store_true", help="run every kernel against known answers, on each device")
-    check = parser.options(arguments)["check"]
+    parser.add_argument("--compile", action="store_true", help="build every kernel now, so that no job has to")
+    options = parser.options(arguments)
     reports = list_devices()
     for report in reports:
         verdict = f"FAILED: {report.problem}" if report.problem else f"ok, {report.terabits_per_second:.2f} Tbit/s"
@@ -25,8 +26,18 @@ def devices(arguments: Sequence[str]) -> None:
         print(f"{about}  self-test {verdict}", flush=True)  # a failing command's buffered output is dropped
     if all(report.problem for report in reports):
         raise DeviceError(f"no working OpenCL device was found.\n{install_advice()}")
-    if check:
+    if options["compile"]:
+        _compile()
+    if options["check"]:
         _check(reports)
+
+
+def _compile() -> None:
+    from oclfim.diagnostics.variants import compile_all
+
+    with device_errors():
+        for device in open_devices("all"):
+            print(f"device {device.index}: {len(list(compile_all(device)))} programs are compiled", flush=True)
 
 
 def _check(reports: Sequence[DeviceReport]) -> None:
@@ -42,7 +53,9 @@ def _check(reports: Sequence[DeviceReport]) -> None:
             problem = check.problem(index, Tuning())
             print(f"  {check.name:<40}{f'FAILED: {problem}' if problem else 'ok'}", flush=True)
             failed += [index] if problem else []
-        kernels = {name for name in programs.kernel_names() if not name.startswith("device/")}  # the self-test's
+        kernels = {
+            name for name in programs.kernel_names(device.shape.name) if not name.startswith("device/")
+        }  # the self-test's
         print(f"  {len(kernels & device.kernels_built)} of {len(kernels)} kernels ran", flush=True)
         for program in sorted(device.fell_back):
             print(f"  {program} did not build with the CPU's own instructions, and ran without them", flush=True)

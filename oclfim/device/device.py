@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -100,11 +100,12 @@ class Device:
         key = (program, *defines.items())
         with self._build_lock:
             if (key, name) not in self._kernels:
-                handle = cl.Kernel(self._program(key, program, defines), name)
+                handle = cl.Kernel(self.program(program, **defines), name)
                 self._kernels[key, name] = Kernel(handle, name, defines.get("GROUP", self.shape.group))
             return self._kernels[key, name]
 
-    def _program(self, key: Any, program: str | Path, defines: Mapping[str, int]) -> cl.Program:
+    def program(self, program: str | Path, **defines: int) -> cl.Program:
+        key = (program, *defines.items())
         if key not in self._programs:
             path = programs.path_of(program)
             numbers = {name: int(value) for name, value in defines.items()}

@@ -43,9 +43,9 @@ def path_of(program: str | Path) -> Path:
     return program if isinstance(program, Path) else KERNELS / f"{program}.cl"
 
 
-def kernel_names() -> set[str]:
-    """Every kernel in cl/, as `program.kernel`."""
-    kernel = re.compile(r"^KERNEL (\w+)", re.MULTILINE)
+def kernel_names(profile: str) -> set[str]:
+    """Every kernel in cl/ that the cpu or the gpu profile uses, as `program.kernel`."""
+    kernel = re.compile(rf"^(?:{profile.upper()}_)?KERNEL (\w+)", re.MULTILINE)
     return {f"{program}.{name}" for program in names() for name in kernel.findall(source_of(path_of(program)))}
 
 
@@ -100,10 +100,15 @@ def answer(platform: int, number: int, source: str, options: list[str]) -> bytes
 
 def _compiled(context: cl.Context, source: str, options: list[str]) -> cl.Program:
     pocl.remove_damaged_files(context.devices[0])
-    return cl.Program(context, source).build(options, cache_dir=False)
+    return cl.Program(context, source).build(options)
 
 
 def _with_watch(source: str) -> str:
-    """Give every kernel the first parameter and the first statement of cl/common/watch.h."""
-    heading = re.compile(r"^(KERNEL \w+\()(.*?\)\s*\{)", re.MULTILINE | re.DOTALL)
-    return source_of(KERNELS / "common/watch.h") + heading.sub(r"\1volatile __global Watch *watch, \2 WATCH", source)
+    """Give every kernel a first parameter, and on each way out the last loop of cl/common/watch.h."""
+
+    def watched(kernel: re.Match[str]) -> str:
+        rest = kernel[2].replace("return;", "{ run_last_loop(watch); return; }")
+        return f"{kernel[1]}volatile __global Watch *watch, {rest}    run_last_loop(watch);\n}}"
+
+    kernels = re.compile(r"^((?:GPU_|CPU_)?KERNEL \w+\()(.*?)^\}", re.MULTILINE | re.DOTALL)
+    return source_of(KERNELS / "common/watch.h") + kernels.sub(watched, source)

@@ -1,5 +1,6 @@
 """A command queue, and arrays on its device. Drivers use nothing else of OpenCL."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,6 +35,15 @@ class Array:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def as_data(self) -> "Data":
+        """NumPy's own array where memory is shared, and else this one."""
+        return self if self.host is None else self.host
+
+    def first(self, size: int) -> "Array":
+        """The first values, in the same memory."""
+        return dataclasses.replace(self, size=int(size), host=None if self.host is None else self.host[:size])
 
 
 Data = Array | Vector  # values that stay where they were made, until something needs them elsewhere
@@ -120,18 +130,11 @@ class Queue:
             self._track(cl.enqueue_fill_buffer(self._queue, array.buffer, pattern, 0, nbytes), "clear", array)
         return array
 
-    @_reporting_full
     def kept(self, array: Array, size: int | None = None) -> Data:
-        """The first values, left where they are: as NumPy's own if the memory is shared, and else on the device."""
+        """Like `fetch`, but the values stay where they are: on the device, or as NumPy's own if memory is shared."""
         if self.device.shares_memory:
-            return self.get(array, size)
-        if size is not None and size < array.size:  # the rest would take room for as long as these do
-            array, whole = self.empty(size, array.dtype), array
-            if size:
-                event = cl.enqueue_copy(self._queue, array.buffer, whole.buffer, byte_count=array.nbytes)
-                self._track(event, "", array, whole)
-        self.finish()
-        return array
+            return self.fetch(array, size)
+        return array if size is None else array.first(size)
 
     def get(self, array: Array, size: int | None = None, start: int = 0) -> Vector:
         """Wait for the queue, and return some values, by default all. They may change when the array next does."""
@@ -159,7 +162,6 @@ class Queue:
 
     def wait(self) -> None:
         """Wait for what was fetched."""
-        self._traffic().waits += 1
         self.finish()
 
     @_reporting_full
@@ -204,6 +206,7 @@ class Queue:
         """Wait for every command. No result of a kernel that was cut short gets past this."""
         if not self._in_flight:
             return
+        self._traffic().waits += 1
         watch, self._watch = self._watch, None
         seen = WATCH if watch is None else self.fetch(watch)
         try:

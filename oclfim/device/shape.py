@@ -17,6 +17,8 @@ class Shape:
     group: int  # work-items in a team: a work-group that shares one piece of work
     lanes: int  # 64-bit lanes in the word that one work-item handles at a time
     teams_per_unit: int  # teams that keep one compute unit busy
+    deep_group: int  # the same two for the deep search, whose tasks are large and unequal, so teams are fewer
+    deep_teams_per_unit: int
     tile_lanes: int  # of each row that pairs are counted on at a time; on a CPU, to fit the first-level cache
     tile_rows: int = 128  # that stay in the second-level cache while the others stream past
     chunk_width: int = MAX_CHUNK_WIDTH  # transactions
@@ -24,12 +26,17 @@ class Shape:
     instructions: tuple[str, ...] = ()  # see cl/common/instructions.h
 
     @property
+    def has_teams(self) -> bool:
+        """Whether work-items share work, as a GPU's do."""
+        return self.group > 1
+
+    @property
     def defines(self) -> dict[str, int]:
         return {"GROUP": self.group, "LANES": self.lanes} | dict.fromkeys(self.instructions, 1)
 
 
-CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1, tile_lanes=512)
-GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=16, tile_lanes=1024)
+CPU = Shape("cpu", group=1, lanes=8, teams_per_unit=1, deep_group=1, deep_teams_per_unit=1, tile_lanes=512)
+GPU = Shape("gpu", group=64, lanes=1, teams_per_unit=16, deep_group=128, deep_teams_per_unit=6, tile_lanes=1024)
 SHAPES = {shape.name: shape for shape in (CPU, GPU)}
 
 

@@ -1,25 +1,28 @@
 """What every reader produces."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, run_sums
+from oclfim.core.ragged import Ragged
+from oclfim.device import Data, on_host
 
 MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
 BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Some transactions. Transaction t holds `codes[offsets[t]:offsets[t + 1]]`, in any order, with repeats.
+class Batch(Ragged):
+    """Some transactions, with uint32 offsets. Their items are codes, in any order and with repeats.
 
-    A code stands for a label. Codes may leave gaps, but tables are sized by the largest one.
+    A code stands for a label. Codes may leave gaps, but tables are sized by the largest one. Those that a device has
+    parsed stay there, as `data`, unless something asks for `items`.
     """
 
-    offsets: Vector  # uint32, from 0
-    codes: Vector  # uint32
     limit: int  # above every code
     weights: Vector | None = None  # int64 per transaction, 0 or more; None is 1 each
     facts: Mapping[str, Vector] = field(default_factory=dict)  # by name, a value per transaction, such as its key
@@ -37,29 +40,28 @@ class Batch:
         is_item = codes >= 0
         return cls.of(run_sums(is_item, offsets_of(sizes)), codes[is_item])
 
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
+    @property
+    def data(self) -> Data:
+        return vars(self)["data"]
+
+    @property  # type: ignore[misc]
+    def items(self) -> Vector:
+        vars(self)["data"] = codes = on_host(self.data)
+        return codes
+
+    @items.setter
+    def items(self, codes: Data) -> None:
+        vars(self)["data"] = codes
 
     @property
-    def sizes(self) -> Vector:
-        return np.diff(self.offsets)
+    def codes(self) -> Vector:
+        return self.items
 
-    def with_data(self, codes: Vector) -> "Batch":
-        return Batch(self.offsets, codes, self.limit, self.weights, self.facts)
+    def with_data(self, data: Data, **changes: Any) -> Self:
+        """`dataclasses.replace`, with codes that may be on a device."""
+        return dataclasses.replace(self, items=data, **changes)  # type: ignore[arg-type]
 
-    def between(self, first: int, end: int) -> "Batch":
-        offsets = self.offsets[first : end + 1]
-        return self._of_some(slice(first, end), offsets - offsets[0], self.codes[offsets[0] : offsets[-1]])
-
-    def only(self, wanted: Vector) -> "Batch":
-        """The same transactions, with only the wanted ones of `codes`."""
-        return self._of_some(slice(None), offsets_of(wanted)[self.offsets], self.codes[wanted])
-
-    def where(self, wanted: Vector) -> "Batch":
-        sizes = self.sizes
-        return self._of_some(wanted, offsets_of(sizes[wanted]), self.codes[np.repeat(wanted, sizes)])
-
-    def _of_some(self, which: Vector | slice, offsets: Vector, codes: Vector) -> "Batch":
+    def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
         weights = None if self.weights is None else self.weights[which]
         facts = {name: values[which] for name, values in self.facts.items()}
-        return Batch(offsets.astype(np.uint32, copy=False), codes, self.limit, weights, facts)
+        return super()._of_some(which, offsets, items, weights=weights, facts=facts)

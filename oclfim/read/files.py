@@ -70,7 +70,7 @@ def read_files(
                 elif number % ranks.size != ranks.own:
                     continue
                 job.monitor.begin("reading", opened.size, "B")
-                yield from reader.batches(*text)
+                yield from reader.batches(*text, size=opened.size)
             yield from reader.rest()
 
         for batch in every_batch():

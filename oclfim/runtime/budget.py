@@ -28,8 +28,13 @@ class Budget:
         self._lock = threading.RLock()  # a lease may be collected while its thread holds the lock
 
     @property
+    def pieces(self) -> int:
+        """The bytes for the pieces in flight."""
+        return self.total // PIECES_SHARE
+
+    @property
     def free(self) -> int:
-        return self.total - self.total // PIECES_SHARE - self._leased
+        return self.total - self.pieces - self._leased
 
     @property
     def spare(self) -> int:
@@ -67,6 +72,9 @@ class Lease:
                 return False
             self._resize(nbytes)
             return True
+
+    def try_add(self, nbytes: int) -> bool:
+        return self.try_hold(self.nbytes + nbytes)
 
     def hold(self, nbytes: int, what: str, remedy: str = "") -> Self:
         """Hold so many bytes in all, or raise a `LimitError`; see `Budget.refusal`."""

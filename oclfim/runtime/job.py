@@ -97,18 +97,22 @@ class Job:
         return True
 
     @property
-    def work_bytes(self) -> int:
-        """The size of one piece of work: a partition of candidates, a table of pairs, a batch of projections.
+    def work_share(self) -> int:
+        """Half of each device's bytes for pieces in flight. Chunks being counted and kernels' tables have the rest.
 
-        A piece lies on every device, and each device's copy comes back to the host to be summed.
+        A piece lies on every device, and each device's copy may come back to the host to be summed.
         """
+        return min(self.budget.pieces // len(self.devices), self.device_budget.pieces) // 2
+
+    @property
+    def work_bytes(self) -> int:
+        """The size of one piece of work: a partition of candidates, a table of pairs, a batch of projections."""
         largest = min(device.max_buffer for device in self.devices)
-        share = min(self.memory // (4 * len(self.devices)), self.device_memory // 4, largest)
-        return (self._agreed_bytes or self.tuning.work_bytes or share) >> self._halvings
+        return (self._agreed_bytes or self.tuning.work_bytes or min(self.work_share, largest)) >> self._halvings
 
     def agree(self) -> None:
         """Take the least of every rank's budgets, so that all cut their work alike."""
-        budgets = self.ranks.all((self.memory, self.device_memory, self.work_bytes))
+        budgets = self.ranks.all((self.budget.total, self.device_budget.total, self.work_bytes))
         self.budget.total, self.device_budget.total, self._agreed_bytes = map(min, zip(*budgets, strict=True))
 
     def shrink(self, error: BaseException) -> None:
@@ -129,7 +133,7 @@ class Job:
     @property
     def block_bytes(self) -> int:
         """The size of one block of text, read or written."""
-        return self.tuning.block_bytes or min(8 * MIB, self.memory // 64, self.device_memory // 32)
+        return self.tuning.block_bytes or min(8 * MIB, self.budget.pieces // 32, self.device_budget.pieces // 16)
 
     def queue(self, device: Device | None = None) -> Queue:
         """A new command queue for one thread, by default on the fastest device."""

@@ -78,9 +78,9 @@ class Spool:
         self._held.append(record)
         self.nbytes += sum(array.nbytes for array in record)
         if self.spilled or not self._lease.try_hold(self.nbytes):
-            self._spill()
+            self.spill()
 
-    def _spill(self) -> None:
+    def spill(self) -> None:
         self._file = self._file or self._scratch.file()
         with self._scratch.errors():
             self._file.seek(0, os.SEEK_END)  # a reading may have stopped part of the way

@@ -51,12 +51,6 @@ class Level:
         return self[np.argsort(self.rows[:, 0].astype(np.int64) << 32 | self.rows[:, 1])]
 
 
-def frequent_cells(counts: Vector, min_count: int, offsets: Vector, room: int) -> Iterator[Vector]:
-    """The indices of the frequent counts, a few runs at a time, as they take far more room than the counts do."""
-    for first, end in portions(offsets, room // BYTES_PER_FOUND):
-        yield offsets[first] + np.flatnonzero(counts[offsets[first] : offsets[end]] >= min_count)
-
-
 def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
     """Pairs that were found in any order, as whole classes by rising prefix. They may be too many for memory."""
     job, sizes = feed.job, np.zeros(len(feed), np.int64)

@@ -12,7 +12,7 @@ from oclfim.results import Block, Tally
 from oclfim.runtime.threads import Stream
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import search as deep
-from oclfim.search.deep.driver import Goal
+from oclfim.search.goal import Goal
 from oclfim.search.level import Level
 from oclfim.search.levelwise import product
 from oclfim.search.levelwise import search as levelwise
@@ -66,10 +66,15 @@ class Search:
     def _remaining(self) -> Goal:
         return dataclasses.replace(self._goal, shortest=max(self._goal.shortest, self._position.length + 1))
 
+    def _expect(self, seconds: float) -> None:
+        if self._feed.job.expect(seconds):
+            self._model = CostModel(self._feed)
+
     def _pairs(self) -> SpooledLevel:
         """Level 2, which every method starts from."""
         feed = self._feed
         with self._monitor.phase("level 2") as phase:
+            self._expect(cheapest(self._model.pairs())[1])
             costs = self._model.pairs()
             if feed.job.tuning.pairs:
                 costs = {feed.job.tuning.pairs: costs[feed.job.tuning.pairs]}
@@ -116,6 +121,7 @@ class Search:
                 method, seconds = self._level_method(level)
                 if (allowance := allowance - seconds) < 0:
                     return False
+                self._expect(seconds)
                 with self._monitor.phase(f"level {level.length + 1}") as phase:
                     phase.note(method, seconds)
                     longer = feed.job.shrinking(

@@ -16,7 +16,7 @@ from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream
-from oclfim.search.deep.driver import Goal
+from oclfim.search.goal import Goal
 from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query

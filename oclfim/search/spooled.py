@@ -40,14 +40,6 @@ class SpooledLevel:
         self._spool.close()
 
 
-def row_keys(rows: int, seed: int = 0) -> Vector:
-    """A random key per row. An itemset's hash is the sum of its keys, so that of a subset is one subtraction away."""
-    keys = (np.arange(rows, dtype=np.uint64) + np.uint64(seed << 32 | 1 << 63)) * np.uint64(0x9E3779B97F4A7C15)
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64; numpy.random is slow to import
-        keys = (keys ^ keys >> np.uint64(30)) * np.uint64(factor)
-    return keys ^ keys >> np.uint64(31)
-
-
 def hashes(level: Level, keys: Vector) -> Vector:
     return sum((keys[column] for column in level.rows.T), np.zeros(len(level), np.uint64))
 
@@ -67,29 +59,3 @@ class SubsetFilter:
 
     def _cells(self, itemset_hashes: Vector) -> Vector:
         return (itemset_hashes >> self._shift).view(np.int64)
-
-
-class SubsetIndex:
-    """Finds, exactly, the itemsets of one part that are subsets of itemsets one item longer."""
-
-    def __init__(self, part: Level, rows: int) -> None:
-        self._part, seed = part, 0
-        while True:
-            self._keys = row_keys(rows, seed)
-            own = hashes(part, self._keys)
-            self._order = np.argsort(own)
-            self._hashes = own[self._order]
-            if (self._hashes[1:] != self._hashes[:-1]).all():
-                break
-            seed += 1
-
-    def subsets_of(self, longer: Level) -> Iterator[tuple[Vector, Vector]]:
-        """For each column left out: itemsets of `longer`, and their subsets in the part. Rows fall within itemsets."""
-        whole = hashes(longer, self._keys)
-        for column in range(longer.length):
-            wanted = whole - self._keys[longer.rows[:, column]]
-            places = np.minimum(np.searchsorted(self._hashes, wanted), len(self._hashes) - 1)
-            supersets = np.flatnonzero(self._hashes[places] == wanted)
-            subsets = self._order[places[supersets]]
-            same = (np.delete(longer.rows[supersets], column, axis=1) == self._part.rows[subsets]).all(axis=1)
-            yield supersets[same], subsets[same]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.arrays import Vector, ceil_div, offsets_of
 from oclfim.device import Array, Device
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Turn
@@ -44,9 +44,8 @@ def as_lists(turn: Turn) -> Lists:
     offsets = offsets_of(counts)
     spans = queue.put(np.column_stack((offsets[:-1], counts)), np.uint32)
     values = queue.scratch("lists", offsets[-1], np.uint16)
-    queue.run(
-        queue.device.kernel("search/views", "as_lists"), queue.device.teams, *turn.arguments, len(counts), spans, values
-    )
+    teams = len(counts) if queue.device.shape.has_teams else queue.device.teams
+    queue.run(queue.device.kernel("search/views", "as_lists"), teams, *turn.arguments, len(counts), spans, values)
     return Lists(values, spans)
 
 
@@ -54,12 +53,26 @@ def as_transactions(turn: Turn, lists: Lists, rows: range, entries: Array, first
     """Write these rows of each transaction to `entries`, and return where each transaction starts and ends."""
     queue = turn.queue
     bounds = queue.scratch("bounds", 2 * turn.transactions, np.uint32)
+    device, source = queue.device, (lists.values, lists.spans, rows.start)
+    if device.shape.has_teams:
+        spread, place = (device.kernel("search/views", name) for name in ("spread_entries", "place_transactions"))
+        sharers = teams_per_list(turn, rows)
+        queue.run(spread, len(rows) * sharers, *source, sharers, 0, queue.clear(bounds), entries)
+        queue.run_each(place, turn.transactions, first_entry, queue.zeros(1, np.uint32), bounds)
+        queue.run(spread, len(rows) * sharers, *source, sharers, 1, bounds, entries)
+        return bounds
     # Every team searches every list for its own range of transactions, so short lists call for few teams.
     mean_length = int(turn.counts[rows.start : rows.stop].sum()) // max(1, len(rows))
-    teams = min(4 * queue.device.teams, 1 + mean_length * queue.device.shape.group // 64, turn.transactions)
-    source = lists.values, lists.spans, rows.start, rows.stop, turn.transactions
-    queue.run(queue.device.kernel("search/views", "as_transactions"), teams, *source, first_entry, bounds, entries)
+    teams = min(4 * device.teams, 1 + mean_length // 64, turn.transactions)
+    target = first_entry, bounds, entries
+    queue.run(device.kernel("search/views", "as_transactions"), teams, *source, rows.stop, turn.transactions, *target)
     return bounds
+
+
+def teams_per_list(turn: Turn, rows: range) -> int:
+    """How many of a GPU's teams go through each of these rows' lists: enough to fill it, if the lists are long."""
+    device, longest = turn.queue.device, int(turn.counts[rows.start : rows.stop].max(initial=0))
+    return max(1, min(ceil_div(device.teams, max(1, len(rows))), longest // device.shape.group))
 
 
 def teams_with_tables(device: Device, table_bytes: int, room: int) -> int:

@@ -1,18 +1,21 @@
 """The first look at an input: count its codes, and keep its batches until it is known which items matter."""
 
+import collections
+import functools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
-from oclfim.device import Array
+from oclfim.device import Array, Queue
 from oclfim.read import Batch
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 
 MAX_WEIGHT = 1 << 62  # of all transactions together
 LONGEST_KEPT = 5
+TABLES_BYTES = 32 << 20  # beyond which a CPU counts on two cores, so that tables do not multiply with its cores
 ADDED_AT_ONCE = 1 << 18
 
 
@@ -34,15 +37,28 @@ class Census:
         self.weight_bits = 0  # the powers of two that occur in weights
         self.occurrences = np.zeros(0, np.uint32)  # per code: at least its count, and more if it repeats
         self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
-        self._job, self._queue = job, job.queue()
-        self._spool = Spool(job.scratch, job.budget)
+        self._job = job
+        self._on_device: collections.deque[Batch] = collections.deque()  # the first batches, while it has room
+        self._device_lease, self._offsets_lease = job.device_budget.lease(), job.budget.lease()
+        self._spool = Spool(job.scratch, job.budget)  # the rest
+        self._lent = False  # whether the queue holds on to memory that nothing else would
         self._tables: Array | None = None
         self._table_count = self._table_size = self._uncollected = self._collected = 0
         for batch in batches:
             self._add(batch)
         self._collect()
 
+    @functools.cached_property
+    def _queue(self) -> Queue:
+        """Made when the first batch has come, as the reader may move the job to a GPU."""
+        return self._job.queue()
+
     def batches(self, last_time: bool) -> Iterator[Batch]:
+        """In the order in which they came. On the last reading, each is let go as soon as it has been used."""
+        while last_time and self._on_device:
+            self._device_lease.try_add(-self._on_device[0].data.nbytes)
+            yield self._on_device.popleft()
+        yield from self._on_device
         for offsets, codes, *weights in self._spool.records(last_time):
             yield Batch(offsets, codes.astype(np.uint32, copy=False), len(self.occurrences), next(iter(weights), None))
 
@@ -52,12 +68,25 @@ class Census:
         if batch.weights is None:
             self.transactions += len(batch)
             self.weight_bits |= 1
-            self._count(batch)
+            if self._lent:  # the last batch was counted while this one was read
+                self._queue.finish()
+            codes = self._queue.put(batch.data)
+            self._count(codes, batch.limit)
+            if self._stays_on_device(codes, batch.offsets):
+                self._on_device.append(batch.with_data(codes, facts={}))
+                self._lent = codes is not batch.data
+                return
+            self._lent = True
         else:
             self._count_weighted(batch, batch.weights)
         narrow = self._spool.spilled and batch.limit <= 1 << 16  # halves the temporary file
-        codes = batch.codes.astype(np.uint16) if narrow else batch.codes
-        self._spool.append(batch.offsets, codes, *([] if batch.weights is None else [batch.weights]))
+        items = batch.items.astype(np.uint16) if narrow else batch.items
+        self._spool.append(batch.offsets, items, *([] if batch.weights is None else [batch.weights]))
+
+    def _stays_on_device(self, codes: Array, offsets: Vector) -> bool:
+        if codes.device.shares_memory or self._spool.nbytes:
+            return False
+        return self._offsets_lease.try_add(offsets.nbytes) and self._device_lease.try_add(codes.buffer.size)
 
     def _note_longest(self, sizes: Vector) -> None:
         longer = np.flatnonzero(sizes > (self.longest[-1][0] if len(self.longest) == LONGEST_KEPT else 0))
@@ -66,20 +95,21 @@ class Census:
         found = zip(sizes[longer].tolist(), (longer + self.rows + 1).tolist(), strict=True)
         self.longest = longest_of([*self.longest, *found])
 
-    def _count(self, batch: Batch) -> None:
+    def _count(self, codes: Array, limit: int) -> None:
         queue, device = self._queue, self._queue.device
-        queue.finish()  # the last batch was counted while this one was read
-        if batch.limit > self._table_size or self._uncollected + len(batch.codes) >= 1 << 32:
+        if limit > self._table_size or self._uncollected + codes.size >= 1 << 32:
             self._collect()
         if self._tables is None:
-            self._table_size = batch.limit + min(batch.limit, 1 << 19) + 4096
-            affordable = max(1, self._job.work_bytes // (8 * self._table_size))
-            self._table_count = min(device.teams, affordable) if device.shape.group == 1 else 1
+            self._table_size = limit + min(limit, 1 << 19) + 4096
+            room = min(self._job.work_bytes // 2, max(TABLES_BYTES, 8 * self._table_size))
+            self._table_count = (
+                1 if device.shape.has_teams else max(1, min(device.teams, room // (4 * self._table_size)))
+            )
             self._tables = queue.zeros(self._table_count * self._table_size, np.uint32)
-        teams = self._table_count if device.shape.group == 1 else device.teams  # a team of one has no atomics
+        teams = device.teams if device.shape.has_teams else self._table_count
         tables = self._tables, self._table_count, self._table_size
-        queue.run(device.kernel("store/build", "count_codes"), teams, queue.put(batch.codes), len(batch.codes), *tables)
-        self._uncollected += len(batch.codes)
+        queue.run(device.kernel("store/census", "count_codes"), teams, codes, codes.size, *tables)
+        self._uncollected += codes.size
 
     def _count_weighted(self, batch: Batch, weights: Vector) -> None:
         check_weight(self.transactions + weights.sum(dtype=np.float64))

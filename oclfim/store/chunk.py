@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div
+from oclfim.device import Data, on_host
 
 WORD_BITS = 512  # bitmap rows are whole multiples of the widest word that a kernel loads
 TIDS_PER_LANE = 4  # 16-bit TIDs that take the room of 64 bits
@@ -41,8 +42,8 @@ class Chunk:
     transactions: int
     shift: int  # each transaction has the weight 2**shift
     index: Vector  # uint32 [rows, 2]: item and count, by rising item
-    bitmaps: Vector  # uint64
-    tid_values: Vector  # uint16
+    bitmaps: Data  # uint64
+    tid_values: Data  # uint16
 
     @property
     def width(self) -> int:
@@ -50,11 +51,15 @@ class Chunk:
 
     @property
     def parts(self) -> tuple[Vector, Vector, Vector]:
-        return self.index, self.bitmaps, self.tid_values
+        """On the host."""
+        return self.index, on_host(self.bitmaps), on_host(self.tid_values)
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in self.parts)
+        return self.index.nbytes + self.bitmaps.nbytes + self.tid_values.nbytes
+
+    def on_host(self) -> "Chunk":
+        return Chunk(self.transactions, self.shift, *self.parts)
 
     @functools.cached_property
     def _spans(self) -> Vector:

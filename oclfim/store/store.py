@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.labels import Labels
+from oclfim.device import Array
 from oclfim.read import ReadSettings
 from oclfim.runtime.job import Job
 from oclfim.store.chunk import Chunk
@@ -46,20 +48,35 @@ class Store:
 
 
 def hold(chunks: Iterable[Chunk], job: Job) -> list[Chunk | DiskChunk]:
-    """Keep chunks for one job: in memory while they fit in a quarter of it, and else in a temporary file."""
-    held: list[Chunk] = []
-    nbytes, file, directory = 0, None, Directory()
-    for chunk in chunks:
-        held.append(chunk)
-        nbytes += chunk.nbytes
-        if nbytes > job.memory // 4 or not job.tuning.resident:
+    """Keep chunks for one job: on their device while it has room, then in memory, and else all in a temporary file."""
+    return _Held(chunks, job)
+
+
+class _Held(list[Chunk | DiskChunk]):
+    """A list whose leases last as long as it does."""
+
+    def __init__(self, chunks: Iterable[Chunk], job: Job) -> None:
+        self._in_memory, self._on_device = job.budget.lease(), job.device_budget.lease()
+        file, directory = None, Directory()
+        for chunk in chunks:
+            if self._keep(chunk, job) and file is None and job.tuning.resident:
+                continue
             file = file or job.scratch.file()
             with job.scratch.errors():
-                while held:
-                    parts, start = held[0].parts, file.tell()
-                    directory.add(held.pop(0), [start + sum(part.nbytes for part in parts[:i]) for i in range(3)])
-                    file.writelines(part.data for part in parts if part.size)
+                while self:
+                    oldest = cast(Chunk, self.pop(0)).on_host()
+                    sizes = [part.nbytes for part in oldest.parts]
+                    directory.add(oldest, (file.tell() + offsets_of(sizes)[:-1]).tolist())
+                    file.writelines(part.data for part in oldest.parts if part.size)
                 file.flush()
-    if file is None:
-        return list(held)
-    return list(ChunkFile(file, f"a temporary file in {job.scratch.folder}", *directory.tables()).chunks)
+            self._in_memory.release()
+            self._on_device.release()
+        if file is not None:
+            self.extend(ChunkFile(file, f"a temporary file in {job.scratch.folder}", *directory.tables()).chunks)
+
+    def _keep(self, chunk: Chunk, job: Job) -> bool:
+        """Add the chunk, and say whether there is room for it."""
+        alone = len(job.devices) == 1  # or the others would have to fetch it
+        stays = isinstance(chunk.bitmaps, Array) and alone and self._on_device.try_add(chunk.nbytes)
+        self.append(chunk if stays else chunk.on_host())
+        return self._in_memory.try_add(2 * chunk.index.nbytes if stays else chunk.index.nbytes + chunk.nbytes)

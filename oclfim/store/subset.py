@@ -31,7 +31,7 @@ def _batches(store: Store, required: Vector, others: Vector) -> Iterator[Batch]:
     wanted = Wanted(store.own_items(np.concatenate((required, others))))
     for chunk in store.chunks:
         loaded = chunk.load(wanted, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
-        yield _batch(loaded, loaded.spans(wanted).astype(np.int64), len(required))
+        yield _batch(loaded.on_host(), loaded.spans(wanted).astype(np.int64), len(required))
 
 
 def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:
@@ -45,12 +45,12 @@ def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:
 
 def _entries(chunk: Chunk, spans: Vector, among: Vector) -> tuple[Vector, Vector]:
     """The row and the TID of each entry of these rows, in the transactions that `among` marks."""
-    starts, counts = spans.T
+    (starts, counts), (_, bitmaps, tid_values) = spans.T, chunk.parts
     dense = is_bitmap(counts, chunk.width)
-    tids = chunk.tid_values[ranges(starts[~dense], counts[~dense])]
+    tids = tid_values[ranges(starts[~dense], counts[~dense])]
     kept = among[tids]
     rows = np.repeat(np.flatnonzero(~dense).astype(np.uint32), counts[~dense])[kept]
     columns = np.flatnonzero(among).astype(np.uint16)
-    row_bytes = chunk.bitmaps.reshape(-1, chunk.width)[starts[dense] // chunk.width].view(np.uint8)
+    row_bytes = bitmaps.reshape(-1, chunk.width)[starts[dense] // chunk.width].view(np.uint8)
     row, column = np.nonzero(row_bytes[:, columns // 8] & (1 << columns % 8).astype(np.uint8))
     return np.concatenate((rows, np.flatnonzero(dense)[row])), np.concatenate((tids[kept], columns[column]))

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import LimitError
-from oclfim.core.sizes import MIB, format_size
-from oclfim.device import Array, Device, Queue
+from oclfim.core.errors import DeviceError
+from oclfim.device import Array, Data, Device, Queue, on_host
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream, together
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
@@ -72,20 +71,28 @@ class Feed:
         self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
         self.queues = self._affordable_queues(store.catalog.name)
-        self._stations = [_Station(job, device, self.queues) for device in job.devices]
+        self._stations: list[_Station] = []
+        self._kept_lease, self._ring_lease = job.budget.lease(), job.budget.lease()
         self._slots: list[Vector] = []
         # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
         needed = store.own_entries[: self._items.max(initial=0) + 1]
         rows = np.minimum(2 * needed, own_columns // 8 + 64 * len(self.chunks))
         self.nbytes = min(int(rows.sum()) + 8 * len(rows) * len(self.chunks), sum(c.nbytes for c in self.chunks))
-        self.resident = all(job.ranks.all(job.tuning.resident and self.nbytes <= job.memory // 4))
+        on_disk = any(isinstance(chunk, DiskChunk) for chunk in self.chunks)
+        self.resident = all(job.ranks.all(job.tuning.resident and self._kept_lease.try_hold(self.nbytes * on_disk)))
 
     def __len__(self) -> int:
         return len(self._items)
 
     def sum(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
         """Make one pass over these rows, and sum the totals of every device and rank, which start as zeros."""
+        return on_host(self.total(task, rows, size, dtype, driver))
+
+    def total(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Data:
+        """Like `sum`, but the totals stay on their device if there is only one."""
         job, wanted = self.job, Wanted(self._items[rows])
+        if [station.device for station in self._stations] != job.devices:
+            self._stations, self._slots = [_Station(job, device, self.queues) for device in job.devices], []
         job.monitor.begin(task, len(self.chunks), " chunks")
         to_read = Wanted(self._items) if self.resident else wanted
 
@@ -95,12 +102,15 @@ class Feed:
 
         with contextlib.closing(Ring(self.chunks, self._ring_slots(), load, job.tuning.async_reads)) as ring:
             work = _Pass(self, ring, wanted, size, np.dtype(dtype), driver)
-            total = None
+            total: Data | None = None
             with contextlib.closing(together([station.work(work) for station in self._stations])) as results:
                 for result in results:
-                    if result is not None:
-                        total = result if total is None else np.add(total, result, out=total)
-        return job.ranks.sum(np.zeros(size, dtype) if total is None else total)
+                    if result is not None and total is not None:
+                        total = np.add(total := on_host(total), on_host(result), out=total)
+                    elif result is not None:
+                        total = result
+        total = np.zeros(size, dtype) if total is None else total
+        return job.ranks.sum(on_host(total)) if job.ranks.size > 1 else total
 
     def keep(self, filled: Filled) -> Chunk:
         """Take a chunk out of its slot for good if all of them fit in memory, so that later passes read nothing."""
@@ -124,13 +134,11 @@ class Feed:
         job = self.job
         entries = min(MAX_ENTRIES, 5 * int(self.entries.sum()) // (4 * self.chunk_count))
         turn = VIEW_BYTES * entries + max((chunk.nbytes for chunk in self.chunks), default=0)
-        for option, room in (("--memory", job.memory // len(job.devices)), ("--device-memory", job.device_memory)):
-            if turn > room // 2:
-                raise LimitError(
-                    f"{name}: counting a chunk of this store takes {format_size(turn)}. Raise {option} by "
-                    f"{(2 * turn - room) * len(job.devices) // MIB + 1}M, or build the store again under this budget."
-                )
-        return max(1, min(job.tuning.queues, min(job.memory // len(job.devices), job.device_memory) // (4 * turn + 1)))
+        for budget, copies in ((job.budget, len(job.devices)), (job.device_budget, 1)):
+            if copies * turn > budget.pieces:
+                remedy = "build the store again under this budget"
+                raise budget.refusal(f"{name}: counting a chunk of this store", copies * turn, budget.pieces, remedy)
+        return max(1, min(job.tuning.queues, job.work_share // (2 * turn + 1)))
 
     def _ring_slots(self) -> list[Vector]:
         on_disk = [chunk for chunk in self.chunks if isinstance(chunk, DiskChunk)]
@@ -139,10 +147,20 @@ class Feed:
         elif not self._slots:
             job, size = self.job, max(chunk.nbytes for chunk in on_disk)
             in_use = len(job.devices) * self.queues + len({chunk.file.folder for chunk in on_disk})
-            count = job.tuning.ring_size or max(1, min(in_use + 1, len(on_disk), job.memory // (4 * size + 1)))
+            affordable = job.budget.spare // (size + 1)
+            count = job.tuning.ring_size or max(1, min(in_use + 1, len(on_disk), affordable))
+            self._ring_lease.try_hold((count - 1) * size)  # the first slot is a piece in flight
             queues = [station.copy_queue for station in self._stations]
             self._slots = [queues[slot % len(queues)].pinned(size) for slot in range(count)]
         return self._slots
+
+
+def miscount(devices: Sequence[Device]) -> DeviceError:
+    names = " or ".join(f"device {device.index} ({device.name})" for device in devices)
+    return DeviceError(
+        f"{names} got a count wrong whose answer is known, so its results cannot be trusted. "
+        "Run `oclfim devices --check`, or choose another with --devices."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,25 +177,32 @@ class _Station:
     """One device's part in passes: a copy queue, and compute queues that take chunks in rotation."""
 
     def __init__(self, job: Job, device: Device, queues: int) -> None:
-        self._job, self._device = job, device
+        self._job, self.device = job, device
+        self._witness = device.kernel("stream/witness", "count_first_row")
+        self._lease = job.device_budget.lease()
         self.copy_queue = job.queue(device)
         self._queues: Sequence[Queue] = [job.queue(device) for _ in range(queues)]
         self._kept: dict[int, tuple[Array, Array]] = {}
 
-    def work(self, work: _Pass) -> Stream[Vector | None]:
+    def work(self, work: _Pass) -> Stream[Data | None]:
         """Yields None after each chunk, which is when it can be stopped, and at last this device's totals."""
         in_flight: collections.deque[tuple[Queue, Filled]] = collections.deque()
         idle = collections.deque(self._queues)
         totals = add = previous = None
+        witnessed, known = self.copy_queue.zeros(1, np.uint64), 0  # see cl/stream/witness.cl
         try:
             while True:
-                may_take = idle and work.feed.worth_taking(self._device, len(in_flight), work.ring.remaining)
+                may_take = idle and work.feed.worth_taking(self.device, len(in_flight), work.ring.remaining)
                 filled = work.ring.take(wait=not in_flight) if may_take else None
                 if filled is not None:
                     queue = idle.popleft()
                     if totals is None or add is None:
                         totals, add = self.copy_queue.zeros(work.size, work.dtype), work.driver(self.copy_queue)
-                    add(self._turn(work, filled, queue, totals, previous))
+                    add(turn := self._turn(work, filled, queue, totals, previous))
+                    if len(turn.spans):
+                        turn.totals(disjoint=True)  # a driver may move the whole buffer for each kernel
+                        queue.run(self._witness, 1, *turn.arguments, witnessed)
+                        known += int(turn.counts[0])
                     previous = queue.mark()
                     in_flight.append((queue, filled))
                 elif in_flight:
@@ -197,12 +222,16 @@ class _Station:
             for queue in (self.copy_queue, *self._queues):
                 queue.finish()
                 queue.drop_scratch()
-        yield None if totals is None else self.copy_queue.get(totals)
+        result = None if totals is None else self.copy_queue.kept(totals)
+        if self.copy_queue.get(witnessed)[0] != known:
+            raise miscount([self.device])
+        yield result
 
     def _turn(self, work: _Pass, filled: Filled, queue: Queue, totals: Array, previous: Any) -> Turn:
         chunk, feed, copy = work.feed.keep(filled), work.feed, self.copy_queue
         rows = self._kept.get(filled.number) or (copy.put(chunk.bitmaps), copy.put(chunk.tid_values))
-        if feed.resident and feed.nbytes <= self._job.device_memory // 4:
+        is_copy = not self.device.shares_memory and rows[0] is not chunk.bitmaps
+        if feed.resident and (not is_copy or self._lease.try_hold(feed.nbytes)):
             self._kept[filled.number] = rows
         spans = chunk.spans(work.wanted)
         arguments = *rows, copy.put(spans), chunk.width

@@ -2,34 +2,37 @@
 
 import dataclasses
 import re
+import subprocess
 
 import pytest
 
 from oclfim.device import programs
 from oclfim.device.shape import CPU, GPU, GROUPS, NATIVE
+from oclfim.diagnostics.variants import Variant, variants
+from tests.harness import ROOT
 from tools.card import compilers
-from tools.card.compilers import TARGETS, CompilerError, Variant, amd_needs, build, variants
+from tools.card.compilers import TARGETS, CompilerError, amd_needs, build
 
 needs_clang = pytest.mark.skipif(not compilers.clang(), reason="clang is not installed")
 needs_amd = pytest.mark.skipif(not compilers.amd_libraries(), reason="rocm-device-libs is not installed")
 
-# Arrays that are indexed at run time, outside the counting loops: a leaf's counts, and the starts of a family's lines.
-PRIVATE_BYTES = {"deep/deep.search": 272, "write/text.write_text": 1120}
+# Arrays that are indexed at run time, outside the counting loops: a leaf's counts.
+PRIVATE_BYTES = {"deep/deep.search": 272}
 
 
 def test_the_variants_cover_the_options_that_drivers_pass():
-    assert Variant("deep/deep", {"WIDE": 1, "TARGET": 2, "LISTING": 0}) in list(variants())
+    assert Variant("deep/deep", {"WIDE": 1, "TARGET": 2, "LISTING": 0, "GROUP": GPU.deep_group}) in list(variants(GPU))
 
 
 @needs_clang
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_variant_builds_with_no_warning(target):
     built = set()
-    for variant in variants():
+    for variant in variants(GPU):
         text = build(variant, target, ["-O1"])
         names = re.findall(r"(?:\.amdhsa_kernel |\.entry |spir_kernel void @)(\w+)", text)
         built |= {f"{variant.program}.{name}" for name in names}
-    assert built == programs.kernel_names()
+    assert built == programs.kernel_names("gpu")
 
 
 @needs_clang
@@ -56,7 +59,7 @@ def test_a_warning_fails_a_build(monkeypatch):
 @needs_amd
 @pytest.mark.parametrize("group", [GPU.group, pytest.param(max(GROUPS), marks=pytest.mark.thorough)])
 def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group):
-    for variant in variants():
+    for variant in variants(GPU):
         for kernel, needs in amd_needs(variant, dataclasses.replace(GPU, group=group)).items():
             assert needs.spills == 0, (variant, kernel)
             assert needs.scratch <= PRIVATE_BYTES.get(f"{variant.program}.{kernel}", 0), (variant, kernel)
@@ -66,3 +69,17 @@ def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group):
 def test_no_line_of_a_kernel_is_longer_than_python_s_may_be():
     sources = [*programs.KERNELS.glob("*/*.cl"), *programs.KERNELS.glob("*/*.h")]
     assert [line for path in sources for line in path.read_text().splitlines() if len(line) > 120] == []
+
+
+@needs_clang
+def test_no_function_is_named_like_a_built_in():
+    """Older front ends, as in NVIDIA's and AMD's drivers, refuse such a name."""
+    command = [compilers.clang(), "-x", "cl", "-cl-std=CL2.0", "-include", "opencl-c.h", "-E", "-P", "-"]
+    declared = subprocess.run(command, input="", capture_output=True, text=True, check=True).stdout
+    built_ins = set(re.findall(r"\b(\w+)\s*\(", declared))
+    assert {"mix", "select", "step", "popcount"} <= built_ins
+    sources = [*programs.KERNELS.glob("*/*.*"), *ROOT.glob("tools/*/*.cl")]
+    definition = re.compile(r"^(?:INLINE|static|\w*KERNEL)\b[^(]*?(\w+)\(", re.MULTILINE)
+    ours = {name for path in sources if path.is_file() for name in definition.findall(path.read_text())}
+    assert "count_tiles" in ours
+    assert ours & built_ins == set()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import oclfim
+from oclfim.core.sizes import parse_size
 from oclfim.core.tuning import Tuning
 from oclfim.device import Queue
 from oclfim.device.opencl import cl
@@ -142,7 +143,7 @@ def test_a_failed_allocation_shrinks_the_work(monkeypatch, method, target):
     ("text", "size"), [("512M", 512 * MIB), ("1.5 GB", 1536 * MIB), ("2gib", 2 << 30), (4096, 4096)]
 )
 def test_sizes_as_people_write_them(text, size):
-    assert memory.parse_size("memory", text) == size
+    assert parse_size("memory", text) == size
 
 
 def test_the_default_budget_respects_control_groups(tmp_path):

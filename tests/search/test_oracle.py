@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 import oclfim
 from oclfim.core.tuning import Tuning
 from oclfim.search.methods import Search
+from oclfim.search.query import METHODS, TARGETS
 from tests.oracle import answer, as_dict, by_length, cases, fimi_text, make_baskets, parse_fimi
 
 SHAPES = {
     "cpu": {"profile": "cpu"},
     "portable": {"profile": "cpu", "native": False},
-    "gpu": {"profile": "gpu", "copy": True},
+    "gpu": {"profile": "gpu", "copy": True, "units": 1},
 }
 
 tunings = st.fixed_dictionaries(
@@ -34,6 +35,7 @@ tunings = st.fixed_dictionaries(
         "launch_work": st.sampled_from([0, 0, 300]),
     }
 )
+weights = st.sampled_from([None, None, None, [1] * 30 + [2], [0, 1, 3, 6], [1, 1 << 33]])
 devices = st.sampled_from(["0", "all"])
 queries = st.fixed_dictionaries(
     {"target": st.sampled_from(["all", "closed", "maximal", "generators"])},
@@ -58,10 +60,23 @@ def tuned(shape, tuning, baskets):
     return Tuning(**shape, **tuning | ({"work_bytes": 0} if many_chunks else {}))
 
 
+def weighed(weights, baskets, min_count):
+    """The same case, with a weight for each basket and a threshold that grows with them."""
+    if weights is None:
+        return baskets, min_count, None
+    drawn = [1, *random.Random(len(baskets)).choices(weights, k=len(baskets) - 1)]
+    return baskets, max(1, min_count * sum(drawn) // len(baskets)), drawn
+
+
+def check_case(case, weights, query, **how):
+    baskets, min_count, drawn = weighed(weights, *case)
+    check(baskets, min_count, query, **how | ({"weights": drawn} if drawn else {}))
+
+
 def check(baskets, min_count, query, **how):
     """Collected, counted and written, the answer is the oracle's."""
     expected = answer(baskets, min_count, how.get("weights"), **query)
-    options = {"min_count": min_count, **query, **how}
+    options = {"min_count": min_count, **query, **how} | ({"weights": None} if "store" in how else {})
     source = None if "store" in how else baskets
     assert as_dict(oclfim.mine(source, **options)) == expected
     assert oclfim.mine(source, count=True, **options) == by_length(expected)
@@ -70,22 +85,31 @@ def check(baskets, min_count, query, **how):
     assert parse_fimi(text.getvalue().decode()) == expected
 
 
-@given(cases(), tunings, devices)
-def test_all_itemsets_match_brute_force(method, shape, case, tuning, devices):
-    check(*case, {}, method=method, devices=devices, tuning=tuned(shape, tuning, case[0]))
+@given(cases(), weights, tunings, devices)
+def test_all_itemsets_match_brute_force(method, shape, case, weights, tuning, devices):
+    check_case(case, weights, {}, method=method, devices=devices, tuning=tuned(shape, tuning, case[0]))
 
 
 @pytest.mark.parametrize("shape", ["cpu", "gpu"])
-@given(cases(), queries, tunings, devices)
-def test_targets_and_constraints_match_brute_force(method, shape, case, query, tuning, devices):
-    check(*case, query, method=method, devices=devices, tuning=tuned(SHAPES[shape], tuning, case[0]))
+@given(cases(), weights, queries, tunings, devices)
+def test_targets_and_constraints_match_brute_force(method, shape, case, weights, query, tuning, devices):
+    check_case(case, weights, query, method=method, devices=devices, tuning=tuned(SHAPES[shape], tuning, case[0]))
 
 
 @given(
-    cases(), tunings, devices, st.integers(1, 3), st.booleans(), st.sampled_from(["auto", "levelwise", "tid", "deep"])
+    cases(),
+    weights,
+    tunings,
+    devices,
+    st.integers(1, 3),
+    st.booleans(),
+    st.sampled_from(METHODS),
+    st.sampled_from(TARGETS),
 )
-def test_a_saved_store_matches_brute_force(tmp_path_factory, shape, case, tuning, devices, shards, with_floor, method):
-    baskets, min_count = case
+def test_a_saved_store_matches_brute_force(
+    tmp_path_factory, shape, case, weights, tuning, devices, shards, with_floor, method, target
+):
+    baskets, min_count, drawn = weighed(weights, *case)
     folder = tmp_path_factory.mktemp("store")
     (folder / "in.dat").write_text(fimi_text(baskets))
     how = {
@@ -93,8 +117,8 @@ def test_a_saved_store_matches_brute_force(tmp_path_factory, shape, case, tuning
         "devices": devices,
         "tuning": tuned(shape, tuning, baskets),
     }
-    oclfim.build(folder / "in.dat", keep_empty=True, min_count=min_count if with_floor else None, **how)
-    check(baskets, min_count, {}, method=method, **how)
+    oclfim.build(folder / "in.dat", keep_empty=True, min_count=min_count if with_floor else None, weights=drawn, **how)
+    check(baskets, min_count, {"target": target}, method=method, weights=drawn, **how)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +137,16 @@ def test_dense_data_whose_rows_are_squeezed(shape, target, launch_work):
     check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**SHAPES[shape], launch_work=launch_work))
 
 
+@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
+def test_nodes_with_many_columns_and_perfect_extensions_stay_within_their_bounds(shape, target):
+    rng = random.Random(3)
+    always_with = {100: [7, 60], 101: [100, 7, 60], 102: []}
+    baskets = [[rare, *always_with[rare], *rng.sample(range(90), 3)] for rare in always_with for _ in range(150)]
+    baskets += [rng.sample(range(90), 5) for _ in range(7000)]
+    checked = target == "closed" and shape["profile"] == "gpu"  # each such build takes seconds
+    check(baskets, 3, {"target": target}, method="deep", tuning=Tuning(**shape, checked=checked, launch_work=20_000))
+
+
 @pytest.mark.parametrize("pairs", ["product", "tally", "walk"])
 def test_more_items_than_one_block_of_pairs(shape, pairs):
     rng = random.Random(1)
@@ -128,11 +162,11 @@ def test_items_in_every_transaction_of_a_full_chunk(pairs, size):
 
 
 @pytest.mark.parametrize("levels", [0, 1, 2])
-@given(case=cases(), query=queries)
-def test_auto_may_switch_from_levels_to_depth_after_any_level(monkeypatch, levels, case, query):
+@given(case=cases(), weights=weights, query=queries)
+def test_auto_may_switch_from_levels_to_depth_after_any_level(monkeypatch, levels, case, weights, query):
     monkeypatch.setattr(Search, "_allowance", lambda *_: levels + 0.5)
     monkeypatch.setattr(Search, "_level_method", lambda *_: ("levelwise", 1.0))
-    check(*case, query | {"target": "all"})
+    check_case(case, weights, query | {"target": "all"})
 
 
 def test_auto_counts_long_families_once_after_a_switch(monkeypatch):

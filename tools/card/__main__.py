@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 from oclfim.core.errors import DeviceError
+from oclfim.device.shape import GPU
+from oclfim.diagnostics.variants import variants
 from tools.bench.process import BenchmarkError
 from tools.bench.results import Row
 from tools.card import compilers, page
@@ -39,7 +41,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 def register_rows() -> list[Row]:
     """The most that each kernel needs, over its variants."""
     most: dict[str, tuple[int, ...]] = {}
-    for variant in compilers.variants():
+    for variant in variants(GPU):
         for kernel, needs in compilers.amd_needs(variant).items():
             name, figures = f"{variant.program}.{kernel}", dataclasses.astuple(needs)
             most[name] = tuple(map(max, figures, most.get(name, figures)))

@@ -1,17 +1,16 @@
 """Build the kernels for GPUs that are not here, with clang, and read what AMD's build says of their needs."""
 
-import itertools
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from oclfim.device import programs
 from oclfim.device.shape import GPU, Shape
+from oclfim.diagnostics.variants import Variant
 
-SWITCHES = {"TARGET": (0, 1, 2)}  # the values of the options that drivers pass; any other option is 0 or 1
 AMD_CHIP = "gfx90a"
 TARGETS = {
     "amdgcn": ("-target", "amdgcn-amd-amdhsa", f"-mcpu={AMD_CHIP}", "-nogpulib"),
@@ -34,17 +33,6 @@ class CompilerError(Exception):
 
 
 @dataclass(frozen=True)
-class Variant:
-    """A program and its options."""
-
-    program: str
-    options: Mapping[str, int]
-
-    def __str__(self) -> str:
-        return " ".join([self.program, *(f"{name}={value}" for name, value in self.options.items())])
-
-
-@dataclass(frozen=True)
 class Needs:
     """What one kernel takes of an AMD compute unit."""
 
@@ -53,20 +41,6 @@ class Needs:
     spills: int  # vector registers that go to memory; scalar ones go only to vector registers
     scratch: int  # bytes of private arrays and spills, per work-item
     local: int  # bytes per team
-
-
-def variants() -> Iterator[Variant]:
-    """Every program with every choice of its options. A program's first has them all at 0."""
-    calls = re.findall(r'\.kernel\(\s*"([\w/]+)", (.*)', _driver_sources())
-    for program in programs.names():
-        passed = " ".join(arguments for name, arguments in calls if name == program)
-        names = list(dict.fromkeys(re.findall(r"\b([A-Z_]+)=", passed)))
-        for values in itertools.product(*(SWITCHES.get(name, (0, 1)) for name in names)):
-            yield Variant(program, dict(zip(names, values, strict=True)))
-
-
-def _driver_sources() -> str:
-    return "".join(path.read_text("utf-8") for path in sorted(Path(programs.__file__).parents[1].rglob("*.py")))
 
 
 def clang() -> str | None:

@@ -1,25 +1,33 @@
 """FIMI text: a transaction per line, and items separated by white space. See cl/read/fimi.cl."""
 
 import contextlib
+import functools
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, page_aligned, round_up
+from oclfim.core.arrays import Vector, ceil_div, page_aligned, round_up
 from oclfim.core.errors import InputError, LimitError
 from oclfim.core.sizes import format_size
+from oclfim.device import Array, Data, Device, Queue
+from oclfim.device.programs import Header
 from oclfim.read.batch import MAX_TRANSACTION, Batch
 from oclfim.read.reading import Reading
+from oclfim.read.streams.lines import LONGEST_LINE, TOO_LONG, line_buffers, longest_line
 from oclfim.read.text.overflow import Overflow
 from oclfim.read.text.vocabulary import PADDING, PENDING, Vocabulary, Wanted
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 
 STEP = 64  # bytes that the kernels classify at a time
-MAX_LINE = 1 << 28
 FIRST_PRINTABLE = 0x21
+CONTENTS = Header("read/fimi.cl").struct("Contents")
+FIRST_DENSITIES = 0.35, 0.03  # the tokens and the lines per byte that the first block is given room for
+ROOM_TO_SPARE = 1.1  # for a later block, as a multiple of what the one before needed
+CPU_RATE = 1e9  # bytes per second that a few cores parse and build into chunks
 # The white space of Unicode beyond ASCII, and the byte-order mark, which joined files have inside them.
 WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -31,23 +39,29 @@ class FimiReader:
 
     def __init__(self, job: Job, vocabulary: Vocabulary, reading: Reading, keep_empty: bool) -> None:
         self._job, self._vocabulary, self._reading, self._keep_empty = job, vocabulary, reading, keep_empty
-        self._queue = vocabulary.queue
+        self._densities = FIRST_DENSITIES
         self._has_wide_spaces = False  # rare, and slow to replace, so blocks are only searched once one has shown
         self._name, self._lines, self._transactions = "", 0, 0
         self._overflow: Overflow | None = None
         self.may_drop = False  # rare words, if there are too many for memory; then `rest` must be read last
 
-    def batches(self, stream: IO[bytes], name: str, first_line: int = 1) -> Iterator[Batch]:
-        """Read UTF-8 text, from after any byte-order mark, to its end."""
-        self._name, self._lines = name, first_line - 1
-        longest = min(MAX_LINE, self._job.memory // 16)
-        blocks = merged([_blocks(stream, self._job.block_bytes, longest)], wait=False)
+    @property
+    def _queue(self) -> Queue:
+        return self._vocabulary.queue
+
+    def batches(self, stream: IO[bytes], name: str, first_line: int = 1, size: int | None = None) -> Iterator[Batch]:
+        """Read UTF-8 text, from after any byte-order mark, to its end. `size` is its bytes, if they are known."""
+        self._job.expect((size or 0) / CPU_RATE)
+        self._name, self._lines, device = name, first_line - 1, self._queue.device
+        longest, allocate = longest_line(self._job), functools.partial(_buffer, device)
+        blocks = merged([line_buffers(stream, self._job.block_bytes, longest, allocate, PADDING, 3)], wait=False)
         with contextlib.closing(blocks):
             for text, size in blocks:
-                if size < 0:
+                if size == TOO_LONG:
                     raise LimitError(
                         f"{name}, line {self._lines + 1}: the line is longer than {format_size(longest)}. "
-                        "Put each transaction on its own line" + (", or raise --memory." if longest < MAX_LINE else ".")
+                        "Put each transaction on its own line"
+                        + (", or raise --memory." if longest < LONGEST_LINE else ".")
                     )
                 if self._overflow or (self.may_drop and self._reading.least_count and self._vocabulary.crowded):
                     self._set_aside(text, size)
@@ -73,20 +87,23 @@ class FimiReader:
         block = text[:size].tobytes()
         if not block.isascii() and WIDE_SPACE.search(decoded := self._decode(block)):
             self._has_wide_spaces, block = True, WIDE_SPACE.sub(" ", decoded).encode()
+        if not block.isascii() and not unicodedata.is_normalized("NFC", decoded := self._decode(block)):
+            block = unicodedata.normalize("NFC", decoded).encode()  # or two spellings could each seem rare
+            text, size = _padded(block), len(block)
         self._note_words(block)
         self._batch(*self._tokens(text, size, self._overflow.count))
         self._overflow.set_aside(text, size)
 
-    def _without_blanks(self, line_ends: Vector, codes: Vector, limit: int) -> Batch:
+    def _without_blanks(self, line_ends: Vector, codes: Data, limit: int) -> Batch:
         offsets = np.concatenate((np.zeros(1, np.uint32), line_ends))
         if not self._keep_empty and not (sizes := np.diff(offsets)).all():
             offsets = offsets[np.concatenate(([True], sizes > 0))]
-        return Batch(offsets, codes, limit)
+        return Batch(offsets, codes, limit)  # type: ignore[arg-type]
 
-    def _batch(self, line_ends: Vector, codes: Vector, limit: int) -> Batch:
+    def _batch(self, line_ends: Vector, codes: Data, limit: int) -> Batch:
         """The batch of some lines that are seen for the first time."""
         batch = self._without_blanks(line_ends, codes, limit)
-        if len(codes) > MAX_TRANSACTION and (sizes := np.diff(line_ends, prepend=0)).max() > MAX_TRANSACTION:
+        if codes.size > MAX_TRANSACTION and (sizes := np.diff(line_ends, prepend=0)).max() > MAX_TRANSACTION:
             line = self._lines + int(sizes.argmax()) + 1
             raise LimitError(f"{self._name}, line {line}: a transaction may hold at most {MAX_TRANSACTION:,} items.")
         self._lines += len(line_ends)
@@ -94,32 +111,19 @@ class FimiReader:
         self._reading.skipped += len(line_ends) - len(batch)
         return batch
 
-    def _tokens(self, text: Vector, size: int, wanted: Wanted | None = None) -> tuple[Vector, Vector, int]:
+    def _tokens(self, text: Vector, size: int, wanted: Wanted | None = None) -> tuple[Vector, Data, int]:
         """The number of tokens up to each line's end, their codes, and a number above those."""
         if self._has_wide_spaces:
-            plain = np.frombuffer(WIDE_SPACE.sub(" ", self._decode(text[:size].tobytes())).encode(), np.uint8)
-            text, size = np.concatenate((plain, np.full(PADDING, ord(" "), np.uint8))), len(plain)
-        queue, device = self._queue, self._queue.device
-        segment = max(4 * STEP, round_up(ceil_div(size, 16 * device.workers), STEP))
-        segments = ceil_div(size, segment)
-        block = queue.put(text[: size + PADDING]), size, segment
-        found = queue.scratch("found", 3 * segments, np.uint32)
-        queue.run_each(device.kernel("read/fimi", "measure"), segments, *block, found)
-        tokens, lines, controls = queue.get(found, 3 * segments).reshape(3, -1)
-        if controls.any():
+            plain = WIDE_SPACE.sub(" ", self._decode(text[:size].tobytes())).encode()
+            text, size = _padded(plain), len(plain)
+        on_device = self._queue.put(text[: size + PADDING])
+        contents, line_ends, codes = self._parse(on_device, size)
+        if contents["controls"]:
             self._decode(text[:size].tobytes())
-        first_token, first_line = offsets_of(tokens), offsets_of(lines)
-        codes = queue.empty(first_token[-1], np.uint32)
-        line_ends = queue.scratch("line ends", first_line[-1], np.uint32)
-        places = queue.put(first_token, np.uint32), queue.put(first_line, np.uint32)
-        queue.run_each(device.kernel("read/fimi", "parse"), segments, *block, *places, codes, line_ends, found)
-        largest = int(queue.get(found, segments).max())
-        if largest < PENDING:
-            return queue.get(line_ends, first_line[-1]), queue.get(codes), largest + 1
+        if contents["largest"] < PENDING:
+            return line_ends, codes.as_data, int(contents["largest"]) + 1
 
-        resolved, limit, new_words = self._vocabulary.resolve(
-            text, block[0], FIRST_PRINTABLE, codes, codes.size, wanted
-        )
+        resolved, limit, new_words = self._vocabulary.resolve(text, on_device, FIRST_PRINTABLE, codes, wanted)
         if not new_words.isascii():
             try:
                 spaced = WIDE_SPACE.search(new_words.decode())
@@ -130,7 +134,29 @@ class FimiReader:
                 self._note_words(WIDE_SPACE.sub("\0", new_words.decode()).encode())
                 return self._tokens(text, size, wanted)
         self._note_words(new_words)
-        return queue.get(line_ends, first_line[-1]), resolved, limit
+        return line_ends, resolved, limit
+
+    def _parse(self, text: Array, size: int) -> tuple[np.void, Vector, Array]:
+        """The block's contents, its line ends and its codes, in one wait unless it is much denser than the last."""
+        queue, device = self._queue, self._queue.device
+        measure, add_up, parse = (device.kernel("read/fimi", name) for name in ("measure", "add_up", "parse"))
+        segment = STEP if device.shape.has_teams else max(4 * STEP, round_up(ceil_div(size, 16 * device.teams), STEP))
+        teams = ceil_div(size, segment * device.shape.group)
+        of_teams, found = queue.scratch("of teams", 2 * teams, np.uint32), queue.zeros(1, CONTENTS)
+        measured = text, size, segment, queue.scratch("before", 2 * teams * device.shape.group, np.uint32), of_teams
+        queue.run(measure, teams, *measured, found)
+        queue.run(add_up, 1, teams, of_teams, found)
+        rooms = [int(size * density * ROOM_TO_SPARE) + STEP for density in self._densities]
+        while True:
+            codes, ends = (queue.empty(room, np.uint32) for room in rooms)
+            queue.run(parse, teams, *measured, *rooms, codes, ends, found)
+            queue.kept(codes)  # where memory is shared, this makes it current
+            line_ends, [contents] = queue.fetch(ends), queue.get(found)
+            tokens, lines = int(contents["tokens"]), int(contents["lines"])
+            if tokens <= rooms[0] and lines <= rooms[1]:
+                self._densities = tokens / size, lines / size
+                return contents, line_ends[:lines], codes.first(tokens)
+            rooms = [tokens, lines]
 
     def _note_words(self, words: bytes) -> None:
         """Labels are integers as long as every word is only a number too large to be its own code."""
@@ -166,42 +192,10 @@ def _only_numbers(words: bytes) -> bool:
     return not (padded.any() or (lengths > digits).any() or (longest > LARGEST_NUMBER).any())
 
 
-def _blocks(stream: IO[bytes], block_bytes: int, longest: int) -> Iterator[tuple[Vector, int]]:
-    """Yield buffers of whole lines, padded with spaces, and their sizes. A size of -1 is a line that is too long."""
-    # One buffer is being filled, one waits, and one is being parsed.
-    buffers = [np.empty(0, np.uint8)] * 3
-    rest = np.empty(0, np.uint8)
-    while True:
-        capacity = len(rest) + max(block_bytes, len(rest))
-        buffer = buffers[0]
-        if len(buffer) < capacity + PADDING:
-            buffer = page_aligned(capacity + capacity // 16 + PADDING, np.uint8)
-        buffer[: len(rest)] = rest
-        size = len(rest)
-        while size < capacity and (received := stream.readinto(buffer[size:capacity])):  # type: ignore[attr-defined]
-            size += received
-        at_end = size < capacity
-        if at_end and size and buffer[size - 1] != ord("\n"):
-            buffer[size] = ord("\n")
-            size += 1
-        whole = size if at_end else _after_last_break(buffer[:size])
-        rest = buffer[whole:size].copy()
-        if whole:
-            buffer[whole : whole + PADDING] = ord(" ")
-            buffers = [*buffers[1:], buffer]
-            yield buffer, whole
-        if len(rest) > longest:
-            yield buffer, -1
-        if at_end:
-            return
+def _padded(block: bytes) -> Vector:
+    return np.concatenate((np.frombuffer(block, np.uint8), np.full(PADDING, ord(" "), np.uint8)))
 
 
-def _after_last_break(text: Vector) -> int:
-    """The length of the whole lines. A final CR does not end one yet, as its LF may come next."""
-    window = 4096
-    while True:
-        tail = text[-window:].tobytes()
-        found = max(tail.rfind(b"\n"), tail.rfind(b"\r", 0, -1))
-        if found >= 0 or window >= len(text):
-            return len(text) - len(tail) + found + 1
-        window *= 16
+def _buffer(device: Device, nbytes: int) -> Vector:
+    """Memory that text is read straight into, and that the device can copy from at full speed."""
+    return page_aligned(nbytes, np.uint8) if device.shares_memory else Queue(device).pinned(nbytes)

@@ -14,20 +14,21 @@ from oclfim.read.text.vocabulary import PADDING
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 
-MOST_COUNTERS = 1 << 27
+LEAST_COUNTERS, MOST_COUNTERS = 1 << 16, 1 << 27
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Overflow:
     def __init__(self, job: Job) -> None:
-        bits = min(MOST_COUNTERS, job.memory // 64).bit_length() - 1
+        bits = min(MOST_COUNTERS, max(LEAST_COUNTERS, job.budget.spare // 8)).bit_length() - 1
+        self._lease = job.budget.lease().hold(8 << bits, "counting the rare labels")
         self._counts, self._shift = np.zeros(1 << bits, np.int64), np.uint64(64 - bits)
         self._texts = Spool(job.scratch, None)
         self.least_count = 1  # set when the input has ended
         self.dropped = 0  # at least so many distinct words
 
     def set_aside(self, text: Vector, size: int) -> None:
-        self._texts.append(text[: size + PADDING])
+        self._texts.append(text[: size + PADDING])  # goes straight to disk, so the buffer may be reused
 
     def count(self, keys: Vector) -> Vector:
         """Count these words, and say that none is to be learnt yet."""

@@ -1,5 +1,7 @@
 """Codes for labels that arrive as text. See cl/read/tokens.h and cl/read/vocabulary.cl."""
 
+import functools
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -7,8 +9,7 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of, ranges, round_up, run_offsets
 from oclfim.core.errors import LimitError
 from oclfim.core.labels import Labels, label_texts, unpack
-from oclfim.core.sizes import format_size
-from oclfim.device import Array
+from oclfim.device import Array, Data, Queue, on_host
 from oclfim.runtime.job import Job
 
 DIRECT = 1 << 23  # a plain number below this is its own code; other labels are numbered from here
@@ -26,14 +27,29 @@ class Vocabulary:
     """Gives every label one code, across all the inputs of a job."""
 
     def __init__(self, job: Job) -> None:
-        self.queue = job.queue()
         self.integers = True  # readers clear this once a label is not a plain number
-        self._budget = min(job.memory, job.device_memory) * 3 // 8
+        self.composed = True  # whether every word is in Unicode's composed form, NFC
+        self._job, self._leases = job, (job.budget.lease(), job.device_budget.lease())
         self._words = 0
         self._keys = np.empty(1024, np.uint64)
         self._starts = np.zeros(1025, np.uint32)  # of each word in the heap
-        self._heap = self.queue.zeros(4096, np.uint8)
-        self._slots = self.queue.zeros(FIRST_SLOTS * SLOT_BYTES, np.uint8)
+
+    # These are made on first use, as a reader of a large file first moves the job to a GPU.
+    @functools.cached_property
+    def queue(self) -> Queue:
+        return self._job.queue()
+
+    @functools.cached_property
+    def _heap(self) -> Array:
+        return self.queue.zeros(4096, np.uint8)
+
+    @functools.cached_property
+    def _slots(self) -> Array:
+        return self.queue.zeros(FIRST_SLOTS * SLOT_BYTES, np.uint8)
+
+    @property
+    def _room(self) -> int:
+        return min(lease.room for lease in self._leases)
 
     def encode(self, text: Vector, offsets: Vector) -> Vector:
         """The codes of labels that lie end to end in UTF-8 `text`, under 1 GiB. No label may hold a zero byte."""
@@ -46,23 +62,24 @@ class Vocabulary:
         codes = self.queue.write(self.queue.empty(len(positions), np.uint32), positions)
         on_device = self.queue.put(padded)
         self._run("classify", len(positions) // lanes, on_device, 1, codes)
-        return self.resolve(padded, on_device, 1, codes, size)[0]
+        return on_host(self.resolve(padded, on_device, 1, codes.first(size))[0])
 
     @property
     def crowded(self) -> bool:
         """Whether it is time to learn only the words that matter, while there is still room for those."""
-        return self._nbytes(self._slot_mask + 1, int(self._starts[self._words])) > self._budget // 4
+        return 4 * self._leases[0].nbytes > self._room
 
     def resolve(
-        self, text: Vector, on_device: Array, stop: int, codes: Array, size: int, wanted: Wanted | None = None
-    ) -> tuple[Vector, int, bytes]:
+        self, text: Vector, on_device: Array, stop: int, codes: Array, wanted: Wanted | None = None
+    ) -> tuple[Data, int, bytes]:
         """Replace the pending codes, whose words end before a byte below `stop`. Unwanted new words stay pending.
 
         Returns the codes, a number above all that are not pending, and the new words, each followed by a zero byte.
         """
-        resolved, largest = self._look_up(on_device, stop, codes, size)
+        known, largest = self._look_up(on_device, stop, codes)
         if largest < PENDING:
-            return resolved, largest + 1, b""
+            return known, largest + 1, b""
+        resolved = on_host(known)
         new_words, some = [], FIRST_ROUND
         missed = np.flatnonzero(resolved >= PENDING)
         if wanted:
@@ -71,7 +88,7 @@ class Vocabulary:
             pending = resolved[missed]
             new_words.append(self._learn(text, on_device, stop, pending[:some]))
             retried = self.queue.write(self.queue.empty(len(pending), np.uint32), pending)
-            resolved[missed] = found = self._look_up(on_device, stop, retried, len(pending))[0]
+            resolved[missed] = found = on_host(self._look_up(on_device, stop, retried)[0])
             missed, some = missed[found >= PENDING], 8 * some
         return resolved, DIRECT + self._words, b"".join(new_words)
 
@@ -94,13 +111,14 @@ class Vocabulary:
         return self._slots.size // SLOT_BYTES - 1
 
     def _parts(self, size: int) -> int:
-        return min(size // 64 + 1, 8 * self.queue.device.workers)
+        device = self.queue.device
+        return min(size // 4 + 1, device.workers) if device.shape.has_teams else min(size // 64 + 1, 8 * device.teams)
 
-    def _look_up(self, text: Array, stop: int, codes: Array, size: int) -> tuple[Vector, int]:
-        parts = self._parts(size)
+    def _look_up(self, text: Array, stop: int, codes: Array) -> tuple[Data, int]:
+        size, parts = codes.size, self._parts(codes.size)
         largest = self.queue.scratch("largest found", parts, np.uint32)
         self._run("look_up", parts, text, stop, codes, size, self._slots, self._slot_mask, self._heap, largest)
-        return self.queue.get(codes, size), int(self.queue.get(largest, parts).max())
+        return self.queue.kept(codes), int(self.queue.get(largest, parts).max())
 
     def _describe(self, text: Array, stop: int, pending: Vector) -> tuple[Vector, Vector]:
         """The keys and the lengths of pending words."""
@@ -128,7 +146,9 @@ class Vocabulary:
         words = self._words - inserted
         entries = (self.queue.put(array[inserted : self._words]) for array in (self._keys, self._starts))
         self._run("insert", self._parts(words), *entries, words, DIRECT + inserted, self._slots, self._slot_mask)
-        return new_text.tobytes()
+        if not (words_text := new_text.tobytes()).isascii():
+            self.composed &= unicodedata.is_normalized("NFC", words_text.decode(errors="ignore"))
+        return words_text
 
     def _nbytes(self, slots: int, text: int) -> int:
         """With the counters that the census keeps for each word."""
@@ -137,15 +157,12 @@ class Vocabulary:
     def _make_room(self, used: int, needed: int) -> bool:
         """Grow whatever is too small, and say whether the table is now a new, empty one."""
         slots = 1 << (2 * self._words).bit_length()
-        if slots > self._slot_mask + 1 and 8 * slots * SLOT_BYTES < self._budget:
+        if slots > self._slot_mask + 1 and 8 * slots * SLOT_BYTES < self._room:
             slots *= 2  # with room to spare, a table is moved less often, and more words are in their home slot
         if needed > MAX_HEAP or slots * SLOT_BYTES > self.queue.device.max_buffer:
             raise LimitError("the input has more distinct labels than oclfim can hold. See the limits in its manual.")
-        if self._nbytes(slots, needed) > self._budget:
-            raise LimitError(
-                f"the input has over {self._words:,} distinct labels, which need more than the "
-                f"{format_size(self._budget)} that --memory leaves for them. Raise --memory or the threshold."
-            )
+        for lease in self._leases:
+            lease.hold(self._nbytes(slots, needed), f"the input's first {self._words:,} labels")
         if self._words > len(self._keys):
             self._keys = np.resize(self._keys, 2 * self._words)
             self._starts = np.resize(self._starts, 2 * self._words + 1)

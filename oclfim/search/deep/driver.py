@@ -1,61 +1,50 @@
 """Drive the depth-first search of a batch of projections, on every device. See cl/deep/deep.cl."""
 
 import contextlib
+import math
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, ranges, round_up
-from oclfim.core.errors import LimitError
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, round_up
+from oclfim.core.errors import DeviceError, LimitError
 from oclfim.core.families import Block, Tally
 from oclfim.core.sizes import MIB
 from oclfim.device import OUT_OF_MEMORY, Array, Queue
 from oclfim.runtime.threads import Stream, together
+from oclfim.search.deep import layout
 from oclfim.search.deep import tasks as task_table
 from oclfim.search.deep.gather import Projections
-from oclfim.search.views import LAUNCH_SECONDS
+from oclfim.search.deep.layout import MOST_FAMILIES, RUN_SLACK, TALLY_SHAPE
+from oclfim.search.deep.pace import Pace
+from oclfim.search.goal import Goal
 from oclfim.stream import Feed
 
-TARGETS = {"all": 0, "closed": 1, "maximal": 2}
-TALLY_SHAPE = (32, 64)
-MOST_FAMILIES = 64  # that one step of a team can report
 LEAST_ROOM = 16 * MIB  # that one team may always have
+FIRST_FRAMES = 16  # the depth that arenas are first sized for
 NO_LIMIT = (1 << 31) - 1
-REQUEST = np.dtype([("wide", "u8", 3), ("narrow", "u4", 10)])
 TASKS_PER_RANK = 64
 ROUND_SECONDS = 0.1  # a round that lists is one launch, so that what it finds stays small
-WORDS_PER_WORK = 128  # the kernel counts its work in tiles of one 512-bit word
-
-
-@dataclass(frozen=True, eq=False)
-class Goal:
-    min_count: int
-    target: str
-    shortest: int
-    longest: int | None
-    numbers: Vector | None  # what blocks call each row; None if only the number of itemsets of each length is wanted
-
-    @property
-    def listing(self) -> bool:
-        return self.numbers is not None
+LISTED_PER_TEAM = 32 << 10  # bytes that make a launch of thousands of teams worth its while
+Found = Block | Tally
 
 
 class Searcher:
-    """Keeps each device's arenas and output buffers from one batch to the next."""
+    """Shares the tasks of one batch at a time among the devices."""
 
     def __init__(self, feed: Feed, goal: Goal) -> None:
         self._ranks, self._listing = feed.job.ranks, goal.listing
         self._speeds = [device.rates.words for device in feed.job.devices]
-        self._workers = [_Worker(feed, goal, feed.job.queue(device)) for device in feed.job.devices]
+        self._workers = [_Worker(feed, goal, number) for number in range(len(self._speeds))]
 
     def unload(self) -> None:
-        """Let go of a batch, which stays on the devices from one search to the next until then."""
+        """Let go of a batch and of the arenas, which stay on the devices from one search to the next until then."""
         for worker in self._workers:
             worker.unload()
 
-    def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Block | Tally, None, Vector]:
+    def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Found, None, Vector]:
         """Work on the tasks for about so long, and return those that are left."""
         ranks = self._ranks
         weights = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
@@ -69,31 +58,48 @@ class Searcher:
         return task_table.joined(*ranks.all(pool.tasks))
 
 
+@dataclass(frozen=True)
+class _Room:
+    """How the memory for a search is shared out."""
+
+    teams: int
+    arena_bytes: int  # for each team, like the other two
+    families: int
+    items: int
+
+
 class _Worker:
-    def __init__(self, feed: Feed, goal: Goal, queue: Queue) -> None:
-        self._job, self._goal, self._queue, self._count_type = feed.job, goal, queue, feed.count_type
-        self._kernel = queue.device.kernel(
-            "deep/deep", "search", WIDE=feed.wide, TARGET=TARGETS[goal.target], LISTING=goal.listing
+    """One device's part in a search."""
+
+    def __init__(self, feed: Feed, goal: Goal, number: int) -> None:
+        self._job, self._goal, self._number, self._count_type = feed.job, goal, number, feed.count_type
+        self._queue: Queue = feed.job.queue(feed.job.devices[number])
+        self._lease = feed.job.device_budget.lease()
+        device, tuning = self._queue.device, feed.job.tuning
+        target, checks = layout.TARGETS[goal.target], {"CHECKED": 1} if tuning.checked else {}
+        group = device.shape.deep_group
+        self._search, self._pack = (
+            device.kernel("deep/deep", name, WIDE=feed.wide, TARGET=target, LISTING=goal.listing, GROUP=group, **checks)
+            for name in ("search", "pack_families")
         )
-        device = queue.device
-        self._number = feed.job.devices.index(device)
-        work_per_second = device.rates.words / device.teams / (WORDS_PER_WORK // 8 * device.shape.lanes)
-        self._quota = feed.job.tuning.launch_work or max(1, int(LAUNCH_SECONDS * work_per_second / 8))
-        self._frames = 16  # the depth that arenas are sized for
-        self._teams = device.teams
+        self._most_teams = device.units * device.shape.deep_teams_per_unit
+        self._pace = Pace(device, self._most_teams, tuning.launch_work)
+        self._frames = FIRST_FRAMES
+        self._room: _Room
         self._batch: tuple[Array, ...] = ()
 
-    def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Block | Tally]:
+    def work(self, batch: Projections, pool: task_table.Pool) -> Stream[Found]:
         try:
             if not self._batch:
-                self._load(batch)
-            while (tasks := pool.take(self._number, self._teams)) is not None:
+                with self._job.monitor.phase("search"):
+                    self._load(batch)
+            while (tasks := pool.take(self._number, self._room.teams, self._pace.most_tasks)) is not None:
                 with self._job.monitor.phase("search"):
                     try:
                         found, unfinished = self._launch(tasks)
                     except OUT_OF_MEMORY as error:  # a launch changes nothing until it has worked
                         self._job.shrink(error)
-                        self._size_up()
+                        self._room = self._share_room(self._lease.nbytes // 2)
                         found, unfinished = [], [tasks]
                 pool.give_back(self._number, *unfinished)
                 self._job.monitor.advance()
@@ -106,89 +112,112 @@ class _Worker:
 
     def unload(self) -> None:
         self._batch = ()
+        self._queue.drop_scratch()
+        self._lease.release()
 
     def _load(self, batch: Projections) -> None:
-        queue, neighbours = self._queue, batch.neighbours
-        sizes = neighbours.sizes
-        slots = ranges(0, sizes) * np.repeat(batch.widths // queue.device.shape.lanes, sizes)
-        counts = np.concatenate((neighbours.counts, np.zeros(16, np.int64))).astype(self._count_type)
-        items = neighbours.rows if self._goal.numbers is None else self._goal.numbers[neighbours.rows]
+        queue, device, goal, neighbours = self._queue, self._queue.device, self._goal, batch.neighbours
+        sizes, widths = neighbours.sizes, batch.widths
+        slots = ranges(0, sizes) * np.repeat(widths // device.shape.lanes, sizes)
+        counts = np.concatenate((neighbours.counts, np.zeros(RUN_SLACK, np.int64))).astype(self._count_type)
+        items = neighbours.rows if goal.numbers is None else goal.numbers[neighbours.rows]
         tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
         self._batch = tuple(map(queue.put, tables))
-        self._columns, self._lanes = int(sizes.max()), int(batch.widths.max())
-        self._largest = int((sizes * batch.widths).max()) * 8
-        self._size_up()
+        self._columns, self._lanes, self._largest = int(sizes.max()), int(widths.max()), int((sizes * widths).max()) * 8
 
-    def _size_up(self) -> None:
-        """Share the memory for a search among as many teams as it can serve."""
-        job, itemsize = self._job, self._count_type.itemsize
-        frame = 1024 + (self._columns + 32) * (20 + 5 * itemsize) + 8 * self._lanes
-        frames = 2 * frame * min(self._frames, self._columns + 4)
-        least_items = 2 * MOST_FAMILIES * (self._columns + 16)
+        self._room = self._share_room(device.max_buffer)
+
+    def _share_room(self, most_leased: int) -> _Room:
+        """Share the memory for a search among as many teams as it can serve.
+
+        An arena's size is a guess, which is doubled whenever the kernel finds it too small. Beyond that, room for
+        squeezed rows makes the search faster.
+        """
+        job, itemsize, columns = self._job, self._count_type.itemsize, self._columns + 2 * RUN_SLACK
+        frames = self._frames * (2048 + 16 * itemsize * columns + 16 * self._lanes)
+        least_items = 2 * MOST_FAMILIES * columns
         least = frames + 4 * least_items
-        room = max(job.work_bytes // 2, least if least <= LEAST_ROOM else 0)
+        listed = max(2 * job.block_bytes // self._most_teams, LISTED_PER_TEAM) if self._goal.listing else 0
+
+        # A GPU has thousands of teams, and memory that the job has no other use for.
+        self._lease.release()
+        if not self._queue.device.shares_memory and not job.tuning.work_bytes:
+            wanted = self._most_teams * (least + 2 * self._largest + 2 * listed)
+            self._lease.try_hold(min(wanted, job.device_budget.spare, most_leased))
+        room = max(job.work_bytes // 2, self._lease.nbytes, least if least <= LEAST_ROOM else 0)
         if least > room:
             raise LimitError(
                 "the search is too deep for its memory. Raise the threshold or --memory, or pass --max-length."
             )
-        self._teams = min(self._queue.device.teams, room // least)
-        spare = room // self._teams - least
-        self._arena = round_up(frames + min(2 * self._largest, spare // 2), 64)
-        output = min(spare // 2, 2 * job.block_bytes // self._teams) if self._goal.listing else 0
-        self._item_room = least_items + output // 6
-        self._family_room = 2 * MOST_FAMILIES + output // (3 * (4 + itemsize))
+        teams = min(self._most_teams, room // least)
+        spare = room // teams - least
+        listed = min(listed, spare // 4, job.work_bytes // (4 * teams))  # it is held twice, and goes to the host
+        arena = round_up(frames + min(2 * self._largest, spare - 2 * listed), 64)
+        return _Room(teams, arena, 2 * MOST_FAMILIES + listed // (3 * (4 + itemsize)), least_items + listed // 6)
 
-    def _launch(self, tasks: Vector) -> tuple[list[Block | Tally], list[Vector]]:
+    def _launch(self, tasks: Vector) -> tuple[list[Found], list[Vector]]:
         """What it found, and the tasks that are left."""
-        queue, goal, teams, stack_size = self._queue, self._goal, self._teams, 2 * self._frames + 8
-        wide = goal.min_count, self._arena, self._quota
-        limits = min(goal.shortest, NO_LIMIT), min(goal.longest or NO_LIMIT, NO_LIMIT), self._columns, self._lanes
-        rooms = stack_size, self._family_room, self._item_room, 0
-        request = np.array([(wide, (*limits, *tasks.shape, *rooms))], REQUEST)
-        counters, tally = queue.zeros(3, np.uint32), queue.zeros(TALLY_SHAPE[0] * TALLY_SHAPE[1], np.uint32)
-        stacks, produced = queue.zeros(teams * stack_size, np.uint32), queue.empty(2 * teams, np.uint32)
+        queue, goal, room, stack_size = self._queue, self._goal, self._room, 2 * self._frames + 8
+        request = queue.put(self._request(tasks, stack_size))
+        progress, tally = queue.zeros(1, layout.PROGRESS), queue.zeros(math.prod(TALLY_SHAPE), np.uint64)
+        stacks, reports = queue.zeros(room.teams * stack_size, np.uint32), queue.empty(room.teams, layout.REPORT)
         families = (
-            queue.scratch("sizes", teams * self._family_room, np.uint32),
-            queue.scratch("items", teams * self._item_room, np.uint32),
-            queue.scratch("counts", teams * self._family_room, self._count_type),
+            queue.scratch("sizes", room.teams * room.families, np.uint32),
+            queue.scratch("items", room.teams * room.items, np.uint32),
+            queue.scratch("counts", room.teams * room.families, self._count_type),
         )
-        arenas = queue.scratch("arenas", teams * self._arena, np.uint8)
+        inputs = request, *self._batch, queue.put(tasks), queue.scratch("arenas", room.teams * room.arena_bytes, "u1")
         start = time.perf_counter()
-        inputs = queue.put(request.view(np.uint8)), *self._batch, queue.put(tasks)
-        queue.run(self._kernel, teams, *inputs, arenas, counters, stacks, produced, *families, tally)
-        taken, _, out_of_room = queue.get(counters).tolist()
-        if out_of_room:
+        queue.run(self._search, room.teams, *inputs, progress, stacks, reports, *families, tally)
+        reported, tallied = queue.fetch(reports), queue.fetch(tally, 0 if goal.listing else None)
+        [outcome] = queue.get(progress)
+        if outcome["failed_check"]:
+            raise DeviceError(f"a check of the deep search failed, at line {outcome['failed_check']} of its source.")
+        if outcome["out_of_room"]:
             self._frames *= 2
-            self._size_up()
+            self._room = self._share_room(queue.device.max_buffer)
             return [], [tasks]
-        unfinished = task_table.from_stacks(queue.get(stacks).reshape(teams, -1))
-        if len(unfinished):
-            self._adapt_quota(time.perf_counter() - start)
-        blocks = self._blocks(queue.get(produced).reshape(-1, 2), *families)
+
+        taken = min(int(outcome["tasks_taken"]), len(tasks))
+        self._pace.note(int(reported["work"].max()), taken, time.perf_counter() - start)
+        left = queue.get(stacks, (2 + 2 * int(outcome["most_frames"])) * room.teams).reshape(-1, room.teams)
+        unfinished = [task_table.from_stacks(left.T), tasks[taken:]]
+        blocks = self._blocks(request, reported, families)
         if goal.listing:
-            return [*blocks], [unfinished, tasks[taken:]]
-        tallies = [Tally.of_block(block, goal.shortest) for block in blocks]  # families too long for the table
-        tallies.append(Tally.of_table(queue.get(tally).reshape(TALLY_SHAPE), goal.shortest))
-        return [*tallies], [unfinished, tasks[taken:]]
+            return [*blocks], unfinished
+        too_long = [Tally.of_block(block, goal.shortest) for block in blocks]  # for the kernel's table
+        return [*too_long, Tally.of_table(tallied.reshape(TALLY_SHAPE), goal.shortest)], unfinished
 
-    def _adapt_quota(self, seconds: float) -> None:
-        """Aim launches at their time. A short one may have ended for another reason, so the quota has a ceiling."""
-        if not self._job.tuning.launch_work:
-            ceiling = LAUNCH_SECONDS * 2e9  # no team does a unit of work in under half a nanosecond
-            self._quota = max(1, int(min(self._quota * min(2.0, LAUNCH_SECONDS / seconds), ceiling)))
+    def _request(self, tasks: Vector, stack_size: int) -> Vector:
+        goal, room = self._goal, self._room
+        return layout.records(
+            layout.REQUEST,
+            min_count=goal.min_count,
+            arena_bytes=room.arena_bytes,
+            quota=self._pace.quota,
+            first_poll=self._pace.first_poll(len(tasks)),
+            shortest=min(goal.shortest, NO_LIMIT),
+            longest=min(goal.longest or NO_LIMIT, NO_LIMIT),
+            most_columns=self._columns,
+            most_lanes=self._lanes,
+            task_count=tasks.shape[0],
+            task_size=tasks.shape[1],
+            stack_size=stack_size,
+            family_room=room.families,
+            item_room=room.items,
+        )
 
-    def _blocks(self, produced: Vector, sizes: Array, items: Array, counts: Array) -> list[Block]:
-        if not produced.any():
-            return []
-
-        def used(array: Array, room: int, amounts: Vector, dtype: type) -> Vector:
-            per_team = self._queue.get(array, len(amounts) * room).reshape(-1, room)
-            return np.concatenate(
-                [own[:amount] for own, amount in zip(per_team, amounts.tolist(), strict=True)],
-                dtype=dtype,
-                casting="unsafe",
-            )
-
-        offsets = offsets_of(used(sizes, self._family_room, produced[:, 0], np.uint32))
-        family_counts = used(counts, self._family_room, produced[:, 0], np.int64)
-        return [Block(offsets, used(items, self._item_room, produced[:, 1], np.uint32), family_counts)]
+    def _blocks(self, request: Array, reports: Vector, families: tuple[Array, ...]) -> Iterator[Block]:
+        """What the teams have listed, packed on the device."""
+        queue = self._queue
+        starts = np.column_stack((offsets_of(reports["families"]), offsets_of(reports["items"])))
+        for first, end in portions(starts[:, 1], self._job.block_bytes):
+            own = starts[first : end + 1] - starts[first]
+            if number := own[-1, 0]:
+                sizes, items = queue.empty(number, np.uint32), queue.empty(own[-1, 1], np.uint32)
+                counts = queue.empty(number, self._count_type)
+                source = request, first, queue.put(own, np.uint32), *families
+                queue.run(self._pack, end - first, *source, sizes, items, counts)
+                own_sizes, own_items = queue.fetch(sizes), queue.fetch(items)
+                own_counts = queue.get(counts).astype(np.int64)
+                yield Block(offsets_of(own_sizes), own_items, own_counts)

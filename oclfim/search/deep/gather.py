@@ -1,4 +1,4 @@
-"""Gather a batch of projections in one pass. See cl/deep/projection.h and cl/deep/gather.cl."""
+"""Gather a batch of projections in one pass. See cl/deep/layout.h and cl/deep/gather.cl."""
 
 import threading
 from collections.abc import Callable
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges, round_up
-from oclfim.device import Array, Queue
+from oclfim.device import Array, Data, Queue
 from oclfim.search import views
+from oclfim.search.deep.layout import PROJECTION, SQUEEZED, records
 from oclfim.stream import Feed, Turn
 
-SQUEEZED = 4
 TOUCHES_PER_SQUEEZED_LANE = 1.5
 
 
@@ -45,13 +45,13 @@ class Neighbours:
 @dataclass(frozen=True, eq=False)
 class Projections:
     neighbours: Neighbours
-    headers: Vector  # uint32 [projections, 6]: the Projection of cl/deep/projection.h
-    lanes: Vector  # uint64: every row's bitmap
+    headers: Vector  # of PROJECTION
+    lanes: Data  # uint64: every row's bitmap
     shifts: Vector  # uint64: each lane's weight, as a shift; empty unless the feed is wide
 
     @property
     def widths(self) -> Vector:
-        return self.headers[:, 1].astype(np.int64)
+        return self.headers["width"].astype(np.int64)
 
 
 def widths(feed: Feed, prefixes: Vector) -> Vector:
@@ -68,8 +68,8 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
     """`kernel` is "squeeze" or "walk"."""
     own_widths, sizes = widths(feed, neighbours.prefixes), neighbours.sizes
     lanes_at, shifts_at = offsets_of(own_widths * sizes), offsets_of(own_widths)
-    fields = lanes_at[:-1], own_widths, neighbours.offsets[:-1], sizes, neighbours.guards, shifts_at[:-1]
-    headers = np.column_stack(fields).astype(np.uint32)
+    places = {"rows_at": lanes_at[:-1], "items_at": neighbours.offsets[:-1], "shifts_at": shifts_at[:-1]}
+    headers = records(PROJECTION, width=own_widths, size=sizes, guards=neighbours.guards, **places)
     shifts = np.zeros(shifts_at[-1] if feed.wide else 0, np.uint64)
     rows, table = views.used_rows(neighbours.rows, len(feed))
     own_rows = table[neighbours.offsets[:-1] + neighbours.guards]
@@ -83,18 +83,34 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
             columns, next_columns = next_columns, next_columns + bits
         if feed.wide:
             shifts[ranges(shifts_at[:-1] + columns // 64, bits // 64)] = turn.shift
-        return turn.queue.put(columns)
+        return turn.queue.write(turn.queue.empty(len(columns), np.uint32), columns)  # a GPU moves them on
 
     def driver(constants: Queue) -> Callable[[Turn], None]:
         layout = constants.put(headers), constants.put(table)
-        add = (_squeezing if kernel == "squeeze" else _walking)(feed, constants, neighbours, *layout)
+        squeezing = _squeezing_lanes if constants.device.shape.has_teams else _squeezing_rows
+        add = (squeezing if kernel == "squeeze" else _walking)(feed, constants, neighbours, *layout)
         return lambda turn: add(turn, claim_columns(turn))
 
-    lanes = feed.sum("gathering", rows, lanes_at[-1], np.uint64, driver)
+    lanes = feed.total("gathering", rows, lanes_at[-1], np.uint64, driver)
     return Projections(neighbours, headers, lanes, feed.job.ranks.sum(shifts))
 
 
-def _squeezing(
+def _squeezing_lanes(
+    feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array
+) -> Callable[[Turn, Array], None]:
+    device = constants.device
+    kernel = device.kernel("deep/gather", "gather_by_squeezing")
+
+    def add(turn: Turn, columns: Array) -> None:
+        source, lanes = (*views.as_bitmaps(turn, 0, turn.width), turn.width, headers, rows), turn.totals()
+        at_once = int(views.LAUNCH_SECONDS * device.rates.touches / (turn.width * TOUCHES_PER_SQUEEZED_LANE))
+        for first, end in portions(neighbours.offsets, at_once):
+            turn.queue.run_each(kernel, (end - first) * turn.width, first, *source, columns, lanes)
+
+    return add
+
+
+def _squeezing_rows(
     feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array
 ) -> Callable[[Turn, Array], None]:
     device, groups = constants.device, ceil_div(neighbours.sizes, SQUEEZED)

@@ -10,8 +10,9 @@ from oclfim.device import OUT_OF_MEMORY
 from oclfim.results import Block, Tally
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather
-from oclfim.search.deep.driver import Goal, Searcher
+from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
+from oclfim.search.goal import Goal
 from oclfim.search.level import Level
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
@@ -56,19 +57,28 @@ def search(
         own = prefixes[first:end]
         with job.monitor.phase("gather") as phase:
             costs = model.gather(own, plan.sizes[own], plan.guarded)
+            if job.expect(cheapest(costs)[1] + model.search(own, plan.sizes[own])):
+                model, searcher = CostModel(feed), Searcher(feed, goal)
+                costs = model.gather(own, plan.sizes[own], plan.guarded)
             kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
             phase.note(kernel, seconds)
             try:
                 batch = gather.gather(feed, _neighbours(feed, pairs, plan, own), kernel)
             except OUT_OF_MEMORY as error:
                 raise NoRoom from error
-        with job.monitor.phase("search") as phase:
-            phase.note("deep", model.search(own, plan.sizes[own]))
+        with job.monitor.phase("search") as searching:
+            searching.note("deep", model.search(own, plan.sizes[own]))
         job.monitor.begin("searching", None, " launches")
-        while len(tasks := position.take_tasks(own)):
-            position.put_back(own, (yield from searcher.search(batch, tasks, position.pause_seconds)))
-            yield position
-        searcher.unload()
+        try:
+            while len(tasks := position.take_tasks(own)):
+                seconds, before = min(position.pause_seconds, job.placement.patience), searching.seconds
+                position.put_back(own, (yield from searcher.search(batch, tasks, seconds)))
+                if job.expect(searching.seconds - before):
+                    searcher.unload()
+                    model, searcher = CostModel(feed), Searcher(feed, goal)
+                yield position
+        finally:
+            searcher.unload()
         del batch
 
 

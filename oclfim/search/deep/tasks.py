@@ -60,7 +60,7 @@ class Pool:
         self._changed = threading.Condition()
         self._stopped = False
 
-    def take(self, device: int, teams: int) -> Vector | None:
+    def take(self, device: int, teams: int, most: int = 1 << 30) -> Vector | None:
         """Tasks for one launch, by the device's share of the idle ones' speed, or None when the search is over."""
         with self._changed:
             self._changed.wait_for(lambda: len(self.tasks) or len(self._idle) == len(self._speeds) or self._stopped)
@@ -69,6 +69,7 @@ class Pool:
             share = self._idle[device] / sum(self._idle.values())
             tasks = split(self.tasks, int(4 * teams / share))
             own = np.diff(np.ceil(np.arange(len(tasks) + 1) * share)) > 0  # evenly spread, from the first on
+            own[int(most / share) :] = False
             self.tasks = tasks[~own]
             del self._idle[device]
             return tasks[own]

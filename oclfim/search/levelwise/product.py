@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges
-from oclfim.device import Queue
-from oclfim.search.level import Candidates, Level, by_prefix, frequent_cells
+from oclfim.device import Data, Queue, on_host
+from oclfim.search.level import Candidates, Level, by_prefix
+from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
 from oclfim.stream import Feed, Turn
 
@@ -17,7 +18,7 @@ CELLS = TILE * TILE
 def supports(feed: Feed, candidates: Candidates) -> Vector:
     """The count of every candidate. Only tiles that hold one are counted."""
     tiles, cells = tiles_of(feed, candidates)
-    return _count_tiles(feed, candidates.level.rows, tiles)[cells]
+    return on_host(_count_tiles(feed, candidates.level.rows, tiles))[cells]
 
 
 def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Vector, Vector]:
@@ -80,17 +81,15 @@ def _cached_strips(feed: Feed) -> int:
 def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> Iterator[Level]:
     last = tiles[0, 1]
     counts = _count_tiles(feed, np.arange(last + 1)[:, None], tiles)
-    for cells in frequent_cells(counts, min_count, cell_offsets, feed.job.work_bytes):
+    for cells, values in frequent_cells(feed, counts, min_count, cell_offsets):
         prefixes, partners = tiles[cells // CELLS, 2] + cells // TILE % TILE, tiles[cells // CELLS, 3] + cells % TILE
-        real = (partners < prefixes) & (prefixes <= last)
-        yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
+        yield pairs_among(feed, prefixes, partners, values)
 
 
-def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
+def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Data:
     rows, table = used_rows(itemsets, len(feed))
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
-    room = min(feed.job.memory, feed.job.device_memory) // (8 * feed.queues * len(feed.job.devices))
-    fitting = min(room, feed.job.work_bytes) // (8 * len(rows)) - ROW_PADDING
+    fitting = feed.job.work_bytes // (2 * feed.queues * 8 * len(rows)) - ROW_PADDING
 
     def driver(constants: Queue) -> Callable[[Turn], None]:
         device = constants.device
@@ -110,4 +109,4 @@ def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Vector:
 
         return add
 
-    return feed.sum(f"level {table.shape[1] + 1}", rows, len(tiles) * CELLS, feed.count_type, driver)
+    return feed.total(f"level {table.shape[1] + 1}", rows, len(tiles) * CELLS, feed.count_type, driver)

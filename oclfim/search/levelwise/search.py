@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
-from oclfim.search.deep.driver import Goal
+from oclfim.core.subsets import SetIndex, item_keys
+from oclfim.search.goal import Goal
 from oclfim.search.level import Candidates, Level
 from oclfim.search.levelwise import product
-from oclfim.search.spooled import SpooledLevel, SubsetFilter, SubsetIndex, hashes, row_keys
+from oclfim.search.spooled import SpooledLevel, SubsetFilter, hashes
 from oclfim.search.tid import driver as tid
 from oclfim.stream import Feed
 
@@ -21,7 +22,7 @@ def next_level(feed: Feed, level: SpooledLevel, min_count: int, method: str, who
     """The frequent itemsets that are one item longer. Subset pruning needs the `whole` level."""
     job = feed.job
     longer = SpooledLevel(job, level.length + 1)
-    subsets = SubsetFilter(level, row_keys(len(feed)), job.work_bytes // 8) if whole else None
+    subsets = SubsetFilter(level, item_keys(len(feed)), job.work_bytes // 8) if whole else None
     limit = max(1, job.work_bytes // (CANDIDATE_BYTES + 8 * level.length))
     for part in level:
         for candidates in partitions(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
@@ -67,7 +68,7 @@ def generators_among(feed: Feed, level: SpooledLevel, shorter: SpooledLevel) -> 
     for part in level:
         passed = np.zeros(len(part), np.int64)
         for subsets in shorter:
-            for own, other in SubsetIndex(subsets, len(feed)).subsets_of(part):
+            for own, other in SetIndex(subsets.rows, len(feed)).subsets_of(part.rows):
                 passed[own] += part.counts[own] < subsets.counts[other]
         result.append(part[passed == level.length])
     return result
@@ -76,8 +77,8 @@ def generators_among(feed: Feed, level: SpooledLevel, shorter: SpooledLevel) -> 
 def condensed(feed: Feed, level: SpooledLevel, longer: SpooledLevel, goal: Goal) -> Iterator[Level]:
     """The closed or maximal itemsets of a level, as the next level shows them."""
     for part in level:
-        covered, index = np.zeros(len(part), bool), SubsetIndex(part, len(feed))
+        covered, index = np.zeros(len(part), bool), SetIndex(part.rows, len(feed))
         for supersets in longer:
-            for other, own in index.subsets_of(supersets):
+            for other, own in index.subsets_of(supersets.rows):
                 covered[own if goal.target == "maximal" else own[part.counts[own] == supersets.counts[other]]] = True
         yield part[~covered]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, round_up
-from oclfim.device import Queue
-from oclfim.search.level import Level, frequent_cells
-from oclfim.search.views import as_lists
+from oclfim.device import Data, Queue
+from oclfim.search.level import Level
+from oclfim.search.pairs.select import frequent_cells, pairs_among
+from oclfim.search.views import as_lists, teams_per_list
 from oclfim.stream import Feed, Turn
 
 BLOCK_ROWS = 512
@@ -20,15 +21,13 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     for first, end in portions(offsets, feed.job.work_bytes // feed.count_type.itemsize):
         row_at = np.maximum(offsets[: end + 1] - offsets[first], 0)
         counts = _count(feed, first, end, row_at)
-        for cells in frequent_cells(counts, min_count, row_at, feed.job.work_bytes):
+        for cells, values in frequent_cells(feed, counts, min_count, row_at):
             prefixes = np.searchsorted(row_at, cells, "right") - 1
-            partners = cells - row_at[prefixes]
-            real = partners < prefixes
-            yield Level.of_pairs(prefixes[real], partners[real], counts[cells[real]])
+            yield pairs_among(feed, prefixes, cells - row_at[prefixes], values)
         del counts
 
 
-def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Vector:
+def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Data:
     def driver(constants: Queue) -> Callable[[Turn], None]:
         device = constants.device
         fill, tally = (device.kernel("search/tally", name, WIDE=feed.wide) for name in ("fill_block", "tally"))
@@ -38,14 +37,18 @@ def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Vector:
         def add(turn: Turn) -> None:
             queue, lists = turn.queue, as_lists(turn)
             block = queue.scratch("block", turn.transactions * BLOCK_UINTS, np.uint32)
-            ranges = min(1 + turn.transactions // 64, max(turn.transactions // RANGE, device.workers // strips, 1))
             for column in range(0, end - 1, BLOCK_ROWS):
-                partners = column, min(column + BLOCK_ROWS, end)
-                queue.run_each(fill, ranges * strips, lists.values, lists.spans, *partners, turn.transactions, block)
+                partners, source = range(column, min(column + BLOCK_ROWS, end)), (lists.values, lists.spans, column)
+                if device.shape.has_teams:
+                    sharers = teams_per_list(turn, partners)
+                    queue.run(fill, len(partners) * sharers, *source, sharers, queue.clear(block))
+                else:
+                    ranges = min(1 + turn.transactions // 64, max(turn.transactions // RANGE, device.workers))
+                    queue.run_each(fill, ranges, *source, partners.stop, turn.transactions, block)
                 row = max(first, column + 1)
                 target = turn.shift, places, column, turn.totals()
                 queue.run_each(tally, (end - row) * strips, lists.values, lists.spans, row, block, *target)
 
         return add
 
-    return feed.sum("level 2", np.arange(end), int(row_at[-1]), feed.count_type, driver)
+    return feed.total("level 2", np.arange(end), int(row_at[-1]), feed.count_type, driver)

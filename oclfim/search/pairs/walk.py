@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
-from oclfim.device import Queue
+from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
 from oclfim.search.level import BYTES_PER_FOUND, Level, by_prefix
 from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, teams_with_tables
@@ -71,7 +71,7 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
         yield from ranks.pooled(found)
 
 
-def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
+def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Data:
     """The table of cl/search/walk.cl, the last rows as prefixes and the first as partners: occurrences, entries."""
     prefixes = len(offsets) - 1
     first_prefix = len(rows) - prefixes
@@ -91,6 +91,7 @@ def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Vector:
         bounds = as_transactions(turn, lists, range(partners), table, first_entry)
         kernel = queue.device.kernel("search/walk", "add_occurrences", WIDE=feed.wide)
         source = lists.values, lists.spans, first_prefix, prefixes, bounds, turn.shift
-        queue.run(kernel, queue.device.teams, *source, queue.put(places), table)
+        teams = prefixes if queue.device.shape.has_teams else queue.device.teams
+        queue.run(kernel, teams, *source, queue.put(places), table)
 
-    return feed.sum("level 2", rows, size, np.uint32, lambda _: add)
+    return feed.total("level 2", rows, size, np.uint32, lambda _: add)

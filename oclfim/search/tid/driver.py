@@ -43,6 +43,7 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
     # The first row of an itemset is its rarest. One that fills more than a list's worth of a chunk is a bitmap.
     walked = np.minimum(feed.entries[level.rows[candidates.left, 0]], feed.columns // 16) // feed.chunk_count
     work = offsets_of((walked + 1) * TOUCHES_PER_TID)
+    feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
     shortest = int(feed.job.tuning.sort_items)
 
     def driver(constants: Queue) -> Callable[[Turn], None]:

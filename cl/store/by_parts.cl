@@ -1,6 +1,5 @@
-// Turn transactions into chunks.
+// Turn transactions into a chunk on a CPU.
 //
-//   codes --count_codes--> which items to keep, and their order
 //   codes --translate--> items --count_rows, total_rows--> the chunk's index --scatter--> its rows
 //
 // A part is a range of the chunk's transactions that starts on a multiple of 64, so no two parts
@@ -15,22 +14,14 @@ typedef struct {
     uint marks;  // the last transaction that held the item, plus 1; later, its bits for 32 transactions
 } Cell;
 
-// Count the occurrences of every code, into a table per team or into fewer, shared ones.
-KERNEL count_codes(const __global uint *codes, uint size, __global uint *tables, uint table_count, uint table_size)
-{
-    __global uint *table = tables + TEAM % table_count * table_size;
-    const uint end = part_start(size, TEAM + 1, TEAMS);
-    TEAM_FOR(i, part_start(size, TEAM, TEAMS), end) (void)team_add(table + codes[i], 1);
-}
-
 // Write the kept items of each transaction, from `first_entry` on. item_of holds 0, or an item plus 1.
-KERNEL translate(uint parts, const __global uint *offsets, const __global uint *codes, uint transactions,
-                 const __global uint *item_of, uint first_transaction, uint first_entry, __global uint2 *bounds,
-                 __global uint *items)
+CPU_KERNEL translate(uint parts, const __global uint *offsets, const __global uint *codes, uint transactions,
+                     const __global uint *item_of, uint first_transaction, uint first_entry, __global uint2 *bounds,
+                     __global uint *items)
 {
     TAKE_TASK(part, parts);
     const uint first = part_start(transactions, part, parts), end = part_start(transactions, part + 1, parts);
-    uint kept = first_entry + offsets[first];
+    uint kept = first_entry + offsets[first] - offsets[0];
     for (uint t = first; t < end; t++) {
         const uint start = kept, last = offsets[t + 1];
         for (uint i = offsets[t]; i < last; i++) {
@@ -43,8 +34,8 @@ KERNEL translate(uint parts, const __global uint *offsets, const __global uint *
 }
 
 // Count each item once per transaction, and blank out its repeats.
-KERNEL count_rows(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, __global uint *items,
-                  uint item_count, __global Cell *all_cells)
+CPU_KERNEL count_rows(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, __global uint *items,
+                      uint item_count, __global Cell *all_cells)
 {
     TAKE_TASK(part, parts);
     __global Cell *cells = all_cells + part * item_count;
@@ -59,7 +50,7 @@ KERNEL count_rows(uint parts, uint part_size, uint transactions, const __global 
 }
 
 // Total each item over the parts, leaving in each cell the count of the parts before it.
-KERNEL total_rows(uint slices, uint parts, uint item_count, __global Cell *cells, __global uint *counts)
+CPU_KERNEL total_rows(uint slices, uint parts, uint item_count, __global Cell *cells, __global uint *counts)
 {
     TAKE_TASK(slice, slices);
     for (uint item = part_start(item_count, slice, slices); item < part_start(item_count, slice + 1, slices); item++) {
@@ -75,10 +66,10 @@ KERNEL total_rows(uint slices, uint parts, uint item_count, __global Cell *cells
 
 // Set each entry's bit, or write its TID. To spare a branch, every entry does both: bits gather in the cells, where
 // those of lists are ignored, and the TIDs of bitmaps fall on the part's own spare place after the lists.
-KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, const __global uint *items,
-               uint item_count, __global Cell *all_cells, const __global Span *spans, uint width,
-               const __global uint *dense_items, uint dense_count, __global uint *bitmap_halves, uint list_entries,
-               __global ushort *tid_values)
+CPU_KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, const __global uint *items,
+                   uint item_count, __global Cell *all_cells, const __global Span *spans, uint width,
+                   const __global uint *dense_items, uint dense_count, __global uint *bitmap_halves, uint list_entries,
+                   __global ushort *tid_values)
 {
     TAKE_TASK(part, parts);
     __global Cell *cells = all_cells + part * item_count;

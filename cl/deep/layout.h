@@ -1,0 +1,52 @@
+// What the host and the kernels of the deep search must agree on. The host reads the numbers and the structs from
+// this file (oclfim/search/deep/layout.py), so numbers are plain, and fields are of type uint or ulong.
+
+// Targets.
+#define ALL 0
+#define CLOSED 1
+#define MAXIMAL 2
+
+#define SQUEEZED 4         // rows that one work-item squeezes together, which share the bookkeeping
+#define RUN_SLACK 16       // elements past an array's end that a whole run of columns or items may read or write
+#define MOST_FAMILIES 64   // that opening one child can report
+#define TALLY_REQUIRED 32  // the table of counted families has a cell for each number of required items below this,
+#define TALLY_OPTIONAL 64  // and each number of optional ones below this; other families are listed
+
+// A projection: the transactions that hold one prefix item, as a small bitmap of its own.
+//
+//   guards    rarer items that are frequent with the prefix   | w0 w1 ...    Only closed and maximal
+//   prefix    its own row: a bit for every transaction        | w0 w1 ...    searches have guards.
+//   members   more frequent items that are frequent with it   | w0 w1 ...
+typedef struct {
+    uint rows_at, width;  // in lanes; a width is a whole number of words, with at least one bit to spare
+    uint items_at, size;  // of its rows' items and counts
+    uint guards;
+    uint shifts_at;  // WIDE: where each lane's weight is, as a shift
+} Projection;
+
+// What the host asks of one launch, and the room that each team has. Sizes are in elements unless they say bytes.
+typedef struct {
+    ulong min_count;
+    ulong arena_bytes;  // any size is safe: only the kernel knows how it is laid out, and it says if it is too small
+    uint quota;         // of work; at most 2^27, so that no cell of a team's tally can overflow
+    uint first_poll;    // the work after which a team first looks for idle teams
+    uint shortest, longest;
+    uint most_columns, most_lanes;  // of any projection
+    uint task_count, task_size, stack_size;
+    uint family_room, item_room;  // at least MOST_FAMILIES of the longest family
+} Request;
+
+// What the teams of a launch share. The host starts it as zeros.
+typedef struct {
+    uint tasks_taken;
+    uint teams_stopped;
+    uint most_frames;   // on any team's stack
+    uint out_of_room;   // an arena or a stack was too small: nothing of this launch counts, and it must be run again
+    uint failed_check;  // in a CHECKED build: the line of the pasted source whose check failed
+} Progress;
+
+// What one team has done.
+typedef struct {
+    uint families, items;  // that it has listed
+    uint work;
+} Report;

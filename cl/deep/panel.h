@@ -1,0 +1,76 @@
+// A frame's panel: the counts of its next TILE children with every column, which are those children's own columns.
+
+#include "deep/node.h"
+
+// Words of a tile that repay a work-item for adding its counts to the others': where some would otherwise be idle,
+// and where the only gain is that neighbours read neighbouring words.
+#define LEAST_SHARE 8
+#ifndef AMPLE_SHARE
+#define AMPLE_SHARE 32
+#endif
+
+INLINE uint first_panel_column(const __global Frame *f) { return CONDENSED ? 0 : f->panel_first + 1; }
+INLINE uint panel_tiles(const __global Frame *f) { return ceil_div(f->size - first_panel_column(f), TILE); }
+
+// How many work-items share each tile of the panel: a power of two. They take neighbouring words of the same rows,
+// and add up their counts with atomics, which OpenCL promises only for 32 bits.
+INLINE uint sharers_of_tile(const __global Frame *f)
+{
+    if (GROUP == 1 || WIDE) return 1;
+    const uint wanted = max(min(GROUP / max(1u, panel_tiles(f)), f->words / LEAST_SHARE), f->words / AMPLE_SHARE);
+    return 1u << (31 - clz(clamp(wanted, 1u, (uint)GROUP)));
+}
+
+// Leader: choose the children whose counts the team works out next.
+INLINE void plan_panel(SHARED Search *s)
+{
+    __global Frame *f = s->frame;
+    f->panel_first = f->next;
+    f->panel_end = children_are_last(s, f) ? f->next : min(f->next + TILE, f->end);
+    s->counting = f->panel_end > f->panel_first;
+    s->work += (f->size - (CONDENSED ? 0 : f->next)) / TILE * (f->words + 2) + (GROUP > 1) * LEADER_WORK(4);
+}
+
+// Team: clear the panel, if work-items are going to add to it.
+INLINE void clear_panel(SHARED Search *s)
+{
+    const __global Frame *f = s->frame;
+    if (sharers_of_tile(f) == 1) return;
+    TEAM_FOR(i, 0, panel_tiles(f) * CELLS) f->panel[i % TILE * f->stride + first_panel_column(f) + i / TILE] = 0;
+}
+
+// Team: count the panel's children with every column that they may be joined with.
+INLINE void count_panel(SHARED Search *s)
+{
+    const __global Frame *f = s->frame;
+    const uint first = first_panel_column(f), size = f->size, words = f->words, stride = f->stride;
+    const uint sharers = sharers_of_tile(f), tasks = panel_tiles(f) * sharers;
+    const __global word *mask = f->mask, *rows = f->rows;
+    const __global uint *slots = f->slots;
+    const __global uint *folded = f->folded;
+    __global count_t *panel = f->panel;
+    CHECK(s, first + TILE * panel_tiles(f) <= stride);
+    TileSide a, b;
+    UNROLL for (uint i = 0; i < TILE; i++) a.row[i] = rows + slots[min(f->panel_first + i, f->panel_end - 1)];
+    TEAM_FOR(task, 0, tasks) {
+        const uint column = first + TILE * (task / sharers), share = task % sharers;
+        UNROLL for (uint j = 0; j < TILE; j++) b.row[j] = rows + slots[min(column + j, size - 1)];
+        sum_t sums[CELLS] = {0};
+        for (uint w = share; w < words; w += sharers) add_to_tile(sums, &a, &b, w, mask[w], WIDE ? s->shifts[w] : 0);
+#if WIDE || LANES == 1
+        UNROLL for (uint cell = 0; cell < CELLS; cell++) {
+            const uint extra = WIDE || share ? 0 : folded[CONDENSED ? min(column + cell % TILE, size - 1) : 0];
+            __global count_t *target = panel + cell / TILE * stride + column + cell % TILE;
+            if (sharers > 1) atomic_add((__global uint *)target, (uint)lane_sum(sums[cell]) + extra);
+            else *target = lane_sum(sums[cell]) + extra;
+        }
+#else
+        const uint4 extra = CONDENSED ? vload4(0, folded + column) : (uint4)folded[0];
+        const uint16 totals = tile_totals(sums) + (uint16)(extra, extra, extra, extra);
+        vstore4(totals.s0123, 0, panel + column);
+        vstore4(totals.s4567, 0, panel + stride + column);
+        vstore4(totals.s89ab, 0, panel + 2 * stride + column);
+        vstore4(totals.scdef, 0, panel + 3 * stride + column);
+#endif
+    }
+}

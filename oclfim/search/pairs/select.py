@@ -1,0 +1,40 @@
+"""From a table with a count for every pair to the frequent pairs, on its device. See cl/search/select.cl."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions
+from oclfim.device import Array, Data
+from oclfim.search.level import BYTES_PER_FOUND, Level
+from oclfim.stream import Feed, miscount
+
+CPU_RUN, GPU_RUN = 1 << 14, 16  # cells for one work-item
+
+
+def frequent_cells(feed: Feed, counts: Data, min_count: int, offsets: Vector) -> Iterator[tuple[Vector, Vector]]:
+    """The places and values of the frequent counts, a few runs at a time, as pairs take far more room than cells."""
+    job = feed.job
+    queue = job.queue(counts.device if isinstance(counts, Array) else job.host_device)
+    device, table = queue.device, queue.put(counts)
+    count, pick = (device.kernel("search/select", name, WIDE=feed.wide) for name in ("count_frequent", "list_frequent"))
+    run = GPU_RUN if device.shape.has_teams else CPU_RUN
+    for first, end in portions(offsets, job.work_bytes // BYTES_PER_FOUND):
+        part = table, int(offsets[first]), int(offsets[end]), run, np.uint64(min_count)
+        teams = ceil_div(int(offsets[end] - offsets[first]), run * device.shape.group)
+        found = queue.empty(teams, np.uint32)
+        queue.run(count, teams, *part, found)
+        starts = offsets_of(queue.get(found))
+        cells, values = queue.empty(starts[-1], np.uint32), queue.empty(starts[-1], feed.count_type)
+        queue.run(pick, teams, *part, queue.put(starts, np.uint32), cells, values)
+        yield queue.fetch(cells), queue.get(values)
+
+
+def pairs_among(feed: Feed, prefixes: Vector, partners: Vector, counts: Vector) -> Level:
+    """The cells whose partner comes before its prefix. A row that was counted with itself must have its own count."""
+    in_table = prefixes < len(feed)
+    own = in_table & (partners == prefixes)
+    if (counts[own] != feed.counts[prefixes[own]]).any():
+        raise miscount(feed.job.devices)
+    real = in_table & (partners < prefixes)
+    return Level.of_pairs(prefixes[real], partners[real], counts[real])
