@@ -31,7 +31,7 @@ def variants(shape: Shape) -> Iterator[Variant]:
     calls = [call for source in sources for call in CALL.findall(source)]
     in_use = {name.partition(".")[0] for name in programs.kernel_names(shape.name)}
     for program in sorted(in_use):
-        passed = {tuple(sorted(re.findall(r"\b([A-Z_]+)=", arguments))) for name, arguments in calls if name == program}
+        passed = {tuple(sorted(re.findall(r"\b([A-Z_]+)=", rest))) for name, rest in calls if name == program}
         for names in sorted(passed):
             values = ([shape.deep_group] if name == "GROUP" else VALUES.get(name, (0, 1)) for name in names)
             yield from (

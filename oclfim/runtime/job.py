@@ -155,7 +155,6 @@ def open_job(resources: Resources, ranks: Ranks = ALONE) -> Iterator[Job]:
     with device_errors(), contextlib.ExitStack() as closer:
         if resources.memory is not None:
             return_freed_memory()
-            work_memory(resources.memory)  # refuses a budget that is too small for any job
             closer.enter_context(children.guarded(functools.partial(check_room_to_compile, resources.memory)))
         with monitor.phase("start"):
             placement = Placement(resources.devices, resources.device_memory, resources.tuning, ranks)

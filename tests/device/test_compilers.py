@@ -78,8 +78,8 @@ def test_no_function_is_named_like_a_built_in():
     declared = subprocess.run(command, input="", capture_output=True, text=True, check=True).stdout
     built_ins = set(re.findall(r"\b(\w+)\s*\(", declared))
     assert {"mix", "select", "step", "popcount"} <= built_ins
-    sources = [*programs.KERNELS.glob("*/*.*"), *ROOT.glob("tools/*/*.cl")]
+    sources = [*programs.KERNELS.glob("*/*.cl"), *programs.KERNELS.glob("*/*.h"), *ROOT.glob("tools/*/*.cl")]
     definition = re.compile(r"^(?:INLINE|static|\w*KERNEL)\b[^(]*?(\w+)\(", re.MULTILINE)
-    ours = {name for path in sources if path.is_file() for name in definition.findall(path.read_text())}
+    ours = {name for path in sources for name in definition.findall(path.read_text())}
     assert "count_tiles" in ours
     assert ours & built_ins == set()
