@@ -94,7 +94,7 @@ INLINE void find_sources(SHARED Search *s, bool writing)
     if (!writing) s->of_run[MEMBER].x = before;
 }
 
-// Team: fill the new rows with the kept transactions, a few rows at a time. A work-item of a GPU makes one word of each.
+// Team: fill the new rows with the kept transactions, a few rows at a time. A GPU's work-item makes a word of each.
 INLINE void squeeze_rows(SHARED Search *s)
 {
     const __global Frame *f = s->frame;

@@ -40,7 +40,8 @@
 #ifndef CHECKED
 #define CHECKED 0  // 1: check the bounds of arrays, and report the line that fails
 #endif
-#define CHECK(s, condition) (CHECKED && !(condition) ? (void)atomic_max(&(s)->progress->failed_check, __LINE__) : (void)0)
+#define CHECK(s, condition) \
+    (CHECKED && !(condition) ? (void)atomic_max(&(s)->progress->failed_check, __LINE__) : (void)0)
 
 typedef struct Frame {
     __global struct Frame *parent;

@@ -48,8 +48,8 @@ INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulon
 #else
 // Make one lane of each target, from the kept bits of its source. It starts in lane first / 64 of the source, after
 // first % 64 of the bits that are kept there.
-INLINE void squeeze_one_lane(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint first, uint width,
-                             __global ulong *targets[SQUEEZED])
+INLINE void squeeze_one_lane(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint first,
+                             uint width, __global ulong *targets[SQUEEZED])
 {
     ulong lanes[SQUEEZED] = {0}, moves[STEPS];
     for (uint w = first / 64, skipped = first % 64, filled = 0; w < width && filled < 64; w++, skipped = 0) {

@@ -66,10 +66,10 @@ CPU_KERNEL total_rows(uint slices, uint parts, uint item_count, __global Cell *c
 
 // Set each entry's bit, or write its TID. To spare a branch, every entry does both: bits gather in the cells, where
 // those of lists are ignored, and the TIDs of bitmaps fall on the part's own spare place after the lists.
-CPU_KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uint2 *bounds, const __global uint *items,
-                   uint item_count, __global Cell *all_cells, const __global Span *spans, uint width,
-                   const __global uint *dense_items, uint dense_count, __global uint *bitmap_halves, uint list_entries,
-                   __global ushort *tid_values)
+CPU_KERNEL scatter(uint parts, uint part_size, uint transactions, const __global uint2 *bounds,
+                   const __global uint *items, uint item_count, __global Cell *all_cells, const __global Span *spans,
+                   uint width, const __global uint *dense_items, uint dense_count, __global uint *bitmap_halves,
+                   uint list_entries, __global ushort *tid_values)
 {
     TAKE_TASK(part, parts);
     __global Cell *cells = all_cells + part * item_count;

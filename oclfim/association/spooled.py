@@ -60,7 +60,7 @@ class SpooledItemsets:
 
     def spill(self) -> None:
         """Give the memory back."""
-        self._spool._spill()
+        self._spool.spill()
 
 
 def on_device(queue: Queue, block: Block) -> tuple[Array, Array, Array]:
