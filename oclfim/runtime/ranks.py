@@ -60,11 +60,16 @@ class Ranks:
         """Send a value to each rank, and return those sent here."""
         return self.comm.alltoall(values)
 
-    def sum(self, values: Vector) -> Vector:
-        """Add the other ranks' values to these, in place."""
-        if self.comm:
-            for at in range(0, len(values), SUMMED_AT_ONCE):
-                self.comm.Allreduce(_library().IN_PLACE, values[at : at + SUMMED_AT_ONCE])
+    def sum(self, values: Vector, only_on: int | None = None) -> Vector:
+        """Add the other ranks' values to these, in place: on every rank, or `only_on` one."""
+        for at in range(0, len(values), SUMMED_AT_ONCE) if self.comm else ():
+            some = values[at : at + SUMMED_AT_ONCE]
+            if only_on is None:
+                self.comm.Allreduce(_library().IN_PLACE, some)
+            elif only_on == self.own:
+                self.comm.Reduce(_library().IN_PLACE, some, root=only_on)
+            else:
+                self.comm.Reduce(some, None, root=only_on)
         return values
 
     def sum_before(self, values: Vector) -> Vector:

@@ -12,6 +12,7 @@ class Goal:
     shortest: int
     longest: int | None
     numbers: Vector | None  # what blocks call each row; None if only the number of itemsets of each length is wanted
+    pooled: bool = True  # every rank yields every itemset; otherwise exactly one does
 
     @property
     def listing(self) -> bool:

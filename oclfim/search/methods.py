@@ -163,8 +163,9 @@ class Search:
 
     def _report(self, parts: Iterable[Level]) -> Iterator[Found]:
         """What is wanted of these itemsets, and has not been yielded before."""
-        goal, begun = self._remaining, self._position.begun
+        goal, begun, ranks = self._remaining, self._position.begun, self._feed.job.ranks
         for part in parts:
+            part = part if goal.pooled else part[part.rows[:, 0] % ranks.size == ranks.own]
             if not goal.shortest <= part.length <= (goal.longest or part.length):
                 continue
             part = part[~begun[part.rows[:, 0]]] if begun.any() else part

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 import time
 from collections.abc import Iterator
@@ -92,8 +93,13 @@ class Miner:
     def items(self) -> Vector:
         return self._order[1]
 
-    def blocks(self) -> Stream[Block]:
-        with contextlib.closing(self._found(listing=True)) as found:
+    def blocks(self, pooled: bool = True) -> Stream[Block]:
+        """Every itemset or, unless they are `pooled`, this rank's share of them."""
+        ranks = self.job.ranks
+        if not pooled and len(self._required):  # completing them may take passes, which all ranks must make together
+            yield from itertools.islice(self.blocks(), ranks.own, None, ranks.size)
+            return
+        with contextlib.closing(self._found(listing=True, pooled=pooled)) as found:
             yield from (block for block in found if isinstance(block, Block))
 
     def in_stable_order(self) -> "Miner":
@@ -125,7 +131,9 @@ class Miner:
                     break
         return by_length
 
-    def _found(self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf) -> Stream[Found]:
+    def _found(
+        self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf, pooled: bool = True
+    ) -> Stream[Found]:
         query, extra = self.query, len(self._required)
         longest = None if query.max_length is None else query.max_length - extra
         if self._base < self.min_count or (longest is not None and longest < 0):
@@ -135,7 +143,7 @@ class Miner:
         if longest != 0:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
             numbers = self._order[2] if listing else None
-            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, numbers)
+            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, numbers, pooled)
             with contextlib.closing(Search(self._feed, self._base, goal, query.method, position).run()) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)

@@ -88,8 +88,10 @@ class Feed:
         """Make one pass over these rows, and sum the totals of every device and rank, which start as zeros."""
         return on_host(self.total(task, rows, size, dtype, driver))
 
-    def total(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Data:
-        """Like `sum`, but the totals stay on their device if there is only one."""
+    def total(
+        self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver, only_on: int | None = None
+    ) -> Data:
+        """Like `sum`, but the totals stay on their device if there is only one. They may be summed `only_on` a rank."""
         job, wanted = self.job, Wanted(self._items[rows])
         if [station.device for station in self._stations] != job.devices:
             self._stations, self._slots = [_Station(job, device, self.queues) for device in job.devices], []
@@ -110,7 +112,7 @@ class Feed:
                     elif result is not None:
                         total = result
         total = np.zeros(size, dtype) if total is None else total
-        return job.ranks.sum(on_host(total)) if job.ranks.size > 1 else total
+        return job.ranks.sum(on_host(total), only_on) if job.ranks.size > 1 else total
 
     def keep(self, filled: Filled) -> Chunk:
         """Take a chunk out of its slot for good if all of them fit in memory, so that later passes read nothing."""

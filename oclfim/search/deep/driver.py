@@ -35,7 +35,7 @@ class Searcher:
     """Shares the tasks of one batch at a time among the devices."""
 
     def __init__(self, feed: Feed, goal: Goal) -> None:
-        self._ranks, self._listing = feed.job.ranks, goal.listing
+        self._ranks, self._goal = feed.job.ranks, goal
         self._speeds = [device.rates.words for device in feed.job.devices]
         self._workers = [_Worker(feed, goal, number) for number in range(len(self._speeds))]
 
@@ -45,17 +45,43 @@ class Searcher:
             worker.unload()
 
     def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Found, None, Vector]:
-        """Work on the tasks for about so long, and return those that are left."""
-        ranks = self._ranks
-        weights = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
-        tasks = tasks[np.argsort(-weights, kind="stable")]
-        if ranks.size > 1:  # they work in rounds, and share out again what is left after each
-            tasks = task_table.split(tasks, TASKS_PER_RANK * ranks.size)[ranks.own :: ranks.size]
-            seconds = 0 if self._listing else ROUND_SECONDS
+        """Work for about so long on the tasks of a batch that every rank has, and return those that are left."""
+        ranks, tasks = self._ranks, _largest_first(batch, tasks)
+        if ranks.size == 1:
+            return (yield from self._work(batch, tasks, seconds))
+        own = task_table.split(tasks, TASKS_PER_RANK * ranks.size)[ranks.own :: ranks.size]
+        return task_table.joined(*ranks.all((yield from self._round(batch, own))))
+
+    def search_own(self, batch: Projections | None) -> Stream[Found]:
+        """Search the whole of a batch that only this rank has, while the others search theirs."""
+        tasks = task_table.whole_projections(np.arange(len(batch.neighbours) if batch else 0))
+        tasks = _largest_first(batch, tasks) if batch else tasks
+        while any(self._ranks.all(len(tasks) > 0)):
+            tasks = yield from self._round(batch, tasks)
+
+    def _round(self, batch: Projections | None, tasks: Vector) -> Generator[Found, None, Vector]:
+        """Ranks work in rounds, after each of which they can pool what they have found."""
+        found: list[Found] = []
+        if batch and len(tasks):
+            pool = task_table.Pool(tasks, self._speeds, 0 if self._goal.listing else ROUND_SECONDS)
+            with contextlib.closing(self._from_workers(batch, pool)) as parts:
+                found, tasks = list(parts), pool.tasks
+        yield from self._ranks.pooled(found) if self._goal.pooled else found
+        return tasks
+
+    def _work(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Found, None, Vector]:
         pool = task_table.Pool(tasks, self._speeds, seconds)
-        with contextlib.closing(together([worker.work(batch, pool) for worker in self._workers])) as found:
-            yield from ranks.pooled([*found]) if ranks.size > 1 else found
-        return task_table.joined(*ranks.all(pool.tasks))
+        with contextlib.closing(self._from_workers(batch, pool)) as found:
+            yield from found
+        return pool.tasks
+
+    def _from_workers(self, batch: Projections, pool: task_table.Pool) -> Stream[Found]:
+        return together([worker.work(batch, pool) for worker in self._workers])
+
+
+def _largest_first(batch: Projections, tasks: Vector) -> Vector:
+    sizes = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
+    return tasks[np.argsort(-sizes, kind="stable")]
 
 
 @dataclass(frozen=True)

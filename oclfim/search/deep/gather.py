@@ -64,8 +64,8 @@ def _columns(feed: Feed, entries: Vector, chunks: int) -> Vector:
     return (entries + 63 * np.minimum(entries, chunks)) // 64 * 64 if feed.wide else entries
 
 
-def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
-    """`kernel` is "squeeze" or "walk"."""
+def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None = None) -> Projections:
+    """`kernel` is "squeeze" or "walk". With `only_on`, the other ranks' results lack all but their own transactions."""
     own_widths, sizes = widths(feed, neighbours.prefixes), neighbours.sizes
     lanes_at, shifts_at = offsets_of(own_widths * sizes), offsets_of(own_widths)
     places = {"rows_at": lanes_at[:-1], "items_at": neighbours.offsets[:-1], "shifts_at": shifts_at[:-1]}
@@ -91,8 +91,8 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str) -> Projections:
         add = (squeezing if kernel == "squeeze" else _walking)(feed, constants, neighbours, *layout)
         return lambda turn: add(turn, claim_columns(turn))
 
-    lanes = feed.total("gathering", rows, lanes_at[-1], np.uint64, driver)
-    return Projections(neighbours, headers, lanes, feed.job.ranks.sum(shifts))
+    lanes = feed.total("gathering", rows, lanes_at[-1], np.uint64, driver, only_on)
+    return Projections(neighbours, headers, lanes, feed.job.ranks.sum(shifts, only_on))
 
 
 def _squeezing_lanes(

@@ -1,5 +1,6 @@
 """The deep method: gather a projection per prefix, in batches that fit in memory, and search each depth first."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
+SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
 
 
 class NoRoom(Exception):
@@ -51,21 +53,19 @@ def search(
     prefixes = np.flatnonzero(plan.needed & ~plan.too_large & ~position.begun | position.unfinished)
     if not len(prefixes):
         return
-    searcher = Searcher(feed, goal)
+    searcher, nbytes = Searcher(feed, goal), plan.nbytes[prefixes]
     limit = min(job.work_bytes, RESIDENT_BATCH) if feed.resident else job.work_bytes
-    for first, end in portions(offsets_of(plan.nbytes[prefixes]), limit):
+    if job.ranks.size > 1 and nbytes.sum() > min(limit, SHARED_BATCH):
+        yield from _search_apart(feed, pairs, plan, model, prefixes, searcher, limit)
+        position.begun[prefixes] = True
+        return
+    for first, end in portions(offsets_of(nbytes), limit):
         own = prefixes[first:end]
-        with job.monitor.phase("gather") as phase:
-            costs = model.gather(own, plan.sizes[own], plan.guarded)
-            if job.expect(cheapest(costs)[1] + model.search(own, plan.sizes[own])):
-                model, searcher = CostModel(feed), Searcher(feed, goal)
-                costs = model.gather(own, plan.sizes[own], plan.guarded)
-            kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
-            phase.note(kernel, seconds)
-            try:
-                batch = gather.gather(feed, _neighbours(feed, pairs, plan, own), kernel)
-            except OUT_OF_MEMORY as error:
-                raise NoRoom from error
+        if job.expect(
+            cheapest(model.gather(own, plan.sizes[own], plan.guarded))[1] + model.search(own, plan.sizes[own])
+        ):
+            model, searcher = CostModel(feed), Searcher(feed, goal)
+        batch = _gathered(feed, pairs, plan, model, own)
         with job.monitor.phase("search") as searching:
             searching.note("deep", model.search(own, plan.sizes[own]))
         job.monitor.begin("searching", None, " launches")
@@ -80,6 +80,44 @@ def search(
         finally:
             searcher.unload()
         del batch
+
+
+def _search_apart(
+    feed: Feed, pairs: SpooledLevel, plan: Plan, model: CostModel, prefixes: Vector, searcher: Searcher, limit: int
+) -> Iterator[Block | Tally]:
+    """Deal the prefixes out, so that each projection is summed only on the rank that searches it.
+
+    While it holds its own batch, a rank needs room for its part of another's. So each has two batches or more.
+    """
+    ranks = feed.job.ranks
+    limit = min(limit // 2, int(plan.nbytes[prefixes].sum()) // (2 * ranks.size) + 1)
+    dealt = (prefixes[rank :: ranks.size] for rank in range(ranks.size))
+    batches = [[own[first:end] for first, end in portions(offsets_of(plan.nbytes[own]), limit)] for own in dealt]
+    for of_each_rank in itertools.zip_longest(*batches):
+        own_batch = None
+        for rank, some in enumerate(of_each_rank):
+            if some is not None and rank == ranks.own:
+                own_batch = _gathered(feed, pairs, plan, model, some, rank)
+            elif some is not None:
+                _gathered(feed, pairs, plan, model, some, rank)
+        try:
+            yield from searcher.search_own(own_batch)
+        finally:
+            searcher.unload()
+
+
+def _gathered(
+    feed: Feed, pairs: SpooledLevel, plan: Plan, model: CostModel, prefixes: Vector, only_on: int | None = None
+) -> gather.Projections:
+    job = feed.job
+    with job.monitor.phase("gather") as phase:
+        costs = model.gather(prefixes, plan.sizes[prefixes], plan.guarded)
+        kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
+        phase.note(kernel, seconds)
+        try:
+            return gather.gather(feed, _neighbours(feed, pairs, plan, prefixes), kernel, only_on)
+        except OUT_OF_MEMORY as error:
+            raise NoRoom from error
 
 
 def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -> Neighbours:
