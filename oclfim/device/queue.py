@@ -1,5 +1,6 @@
 """A command queue, and arrays on its device. Drivers use nothing else of OpenCL."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -219,6 +220,12 @@ class Queue:
                 f"device {self.device.index} ({self.device.name}): its driver cut a kernel's loops short, so this job "
                 "cannot run there. Choose another device with --devices."
             )
+
+    def __del__(self) -> None:
+        """A kernel must not outlive the memory that it uses."""
+        if getattr(self, "_in_flight", None):
+            with contextlib.suppress(cl.Error, MemoryError, DeviceError):  # nobody is left to use its results
+                self.finish()
 
     def _add_times(self) -> None:
         while self._timed:

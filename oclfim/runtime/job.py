@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -64,7 +65,7 @@ class Job:
     notes: list[str] = field(default_factory=list)  # remarks for the user that do not stop the job
     _agreed_bytes: int = 0
     _halvings: int = 0
-    _queues: list[Queue] = field(default_factory=list)
+    _queues: weakref.WeakSet[Queue] = field(default_factory=weakref.WeakSet)
 
     @property
     def memory(self) -> int:
@@ -137,14 +138,14 @@ class Job:
 
     def queue(self, device: Device | None = None) -> Queue:
         """A new command queue for one thread, by default on the fastest device."""
-        self._queues.append(Queue(device or self.fastest, self.monitor))
-        return self._queues[-1]
+        self._queues.add(queue := Queue(device or self.fastest, self.monitor))
+        return queue
 
     def close(self) -> None:
         self.monitor.close()
         self.scratch.close()
-        while self._queues:
-            self._queues.pop().finish()
+        for queue in list(self._queues):
+            queue.finish()
 
 
 @contextlib.contextmanager

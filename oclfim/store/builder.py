@@ -35,12 +35,12 @@ def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
 class Builder:
     """Reads an input, numbers its items by falling count, and then yields its chunks."""
 
-    def __init__(self, reading: Reading, threshold: Threshold, job: Job, may_be_empty: bool = False) -> None:
+    def __init__(self, reading: Reading, threshold: Threshold, job: Job) -> None:
         self._reading, self._job = reading, job
         reading.least_count = threshold.count_for if threshold.given and job.ranks.size == 1 else None
         with job.monitor.phase("read"):
             self.census = census = Census(reading.batches, job)
-        if not (transactions := sum(job.ranks.all(census.transactions))) and not may_be_empty:
+        if not (transactions := sum(job.ranks.all(census.transactions))):
             raise InputError(f"{reading.name}: there are no transactions to mine. Check that this is the right input.")
         with job.monitor.phase("build"):
             floor = threshold.count_for(transactions)
