@@ -14,8 +14,7 @@ QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _UNFIT_FOR_WORDS = r'[\s\x00-\x1f]|^("|$|\ufeff|(->|==>|#SUP:)$)'
 _UNFIT_FOR_BRACES = r'[,"{}\x00-\x1f\x85\u2028\u2029]|^(\s|$)|\s$'
 _UNFIT_FOR_CELLS = r'[\x00-\x1f\x85\u2028\u2029]|^\s*(["=+@]|-(?!\d+(\.\d+)?$))'  # formulas, above all
-# xlsxwriter takes a cell that starts with <r> for markup.
-_UNFIT_FOR_SHEETS = r'[\x00-\x1f\ufffe\uffff]|^("|<r>|\s|$)|\s$'
+_UNFIT_FOR_SHEETS = r'[\x00-\x1f\ufffe\uffff]|^("|\s|$)|\s$'
 _UNFIT_FOR_SHEET_LISTS = f",|{_UNFIT_FOR_SHEETS}"
 # JSON allows these as they are, but `splitlines` splits at the first three, and XML cannot hold the others.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, 0xFFFE, 0xFFFF)}

@@ -1,11 +1,13 @@
 """Write results as an Excel workbook, for people to read: plain lists, rounded measures, and labels as text cells.
 
-Cells are slow to write, so the rows first wait in a temporary file. Too many for a sheet are then refused at once.
+The rows first wait in a temporary file, so that too many for a sheet are refused at once. XlsxWriter then makes the
+workbook with only its header, and the rows are put into its sheet by sheet_rows.py, a column at a time.
 """
 
+import io
 import itertools
-import math
-import tempfile
+import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
+from xlsxwriter.utility import xl_rowcol_to_cell
 
 from oclfim.core.arrays import Vector
 from oclfim.core.columns import Columns
@@ -28,13 +31,14 @@ from oclfim.write.arrow import arrow_rows
 from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.room import Amount
+from oclfim.write.sheet_rows import sheet_rows
 from oclfim.write.writer import Writer
 
 MOST_ROWS = (1 << 20) - 1  # of a sheet, below its header
 MOST_CHARACTERS = 32_767  # of a cell
-MOST_EXACT = 10**15  # Excel keeps 15 digits, so longer integers are written as text
-DIGITS = 4  # of a measure: decimals, or significant ones if it is small
-ROWS_AT_ONCE = 1 << 12  # held as Python objects
+ROWS_AT_ONCE = 1 << 12
+CELL_BYTES = 80  # of XML around a value, at most
+SHEET = "xl/worksheets/sheet1.xml"
 BYTES_PER_ITEM = 64  # while lists are joined into text
 WIDEST = 60  # characters of a column
 SEPARATOR = ", "
@@ -46,23 +50,25 @@ class WorkbookWriter(Writer):
         self._spool = job.scratch.file()
         self._stream: Any = None
         self._words: Any = None  # the labels, as they stand in a list
-        self._widths: dict[str, int] = {}
+        self._widths: dict[str, int] = {}  # the longest text of each column
+        self._nbytes = 0  # of the rows
 
     def _finish(self) -> None:
         scratch = self.job.scratch
-        with scratch.errors():
+        with scratch.errors(), self.job.monitor.phase("write"):
             self._stream.close()
             self._spool.seek(0)
-            folder = tempfile.TemporaryDirectory(prefix="oclfim-", dir=scratch.folder)
-        with folder, self.job.monitor.phase("write"):
-            book = xlsxwriter.Workbook(self.file, {"constant_memory": True, "tmpdir": folder.name, "use_zip64": True})
-            with scratch.errors():
-                self._write_rows(book)
-                self._write_note(book)
-            try:
-                book.close()
-            except xlsxwriter.exceptions.FileCreateError as error:
-                raise error.args[0] from None
+            skeleton, text_style = self._skeleton()
+            whole = scratch.file()  # an archive needs a file in which it can seek
+            with zipfile.ZipFile(skeleton) as parts, zipfile.ZipFile(whole, "w", zipfile.ZIP_DEFLATED, True, 1) as book:
+                for name in parts.namelist():
+                    with book.open(name, "w", force_zip64=name == SHEET and self._is_huge()) as part:
+                        part.writelines(
+                            self._sheet(parts.read(name), text_style) if name == SHEET else [parts.read(name)]
+                        )
+            whole.seek(0)
+        while piece := whole.read(self.job.block_bytes):
+            self.put(piece)
 
     def close(self) -> None:
         """The job closes the temporary file."""
@@ -88,6 +94,7 @@ class WorkbookWriter(Writer):
         for part in parts:
             table = self._cells(part, group)
             self.written += Amount(len(table))
+            self._nbytes += table.nbytes
             if self.rows > MOST_ROWS:
                 raise LimitError(
                     f"{self.path or 'the output'}: a sheet holds {MOST_ROWS:,} rows, and there are more. Write .csv or "
@@ -113,51 +120,40 @@ class WorkbookWriter(Writer):
                     )
         return table
 
-    def _write_rows(self, book: Any) -> None:
-        sheet = book.add_worksheet("results")
-        as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
+    def _is_huge(self) -> bool:
+        """Whether the sheet's XML could pass 2 GB. Older programs refuse the form of archive that it then needs."""
+        characters = len("&amp;") * self._nbytes + CELL_BYTES * self.rows * len(self._widths)
+        return characters > zipfile.ZIP64_LIMIT
 
-        def write_text(row: int, place: int, text: str) -> None:
-            sheet.write_string(row, place, text, as_text)
+    def _skeleton(self) -> tuple[io.BytesIO, int]:
+        """The workbook without its rows, and the number of its style for text."""
+        file = io.BytesIO()
+        with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+            sheet, hidden = book.add_worksheet("results"), book.add_worksheet(NOTE_KEY)
+            as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
+            for place, (name, width) in enumerate(self._widths.items()):
+                sheet.set_column(place, place, min(WIDEST, max(len(name) + 4, width + 1, 10)))
+                sheet.write_string(0, place, name, bold)
+                hidden.write_string(0, place, name, as_text)
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, self.rows, len(self._widths) - 1)
+            # The hidden sheet has the columns' names, and then the note. Bars keep its pieces from looking like markup.
+            note, step = self.note.to_json(self.rows, self.path), MOST_CHARACTERS // 2
+            hidden.write_column(1, 0, [f"|{note[first : first + step]}|" for first in range(0, len(note), step)])
+            hidden.hide()
+        return file, as_text.xf_index
 
-        def write_integer(row: int, place: int, number: int) -> None:
-            if abs(number) < MOST_EXACT:
-                sheet.write_number(row, place, number)
-            else:
-                write_text(row, place, str(number))
-
-        def write_float(row: int, place: int, number: float) -> None:
-            if math.isfinite(number):
-                sheet.write_number(
-                    row, place, round(number, DIGITS) if abs(number) >= 1 else float(f"{number:.{DIGITS}g}")
-                )
-            elif not math.isnan(number):
-                sheet.write_string(row, place, str(number))
-
-        for place, (name, width) in enumerate(self._widths.items()):
-            sheet.set_column(place, place, min(WIDEST, max(len(name) + 4, width + 1, 10)))
-            sheet.write_string(0, place, name, bold)
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, self.rows, len(self._widths) - 1)
-        batches, row = pa.ipc.open_stream(self._spool), 0
-        by_type = {pa.int64(): write_integer, pa.float64(): write_float}
-        writers = list(enumerate(by_type.get(kind, write_text) for kind in batches.schema.types))
+    def _sheet(self, header_only: bytes, text_style: int) -> Iterator[Any]:
+        extent = f'<dimension ref="A1:{xl_rowcol_to_cell(self.rows, len(self._widths) - 1)}"/>'
+        before, end, after = re.sub(b"<dimension [^>]*>", extent.encode(), header_only).partition(b"</sheetData>")
+        yield before
         self.job.monitor.begin("writing the workbook", self.rows, " rows")
-        for batch in batches:
-            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                row += 1
-                for place, write in writers:
-                    write(row, place, cells[place])
+        first_row = 2
+        for batch in filter(len, pa.ipc.open_stream(self._spool)):
+            yield sheet_rows(batch, first_row, text_style)
+            first_row += len(batch)
             self.job.monitor.advance(len(batch))
-
-    def _write_note(self, book: Any) -> None:
-        """A hidden sheet has the columns' names, and then the note. Bars keep its pieces from looking like markup."""
-        sheet, text = book.add_worksheet(NOTE_KEY), self.note.to_json(self.rows, self.path)
-        for place, name in enumerate(self._widths):
-            sheet.write_string(0, place, name)
-        for row, first in enumerate(range(0, len(text), MOST_CHARACTERS // 2), 1):
-            sheet.write_string(row, 0, f"|{text[first : first + MOST_CHARACTERS // 2]}|")
-        sheet.hide()
+        yield end + after
 
 
 def _plain(block: Block, items_at_once: int) -> Iterator[tuple[ItemLists, Vector]]:

@@ -58,7 +58,7 @@ def test_every_label_in_a_workbook_is_a_text_cell(tmp_path):
     oclfim.rules([[*AWKWARD, "<r><t>x</t></r>", "http://a.b"]], min_count=1, max_length=2, output=tmp_path / "r.xlsx")
     _, *rows = openpyxl.load_workbook(tmp_path / "r.xlsx").active.iter_rows(max_col=2)
     assert {(cell.data_type, cell.hyperlink) for row in rows for cell in row} == {("s", None)}
-    assert {"=1+1", "007", "whole milk", '"salt, fine"', '"<r><t>x</t></r>"'} <= {row[0].value for row in rows}
+    assert {"=1+1", "007", "whole milk", '"salt, fine"', "<r><t>x</t></r>"} <= {row[0].value for row in rows}
 
 
 def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):

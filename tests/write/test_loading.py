@@ -157,3 +157,15 @@ def test_a_file_that_was_cut_short_is_refused(tmp_path, rules, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-50])
     with pytest.raises(oclfim.InputError, match=name):
         oclfim.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["saved.csv", "saved.fimi", "saved.parquet"])
+def test_the_bins_of_saved_itemsets_are_applied_to_other_data(tmp_path, name):
+    (tmp_path / "old.csv").write_text("age,kind\n-1.5,a\n2,a\n8,b\n8,b\n30,a\n1e30,b\n")
+    (tmp_path / "new.csv").write_text("age,kind\n0,a\n9,b\n9,b\n10,b\n100,a\n")
+    options = {"layout": "categorical", "bins": {"age": 3}}
+    mined = oclfim.mine(tmp_path / "old.csv", min_count=2, **options)
+    mined.save(tmp_path / name)
+    counted = oclfim.support(tmp_path / "new.csv", tmp_path / name, **options)
+    assert list(counted) == list(oclfim.support(tmp_path / "new.csv", mined, **options))
+    assert counted.count_of("age=[8,30)") == 3

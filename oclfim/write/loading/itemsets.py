@@ -9,7 +9,7 @@ import numpy as np
 from oclfim.core.arrays import Vector, ceil_div, run_sums
 from oclfim.core.errors import InputError
 from oclfim.core.families import Block
-from oclfim.core.labels import label_order
+from oclfim.core.labels import Labels, label_order
 from oclfim.core.options import whole_number
 from oclfim.core.ragged import ItemLists
 from oclfim.results.itemsets import ItemsetTables
@@ -40,7 +40,7 @@ def load_itemsets(
         number, joined = _transactions(table, total, transactions), ItemLists.joined(lists)
         lists.clear()
         itemsets = _sorted(table, joined, table.labels, np.concatenate(counts), number)
-    itemsets.summary, itemsets.complete, itemsets.origin = _about(table, itemsets.summary)
+    itemsets.summary, itemsets.complete, itemsets.origin = _about(table, itemsets.summary, itemsets.labels)
     return itemsets
 
 
@@ -75,7 +75,7 @@ class SavedItemsets:
             if rows != table.note.rows and self._may_repeat(rows):
                 rows = self._drop_repeats(number)
         summary = Summary("itemsets", number, len(labels), 0, min(least, number), rows)
-        self.summary, self.complete, self.origin = _about(table, summary)
+        self.summary, self.complete, self.origin = _about(table, summary, labels)
 
     @property
     def transactions(self) -> int:
@@ -124,7 +124,7 @@ class SavedItemsets:
         return len(whole)
 
 
-def _sorted(table: SavedTable, lists: ItemLists, labels: Vector, counts: Vector, transactions: int) -> ItemsetTables:
+def _sorted(table: SavedTable, lists: ItemLists, labels: Labels, counts: Vector, transactions: int) -> ItemsetTables:
     try:
         return ItemsetTables.from_arrays(lists, labels, counts, transactions)
     except InputError as error:
@@ -142,9 +142,9 @@ def _transactions(table: SavedTable, total: Total, given: int | None) -> int:
     )
 
 
-def _about(table: SavedTable, found: Summary) -> tuple[Summary, bool, Origin | None]:
+def _about(table: SavedTable, found: Summary, labels: Labels) -> tuple[Summary, bool, Origin | None]:
     """The note holds unless another program has dropped rows, or the caller has other transactions in mind."""
-    note = table.note
+    note, settings = table.note, table.settings(labels)
     if note.summary and not note.groups and (note.rows, note.transactions) == (found.itemsets, found.transactions):
-        return dataclasses.replace(note.summary, settings=note.settings), note.complete, note.origin
-    return dataclasses.replace(found, settings=note.settings), False, None
+        return dataclasses.replace(note.summary, settings=settings), note.complete, note.origin
+    return dataclasses.replace(found, settings=settings), False, None

@@ -58,7 +58,7 @@ def load_rules(
     measures = ["confidence"] if partial else [name for name in table.names if name in MEASURES]
     note = table.note
     about = note.summary if note.summary and not note.groups else Summary("rules", number, len(labels), 0, 1, 0)
-    fields: dict[str, Any] = vars(about) | {"transactions": number, "settings": note.settings}
+    fields: dict[str, Any] = vars(about) | {"transactions": number, "settings": table.settings(labels)}
     return RuleTable(RuleBlock(left, right, evidence), labels[order], measures, RuleSummary(**fields, tests=tests))
 
 

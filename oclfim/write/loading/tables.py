@@ -4,10 +4,11 @@ import codecs
 import io
 import itertools
 import json
+import math
 import operator
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ FLOATS = ("support", "confidence", "lift", "p_value", "adjusted_p_value")  # tho
 MOST_FROM_FLOATS = 1 << 50  # a float cannot tell greater numbers from their neighbours
 
 _SIDE = rf'((?:{spelling.QUOTED}|[^"\s]\S*)(?: +(?:{spelling.QUOTED}|[^"\s]\S*))*?)'
+_EDGE = r"(-?(?:inf|\d+(?:\.\d+)?(?:e[-+]?\d+)?))"
+_BIN = rf"(.+)=\[{_EDGE},{_EDGE}\)"
 _GROUP = r"^(?:([^\t\n]+)\t)?"
 _LINES = {
     ("itemsets", "fimi"): (r"(.+) \((\d+)\)$", ("items", "count")),
@@ -86,6 +89,15 @@ class SavedTable:
             self.group = next(iter(groups), None)
         elif str(self.group) not in groups:
             raise self._group_error(f"this holds no group {self.group!r}", groups)
+
+    def settings(self, labels: Labels) -> Mapping[str, Any]:
+        """How the input was read. Text keeps no note of that, but the labels of bins, as in age=[20,30), show edges."""
+        if self.note.settings or labels.dtype != object:
+            return self.note.settings
+        edges: dict[str, set[float]] = {}
+        for found in filter(None, map(re.compile(_BIN).fullmatch, map(str, labels))):
+            edges.setdefault(found[1], set()).update(filter(math.isfinite, map(float, found.group(2, 3))))
+        return {"layout": "categorical", "edges": {name: sorted(own) for name, own in edges.items()}} if edges else {}
 
     def _group_error(self, cause: str, groups: dict[str, None]) -> InputError:
         if not groups:
