@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 INTEGER, FLOAT, LIST, TEXT = range(4)  # the kinds of column
 CELL = 32  # bytes for the text of one number
 POWERS = range(-292, 325)  # of ten; see cl/write/decimal.h
+LINE_BYTES = 128  # taken for a line, to have enough tasks in each block of text
 MOST_PER_TASK = 1024  # rows, or numbers, on a CPU
 
 
@@ -44,27 +45,26 @@ class RowText:
         with self._press.job.monitor.phase("format"):
             counts = self._queue.put(splits.counts, kind), self._queue.put(splits.antecedent_counts, kind)
             table = *self._sides(splits), *counts
-        yield from self._texts(len(splits), table, BRIEF=True, WIDE=kind.itemsize == 8)
+        yield from self._texts(len(splits), table, brief=True, wide=kind.itemsize == 8)
 
     def rules(self, splits: "Splits", numbers: Sequence[Vector]) -> Iterator[Text]:
         """The two sides of each rule, and then these columns."""
         with self._press.job.monitor.phase("format"):
             table = *self._sides(splits), *self._columns(numbers)[1:]
-        yield from self._texts(len(splits), table, BRIEF=False)
+        yield from self._texts(len(splits), table)
 
     def rows(self, columns: Sequence[Column]) -> Iterator[Text]:
         with self._press.job.monitor.phase("format"):
             items, *own = self._columns(columns)
             table = self._queue.put(items), self._nothing, self._nothing, 0, self._nothing, *own
-        yield from self._texts(len(columns[0]), table, BRIEF=False)
+        yield from self._texts(len(columns[0]), table)
 
-    def _texts(self, rows: int, table: tuple[Any, ...], **defines: int) -> Iterator[Text]:
+    def _texts(self, rows: int, table: tuple[Any, ...], brief: bool = False, wide: bool = False) -> Iterator[Text]:
         queue, table = self._queue, (rows, *self._labels, *table)
         with self._press.job.monitor.phase("format"):
-            measure, write = (
-                queue.device.kernel("write/rows", name, **defines) for name in ("measure_rows", "write_rows")
-            )
-            part_size = self._part_size(min(rows, self._press.job.block_bytes // 128))
+            measure = queue.device.kernel("write/rows", "measure_rows", BRIEF=brief, WIDE=wide)
+            write = queue.device.kernel("write/rows", "write_rows", BRIEF=brief, WIDE=wide)
+            part_size = self._part_size(min(rows, self._press.job.block_bytes // LINE_BYTES))
             parts = ceil_div(rows, part_size)
             sizes = queue.scratch("sizes", parts, np.int64)
             queue.run_each(measure, parts, part_size, self._frame_bytes, *table, sizes)
@@ -106,7 +106,7 @@ class RowText:
         cells = queue.scratch("cells", values.size * CELL + SLACK, np.uint8)
         self._powers = self._powers or queue.put(powers_of_ten())
         kernel, part_size = (
-            queue.device.kernel("write/rows", "spell_numbers", BRIEF=False),
+            queue.device.kernel("write/rows", "spell_numbers", BRIEF=False, WIDE=False),
             self._part_size(values.size),
         )
         parts = ceil_div(values.size, part_size)
