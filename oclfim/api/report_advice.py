@@ -5,7 +5,9 @@ import dataclasses
 import os
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
 
+from oclfim.api.groups.options import by_group
 from oclfim.api.rules import rules_of
 from oclfim.api.sources import Source
 from oclfim.association import RuleOptions, RuleTable
@@ -25,7 +27,7 @@ def advice(source: Source, miner: Miner, wanted: RuleOptions) -> str:
     with contextlib.suppress(LimitError, StoreError):  # too many ties to go through; a store without its rarer items
         if wanted.bounds and len(rules := _best_unbounded(miner, wanted)):
             return _sentence([*_eased_bounds(rules, wanted)], rules)
-        if miner.query.target != "maximal" and _can_be_read_again(source):
+        if miner.query.target != "maximal" and not by_group(source.options) and _can_be_read_again(source):
             shortest = max(miner.query.min_length, wanted.min_antecedent + wanted.min_consequent)
             if shortest <= (miner.query.max_length or shortest):
                 with _commonest_itemsets(source, shortest).miner() as lower:
@@ -33,7 +35,7 @@ def advice(source: Source, miner: Miner, wanted: RuleOptions) -> str:
                         return _sentence([f"--min-count {lower.min_count}", *_eased_bounds(rules, wanted)], rules)
     return (
         "No rule meets the thresholds, and easing those on its measures gives none either. Lower --min-support or "
-        "--min-count, for which `oclfim preview` lists values; or leave out the options that limit a rule's items."
+        "--min-count, for which `oclfim preview` lists values; or leave out the other options that choose rules."
     )
 
 
@@ -47,9 +49,9 @@ def _keyword(measure: str) -> str:
 
 def _best_unbounded(miner: Miner, wanted: RuleOptions) -> RuleTable:
     """The best few rules by the first measure that has a threshold, when no measure has one."""
-    changes = {_keyword(measure): None for measure in wanted.bounds}
-    eased = dataclasses.replace(wanted, **changes, best=RULES_SOUGHT, by=next(iter(wanted.bounds), "lift"))  # type: ignore[arg-type]
-    if "adjusted_p_value" not in wanted.bounds:  # which depends on how many rules are tried
+    changes: dict[str, Any] = {_keyword(measure): None for measure in wanted.bounds}
+    eased = dataclasses.replace(wanted, **changes, best=RULES_SOUGHT, by=next(iter(wanted.bounds), "lift"))
+    if "adjusted_p_value" not in wanted.bounds and wanted.max_fdr is None:  # which depend on how many rules are tried
         smallest = max(wanted.min_consequent, len(wanted.consequent_has))
         eased = dataclasses.replace(eased, max_consequent=min(smallest, wanted.max_consequent))  # far fewer rules
     return rules_of(miner, eased).collect()[: wanted.best]

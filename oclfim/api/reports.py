@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.public import takes
 from oclfim.api.report_advice import advice
 from oclfim.api.rule_sets import Rules
@@ -18,21 +19,22 @@ from oclfim.core.options import keywords, names, option, pick, settle, whole_num
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.reporting.frame import refuse_other_formats
-from oclfim.reporting.page import ALWAYS_SHOWN, Report
+from oclfim.reporting.page import ALWAYS_SHOWN, GroupReports, Report
 from oclfim.reporting.selection import select
 from oclfim.results import Counts, ItemsetTables
 from oclfim.results.origin import paths_of
+from oclfim.runtime.budget import Lease
 from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
 from oclfim.search.query import as_labels
 
 ALSO_SHOWN = ("leverage", "conviction")  # unless --measures names others
-PAGE_BYTES_PER_RULE = 600  # at the peak of making the page, when its rules are Python's objects and then text
+PAGE_BYTES_PER_RULE, PAGE_BYTES_PER_ITEM = 600, 250  # at the peak of making the page: as Python's objects and then text
 
 
 @dataclasses.dataclass(frozen=True)
-class Page:
+class PageOptions:
     """The page."""
 
     output: Any = option(None, "write the page to this file, which appears only when it is whole", "-o", metavar="FILE")
@@ -51,31 +53,56 @@ class Page:
 
 
 @keywords
-class ReportKeywords(Threshold, Page, RuleOptions, Query, ReadOptions, Resources, Inputs): ...
+class ReportKeywords(Threshold, PageOptions, RuleOptions, Query, Grouping, ReadOptions, Resources, Inputs): ...
 
 
 @takes(ReportKeywords)
-def report(source: Any = None, **options: Any) -> Report:
+def report(source: Any = None, **options: Any) -> Any:
     """Mine `source` or the saved `store`, and report its items, itemsets and rules.
 
     The keywords are the options of `oclfim report`. With `output`, a path or a binary file, the page is written there.
 
+    Returns a `Report`; with `group_by` or `each_group`, a mapping from each group's name to its own.
+
     >>> list(report([["tea", "jam"], ["tea"]], min_count=1).plots)
     ['items', 'lengths', 'scatter', 'graph']
     """
-    named, page, wanted = Source(source, options), pick(Page, options), pick(RuleOptions, options)
-    with page.open(named.paths) as file, named.miner() as miner:
-        made = _report(named, miner, wanted, page)
-        if file is not None:
-            nbytes = PAGE_BYTES_PER_RULE * len(made.rules)
-            with miner.job.budget.lease().hold(nbytes, "the page", "lower --rows, or raise a threshold"):
+    named, page, wanted = Source(source, options), pick(PageOptions, options), pick(RuleOptions, options)
+    with page.open(named.paths) as file:
+        if by_group(options):
+            return _report_groups(named, wanted, page, file)
+        with named.miner() as miner, miner.job.budget.lease() as lease:
+            made = _report(named, miner, wanted, page)
+            _make_room_for(made, lease)
+            if file is not None:
                 file.write(made.encoded())
+            return made
+
+
+def _report_groups(source: Source, wanted: RuleOptions, page: PageOptions, file: IO[bytes] | None) -> GroupReports:
+    from oclfim.api.groups.grouped import Grouped  # a report without groups does not pay for these imports
+    from oclfim.api.groups.opening import open_groups
+
+    reports = {}
+    with open_groups(source.given, source.options) as groups, groups.job.budget.lease() as lease:
+        for name, miner in groups.miners(wanted):
+            reports[name] = _report(source, miner, wanted, page, len(groups))
+            _make_room_for(reports[name], lease)
+        summary = groups.summary().of(own.summary for own in reports.values())
+        made = GroupReports(Grouped(reports, summary), summary)
+        if file is not None:
+            file.write(made.encoded())
     return made
 
 
-def _report(source: Source, miner: Miner, wanted: RuleOptions, page: Page) -> Report:
+def _make_room_for(made: Report, lease: Lease) -> None:
+    nbytes = PAGE_BYTES_PER_RULE * len(made.rules) + PAGE_BYTES_PER_ITEM * len(made.items)
+    lease.hold(lease.nbytes + nbytes, "the page", "lower --rows, or raise a threshold")
+
+
+def _report(source: Source, miner: Miner, wanted: RuleOptions, page: PageOptions, groups: int = 1) -> Report:
     found, by = rules_of(miner, wanted), wanted.by or "lift"
-    chosen = select(found.chooser, by, page.rows, miner.min_count)
+    chosen = select(found.chooser, by, page.rows, miner.min_count, groups)
     summary = found.summary(chosen.total)
     if not chosen.total:
         summary = dataclasses.replace(summary, notes=(advice(source, miner, wanted), *summary.notes))
@@ -106,8 +133,8 @@ def _title(source: Source) -> str:
 
 
 def _conditions(options: Mapping[str, Any]) -> tuple[str, ...]:
-    """The options that chose the itemsets and the rules, as the user gave them."""
-    chosen = {name: options.get(name) for name in (*names(Query), *names(RuleOptions))}
+    """The options that chose the transactions, the itemsets and the rules, as the user gave them."""
+    chosen = {name: options.get(name) for name in ("where", "group", *names(Query), *names(RuleOptions))}
     return tuple(
         name.replace("_", " ") + ("" if value is True else f" {' / '.join(map(str, as_labels(value)))}")
         for name, value in chosen.items()

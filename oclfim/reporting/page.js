@@ -104,7 +104,7 @@ function download() {
 }
 
 find("#groups").hidden = groups[0].name === null;
-for (const { name, total } of groups) find("#group").append(element("option", {}, `${name} (${plural(total, "rule")})`));
+for (const { name, total } of groups) find("#group").append(element("option", {}, `${name || "(blank)"} (${plural(total, "rule")})`));
 find("#group").onchange = ({ target }) => {
   const fields = asAddress();
   fields.set("group", groups[target.selectedIndex].name);

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from oclfim.reporting.frame import asset, document, refuse_other_formats
 from oclfim.reporting.graph import rule_graph
 from oclfim.reporting.plots import item_frequencies, itemsets_by_length, rule_scatter
 from oclfim.reporting.style import LIFT_COLORS
-from oclfim.results import Counts, ItemsetTables
+from oclfim.results import Counts, ItemsetTables, Summary
 from oclfim.results.summary import reading_text
 from oclfim.runtime.files import open_output
 
@@ -23,8 +23,24 @@ ALWAYS_SHOWN = ("support", "confidence", "lift")  # the page works these out fro
 SCRIPTS = ("elements", "words", "rules", "sentences", "picker", "table", "plots", "scatter", "workbook", "page")
 
 
+class Page:
+    """Something that can be saved as a page."""
+
+    def encoded(self) -> bytes:
+        raise NotImplementedError
+
+    def html(self) -> str:
+        return self.encoded().decode()
+
+    def save(self, path: Any) -> None:
+        """Write the page to a path or a binary file."""
+        refuse_other_formats(path)
+        with open_output(path) as file:
+            file.write(self.encoded())
+
+
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Page):
     """What `oclfim.report` found. `plots` has its Plotly figures, and `save` writes its page."""
 
     title: str
@@ -46,33 +62,46 @@ class Report:
             "graph": rule_graph(self.rules, self.by),
         }
 
-    def html(self) -> str:
-        return self.encoded().decode()
-
-    def save(self, path: Any) -> None:
-        """Write the page to a path or a binary file."""
-        refuse_other_formats(path)
-        with open_output(path) as file:
-            file.write(self.encoded())
-
     def encoded(self) -> bytes:
-        return page_of(self.title, {None: self})
+        return _page_of([(None, self)])
 
     def __repr__(self) -> str:
         return f"<Report: {self.summary}>"
 
 
-def page_of(title: str, groups: Mapping[str | None, Report]) -> bytes:
-    """One page for the reports of some groups, or for a single report that has no name."""
-    first = next(iter(groups.values()))
+class GroupReports(Page, Mapping[str, Report]):
+    """Each group's `Report`, by its name. `save` writes one page for all, on which the reader picks a group."""
+
+    def __init__(self, reports: Mapping[str, Report], summary: Summary) -> None:
+        self._reports, self.summary = reports, summary
+
+    def __getitem__(self, group: Any) -> Report:
+        return self._reports[group]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def encoded(self) -> bytes:
+        return _page_of(list(self.items()))
+
+    def __repr__(self) -> str:
+        return f"<GroupReports: {self.summary}>"
+
+
+def _page_of(groups: Sequence[tuple[str | None, Report]]) -> bytes:
+    """A report that is of no group has the name None."""
+    first = groups[0][1]
     data = {
-        "groups": [_as_json(name, report) for name, report in groups.items()],
+        "groups": [_as_json(name, report) for name, report in groups],
         "measures": first.rules.measures,
         "by": first.by,
         "liftColours": LIFT_COLORS,
     }
     scripts = [asset(f"{name}.js") for name in SCRIPTS]
-    return document(title, asset("page.html"), data, scripts, asset("page.css"))
+    return document(first.title, asset("page.html"), data, scripts, asset("page.css"))
 
 
 def _as_json(name: str | None, report: Report) -> dict[str, Any]:

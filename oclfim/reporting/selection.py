@@ -16,7 +16,7 @@ import numpy as np
 from oclfim.association.block import RuleBlock
 from oclfim.association.choose import Chooser
 from oclfim.association.measures import Evidence, sign_of
-from oclfim.core.arrays import Vector, run_offsets
+from oclfim.core.arrays import Vector, ceil_div, run_offsets
 
 SUPPORT_STEPS, CONFIDENCE_STEPS = 160, 50
 PLACES_PER_ITEM = 10  # in each of its contests
@@ -53,10 +53,13 @@ def outstanding(evidence: Evidence, by: str, best: int, min_count: int) -> Vecto
     return order[np.union1d(np.arange(min(best, len(order))), firsts)]
 
 
-def select(chooser: Chooser, by: str, best: int, min_count: int) -> Selection:
-    """Go through the chooser's rules once. `best` is the number of places in the contest among all."""
+def select(chooser: Chooser, by: str, best: int, min_count: int, sharing: int = 1) -> Selection:
+    """Go through the chooser's rules once. `best` is the number of places in the contest among all.
+
+    `sharing` reports, each of a group, share one page and its places.
+    """
     items = len(chooser.plan.labels)
-    contests = _Contests(by, best, min_count, items)
+    contests = _Contests(by, best, min_count, items, sharing)
     totals, total = np.zeros((2, items), np.int64), 0
     kept, hopeful, waiting = RuleBlock.empty(chooser.plan.transactions, chooser.tests), [], 0
     blocks: Iterable[RuleBlock] = [chooser.collect()] if chooser.plan.options.best else chooser.blocks()
@@ -75,40 +78,41 @@ def select(chooser: Chooser, by: str, best: int, min_count: int) -> Selection:
 
 
 class _Contest:
-    """Rules compete in groups for a few places each. A higher score wins, or first a shorter rule if `simplest`.
+    """Rules compete in heats for a few places each. A higher score wins, or first a shorter rule if `simplest`.
 
-    Once a group is full, its last winner sets the bar that a later rule must reach to stand a chance.
+    Once a heat is full, its last winner sets the bar that a later rule must reach to stand a chance.
     """
 
-    def __init__(self, groups: int, places: int, simplest: bool = False) -> None:
+    def __init__(self, heats: int, places: int, simplest: bool = False) -> None:
         self._places, self._simplest = places, simplest
-        self._least_scores, self._most_lengths = np.full(groups, -np.inf), np.full(groups, np.iinfo(np.int32).max)
+        self._least_scores, self._most_lengths = np.full(heats, -np.inf), np.full(heats, np.iinfo(np.int32).max)
 
-    def reaches(self, groups: Vector, scores: Vector, lengths: Vector) -> Vector:
-        """Each entry is a rule in a group. Which of them reach the bar?"""
-        reached = scores >= self._least_scores[groups]
+    def reaches(self, heats: Vector, scores: Vector, lengths: Vector) -> Vector:
+        """Each entry is a rule in a heat. Which of them reach the bar?"""
+        reached = scores >= self._least_scores[heats]
         if not self._simplest:
             return reached
-        most = self._most_lengths[groups]
+        most = self._most_lengths[heats]
         return (lengths < most) | (reached & (lengths == most))
 
-    def winners(self, groups: Vector, scores: Vector, lengths: Vector) -> Vector:
+    def winners(self, heats: Vector, scores: Vector, lengths: Vector) -> Vector:
         """The entries that win, of some that come best first. This raises the bars."""
-        order = np.lexsort((lengths, groups)) if self._simplest else np.argsort(groups, kind="stable")
-        runs = run_offsets(groups[order])
+        order = np.lexsort((lengths, heats)) if self._simplest else np.argsort(heats, kind="stable")
+        runs = run_offsets(heats[order])
         ranks = np.arange(len(order)) - np.repeat(runs[:-1], np.diff(runs))
         last = order[ranks == self._places - 1]
-        self._least_scores[groups[last]], self._most_lengths[groups[last]] = scores[last], lengths[last]
+        self._least_scores[heats[last]], self._most_lengths[heats[last]] = scores[last], lengths[last]
         return order[ranks < self._places]
 
 
 class _Contests:
     """All the contests of a report."""
 
-    def __init__(self, by: str, best: int, min_count: int, items: int) -> None:
+    def __init__(self, by: str, best: int, min_count: int, items: int, sharing: int) -> None:
         self._by, self._min_count = by, min_count
-        self._overall, self._grid = _Contest(1, best), _Contest(SUPPORT_STEPS * CONFIDENCE_STEPS, 1)
-        places = min(PLACES_PER_ITEM, max(1, PLACES_OF_ALL_ITEMS // max(1, items)))
+        self._overall = _Contest(1, ceil_div(best, sharing))
+        self._grid = _Contest(SUPPORT_STEPS * CONFIDENCE_STEPS, 1) if sharing == 1 else None  # too large to share
+        places = min(PLACES_PER_ITEM, max(1, PLACES_OF_ALL_ITEMS // max(1, items * sharing)))
         self._left, self._right = ([_Contest(items, places), _Contest(items, places, True)] for _ in range(2))
 
     def hopeful(self, rules: RuleBlock) -> Vector:
@@ -126,10 +130,11 @@ class _Contests:
         return rules[mask]
 
     def _entries(self, rules: RuleBlock) -> Iterator[tuple[_Contest, Vector, tuple[Vector, Vector, Vector]]]:
-        """For each contest: the rule of each entry, and the entries' groups, scores and lengths."""
+        """For each contest: the rule of each entry, and the entries' heats, scores and lengths."""
         each, scores, lengths = np.arange(len(rules)), scores_of(rules.evidence, self._by), rules.lengths
         yield self._overall, each, (np.zeros_like(each), scores, lengths)
-        yield self._grid, each, (cells_of(rules.evidence, self._min_count), scores, lengths)
+        if self._grid:
+            yield self._grid, each, (cells_of(rules.evidence, self._min_count), scores, lengths)
         for contests, side in ((self._left, rules.antecedents), (self._right, rules.consequents)):
             owners = np.repeat(each, side.sizes)
             entries = side.items.astype(np.intp), scores[owners], lengths[owners]

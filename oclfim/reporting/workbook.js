@@ -69,8 +69,9 @@ function ruleCell(group, rule, name) {
 function workbook(group, rules, columns) {
   const headings = columns.map((name) => [WORDS[name][0], STYLE.heading]);
   const rows = [headings, ...rules.map((rule) => columns.map((name) => ruleCell(group, rule, name)))];
+  if (group.name !== null) rows.forEach((row, at) => row.unshift(at ? [group.name, STYLE.text] : ["Group", STYLE.heading]));
   const sheet = `<worksheet xmlns="${SHEET_SCHEMA}">
-    <cols><col min="1" max="2" width="40" customWidth="1"/><col min="3" max="26" width="14" customWidth="1"/></cols>
+    <cols><col min="1" max="3" width="32" customWidth="1"/><col min="4" max="26" width="14" customWidth="1"/></cols>
     <sheetData>${rows.map(sheetRow).join("")}</sheetData></worksheet>`;
   return new Blob(zip({ ...FIXED_PARTS, "xl/worksheets/sheet1.xml": sheet }), { type: `${SHEET_TYPE}.sheet` });
 }

@@ -3,6 +3,7 @@
 import itertools
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from python_calamine import load_workbook
 
@@ -22,7 +23,6 @@ AWKWARD = [
 ROWS = """rows => rows.map(row => [...row.cells].map((cell, at) =>
   at < 2 ? [...cell.querySelectorAll(".item")].map(item => item.textContent) : cell.textContent))"""
 BOXES = "nodes => nodes.map(node => node.getBoundingClientRect().toJSON())"
-pytestmark = pytest.mark.filterwarnings("ignore::oclfim.NoteWarning")
 
 
 @pytest.fixture(scope="module")
@@ -247,3 +247,20 @@ def test_with_no_rules_the_advice_comes_first_and_no_plot_is_empty(visit):
     assert texts(page, "section:visible h2") == ["Item frequencies", "Itemsets by length"]
     page = visit(oclfim.report([["tea", "jam"], ["oat"]], min_count=2).html())
     assert "--min-count 1" in page.inner_text("#notes") and not texts(page, "section:visible")
+
+
+def test_each_group_has_its_own_answer_and_the_question_outlasts_a_change_of_group(visit, tmp_path):
+    baskets = [["tea", "jam"], ["tea", "jam"], ["tea", "gin"], ["tea", "gin"], ["tea", "oat"], ["fig", "oat"]]
+    table = pa.table({"shop": ["007", "007", "<b>", "<b>", "<b>", "empty"], "items": baskets})
+    report = oclfim.report(table, item_column="items", group_by="shop", min_count=2)
+    assert {name: own.summary.rules for name, own in report.items()} == {"007": 2, "<b>": 2, "empty": 0}
+    page = visit(report.html())
+    pick(page, "tea")
+    assert rows(page)[0][:5] == [["tea"], ["jam"], "2", "100%", "100%"]
+    page.select_option("#group", "<b> (2 rules)")
+    page.reload()
+    assert [row[:5] for row in rows(page)] == [[["tea"], ["gin"], "2", "66.7%", "66.7%"]]
+    saved = [row[:3] for row in openpyxl.load_workbook(downloaded(page, tmp_path)).active.values]
+    assert saved == [("Group", "If a basket has", "Offer"), ("<b>", "tea", "gin")]
+    page.select_option("#group", "empty (0 rules)")
+    assert "No rule meets" in page.inner_text("#notes") and "tea is not among" in page.inner_text("#notes")

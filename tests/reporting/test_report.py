@@ -12,7 +12,6 @@ from oclfim.reporting import selection
 from tests.harness import ROOT, built, shards_in
 
 SHOP = {"source": ROOT / "data/shop.csv", "id_column": "Order", "item_column": "Product", "min_support": 0.01}
-pytestmark = pytest.mark.filterwarnings("ignore::oclfim.NoteWarning")
 
 
 @pytest.fixture(scope="module")
