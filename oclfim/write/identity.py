@@ -10,13 +10,12 @@ import xxhash
 import oclfim
 from oclfim.core.arrays import run_sums
 from oclfim.core.sizes import MIB
+from oclfim.core.subsets import item_keys, scrambled
 from oclfim.results.origin import stamp
 from oclfim.search import Miner
-from oclfim.search.spooled import row_keys
 from oclfim.store.subset import transactions
 
 SHARD = ".h5"  # a store's files are never changed, and may be too large to read once more
-ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def identity_of(miner: Miner, inputs: Sequence[str], how_to_read: Mapping[str, Any] | None, about: object) -> str:
@@ -41,11 +40,10 @@ def identity_of(miner: Miner, inputs: Sequence[str], how_to_read: Mapping[str, A
 def _of_transactions(miner: Miner) -> int:
     """A sum over the transactions, so that neither their order nor the way in which they are stored changes it."""
     keys = np.zeros(len(miner.store.catalog.counts), np.int64)
-    keys[miner.items] = row_keys(len(miner.items), 0).view(np.int64)
+    keys[miner.items] = item_keys(len(miner.items)).view(np.int64)
     total = 0
     for batch in transactions(miner.store):
-        hashes = run_sums(keys[batch.codes], batch.offsets).view(np.uint64)
-        for _ in range(2):  # or the total would follow from the items' counts
-            hashes = (hashes ^ hashes >> np.uint64(29)) * ODD
+        # Unless it is scrambled, the total follows from the items' counts.
+        hashes = scrambled(run_sums(keys[batch.items], batch.offsets).view(np.uint64))
         total += int((hashes if batch.weights is None else hashes * batch.weights.astype(np.uint64)).sum())
     return total % (1 << 64)

@@ -12,16 +12,17 @@ from oclfim.core.families import Block
 from oclfim.core.labels import Labels, label_order
 from oclfim.core.options import whole_number
 from oclfim.core.ragged import ItemLists
+from oclfim.core.subsets import item_keys
 from oclfim.results.itemsets import ItemsetTables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 from oclfim.runtime.budget import Budget
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
-from oclfim.search.spooled import row_keys
 from oclfim.write.loading.tables import SavedTable, Total
 
 SORTING_BYTES = 40  # for each item of the itemsets that are loaded whole, at the peak
+BYTES_PER_HASH = 16  # while the parts are joined
 
 
 def load_itemsets(
@@ -98,7 +99,7 @@ class SavedItemsets:
 
     def _may_repeat(self, rows: int) -> bool:
         """Whether two itemsets have one hash. Each pass takes the share of the hashes that fits a piece of work."""
-        keys, passes = row_keys(len(self.labels), 0), ceil_div(16 * rows, self._job.work_bytes)
+        keys, passes = item_keys(len(self.labels)), ceil_div(BYTES_PER_HASH * rows, self._job.work_bytes)
         for share in range(passes):
             parts = []
             for lists, _ in self._pieces():
