@@ -124,7 +124,7 @@ def test_damaged_text_is_refused_or_reads_the_same_in_blocks_of_any_size(name, s
     ("text", "options", "message"),
     [
         (ARFF + "{" + "9" * 5000 + " t}\n", {}, "line 7: .* is not an attribute's number"),
-        (ARFF + "t,'a, b'\n" + "1" * 100_000 + "\n", {}, "line 8: the row has values for 1 of the 2"),
+        (ARFF + "t,'a, b'\n" + "1" * 100_000 + "\n", {}, "line 8: the row has 1 values for the 2"),
         (ARFF + "'" + "\\'" * 60_000 + "\n", {}, "line 7"),
         ("@relation r\n@data\nt\n", {}, "no @attribute"),
         ("".join(f"{'9' * 5000}{n},tea\n" for n in range(5)), {}, "one item per row"),

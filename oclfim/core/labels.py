@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.errors import InputError
 
 Labels = Vector
+NOTHING = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 # What is trimmed from a label: white space, byte-order marks, and the zeros that pad a fixed-width field.
 PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 
@@ -22,6 +24,13 @@ PADDING = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + ""
 def as_objects(values: Iterable[Any]) -> Labels:
     """An array of the values themselves; `np.array` would unpack tuples and convert strings."""
     return np.fromiter(values, object)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a value is padding: None, any kind of NaN, or a string of spaces."""
+    if isinstance(value, str):
+        return not value.strip()
+    return type(value).__name__ in NOTHING or (isinstance(value, float | np.generic) and bool(value != value))
 
 
 def label_order(labels: Labels) -> Vector:
@@ -47,7 +56,10 @@ def label_texts(labels: Labels) -> list[str]:
 
 def pack(texts: Iterable[str]) -> tuple[Vector, Vector]:
     """Texts as UTF-8 bytes end to end, and their offsets."""
-    encoded = list(map(str.encode, texts))
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError as error:
+        raise InputError(f"the label {error.object!a:.80} holds half a Unicode character. Correct it.") from None
     return np.frombuffer(b"".join(encoded), np.uint8), offsets_of(np.fromiter(map(len, encoded), np.int64))
 
 

@@ -1,13 +1,15 @@
 """What a caller can ask to know of each transaction, besides its items. The answers arrive in `Batch.facts`.
 
 A column that a fact is read from gives no items, unless --item-column names it. In a long table, all the rows of a
-transaction must agree on a `Category` or a `Number`.
+transaction must agree on a `Category` or a `Number`. An `optional` fact whose column the input lacks is left out of
+`Reading.facts` and of the batches.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
+from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
 
 ID = "id"  # the name under which a `Key` is asked for
@@ -34,6 +36,7 @@ class Category:
 
     column: Any
     option: str = "--group-by"
+    optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class Number:
 
     column: Any
     option: str = "--outcome"
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Equals:
+    """Whether a column holds a value, as a `Condition` gives it. 500 equals 500.0, and true equals True."""
+
+    column: Any
+    value: Any
+    option: str = "--outcome"
+    optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,9 +64,22 @@ class Condition:
 
     sql: str
     option: str = "--outcome-where"
+    optional: ClassVar[bool] = False
 
 
-ColumnFact = Category | Number | Condition
+@dataclass(frozen=True)
+class Cases:
+    """Says that a table has a row per transaction, so that it is categorical unless it plainly holds baskets.
+
+    Each numeric column with many values that --bins does not name is cut too. `edges` is called once, when all has
+    been read, with a sorted sample of each such column, and gives their edges.
+    """
+
+    edges: Callable[[dict[str, Vector]], Mapping[str, Sequence[float]]]
+    uncut: Sequence[Any] = ()  # columns whose numbers are labels, such as postcodes
+
+
+ColumnFact = Category | Number | Equals | Condition
 Facts = Mapping[str, Key | ColumnFact]
 
 
@@ -60,6 +87,14 @@ def column_facts(facts: Facts) -> dict[str, ColumnFact]:
     return {name: fact for name, fact in facts.items() if not isinstance(fact, Key)}
 
 
-def refuse_column_facts(facts: Facts, what: str) -> None:
+def without_column_facts(facts: Facts, what: str) -> Facts:
+    """The facts of an input that has no columns."""
     for fact in column_facts(facts).values():
-        raise UsageError(f"{fact.option} needs a table with columns, and the input is {what}.")
+        if not fact.optional:
+            raise UsageError(f"{fact.option} needs a table with columns, and the input is {what}.")
+    return {name: fact for name, fact in facts.items() if isinstance(fact, Key)}
+
+
+def split_period(column: Any) -> tuple[Any, str | None]:
+    name, colon, period = str(column).rpartition(":")
+    return (name, period.lower()) if colon and period.lower() in PERIODS else (column, None)

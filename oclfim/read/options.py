@@ -14,7 +14,17 @@ LAYOUTS = ("fimi", "baskets", "long", "onehot", "categorical")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 REPEATED = {"action": "append", "metavar": "COLUMN"}
 # The options that only a table can honour.
-TABLE_OPTIONS = ("id_column", "item_column", "ignore_column", "weight_column", "item_separator", "separator", "bins")
+TABLE_OPTIONS = (
+    "id_column",
+    "item_column",
+    "ignore_column",
+    "weight_column",
+    "item_separator",
+    "separator",
+    "bins",
+    "where",
+    "prefix_columns",
+)
 DATE_ORDERS = ("dmy", "mdy")
 
 Bins = dict[Any, int | tuple[float, ...]]  # per column, or under None for all: how many bins, or their edges
@@ -25,14 +35,17 @@ class ReadOptions:
     """How the input is read."""
 
     layout: str | None = option(None, "how the input holds transactions (default: whichever is clear)", choices=LAYOUTS)
-    id_column: Any = option(None, "the column that says which transaction a row is in; repeat for several", **REPEATED)
-    item_column: Any = option(None, "the column that holds the items; repeat for several", **REPEATED)
-    ignore_column: Any = option(None, "a column that holds no items; repeat for several", **REPEATED)
+    id_column: Any = option(None, "the column that says which transaction a row is in; repeat, or list a,b", **REPEATED)
+    item_column: Any = option(None, "the column that holds the items; repeat, or list a,b", **REPEATED)
+    ignore_column: Any = option(None, "a column that holds no items; repeat, or list a,b", **REPEATED)
     header: bool | None = option(None, "whether the table starts with column names", action="boolean")
     column_names: Any = option(None, "names for the columns of a table or matrix that has none", metavar="A,B,...")
     skip_rows: Any = option(None, "rows above the table (default: those that are clearly a title)", metavar="N")
     separator: str | None = option(None, "the character between cells, or tab or space", metavar="CHAR")
     item_separator: str | None = option(None, "the text between several items in one cell", metavar="TEXT")
+    prefix_columns: bool | None = option(
+        None, "whether items from several columns are labelled column=value", action="boolean"
+    )
     sheet: Any = option(None, "the sheet of a workbook, by name or number", metavar="NAME")
     encoding: str | None = option(None, "the encoding of text, such as cp1252 (default: UTF-8)", metavar="NAME")
     missing: Any = option(None, "a value that means absent; repeat for several", action="append", metavar="TEXT")
@@ -45,6 +58,7 @@ class ReadOptions:
     where: str | None = option(None, "keep the rows of a table that meet this SQL condition", metavar="SQL")
     max_transaction_size: Any = option(None, "leave out the transactions that have more items", metavar="N")
     keep_empty: bool = option(False, "count blank lines as transactions with no items")
+    keep_labels: bool = option(False, "take every cell for an item as it stands, however odd it looks")
     keep_totals: bool = option(False, "read a last row such as Total,12,5 as data")
     skip_missing_keys: bool = option(False, "skip the rows of a long table whose id is blank")
     weights: Any = option(None, "a file with a whole number per transaction: how often it counts", metavar="FILE")
@@ -69,6 +83,10 @@ class ReadOptions:
         self._check_text()
         if self.weights is not None and self.weight_column is not None:
             raise UsageError("pass either --weights or --weight-column, and not both.")
+        if self.where is not None and (not isinstance(self.where, str) or not self.where.strip()):
+            raise UsageError(f'--where must be a SQL condition, such as "Quantity > 0", and not {self.where!r:.60}.')
+        if self.weights is not None and self.where is not None:
+            raise UsageError("--weights cannot follow the rows that --where keeps. Pass --weight-column instead.")
         if self.bins and self.layout not in (None, "categorical"):
             raise UsageError(f"--bins is for a categorical table, and not for --layout {self.layout}. Leave one out.")
 
@@ -94,7 +112,7 @@ class ReadOptions:
                 raise UsageError(f"{flag(name)} is for a table, and the input is {what}. Leave it out.")
 
     def _check_text(self) -> None:
-        for name in ("separator", "item_separator", "missing"):
+        for name in ("separator", "item_separator", "missing", "where"):
             for text in _several(getattr(self, name)):
                 if isinstance(text, str) and re.search("[\ud800-\udfff]", text):  # how Python holds stray bytes
                     raise UsageError(f"{flag(name)} must be UTF-8 text, and not {text!a}.")

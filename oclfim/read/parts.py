@@ -12,11 +12,12 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import Error, InputError, LimitError, UsageError
 from oclfim.core.labels import Labels
-from oclfim.read import read
 from oclfim.read.batch import Batch
-from oclfim.read.files import read_files, recognise
+from oclfim.read.facts import ID, Facts
+from oclfim.read.guess.formats import recognise
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.start import read
 from oclfim.read.streams.inputs import HEAD_BYTES, Input, open_input
 from oclfim.read.streams.paths import as_files, input_paths
 from oclfim.read.text.spmf import Spmf
@@ -26,20 +27,21 @@ from oclfim.runtime.ranks import Ranks
 RANK = "{rank}"
 
 
-def read_part(source: Any, options: ReadOptions, job: Job) -> Reading:
-    """This rank's transactions. Its codes are its own."""
+def read_part(source: Any, options: ReadOptions, job: Job, **asked: Any) -> Reading:
+    """This rank's transactions. Its codes are its own. `asked` is what `read` takes: `facts`, `like` and `cases`."""
     files = as_files(source)
     if not files or not all(isinstance(file, str | os.PathLike) for file in files):
         raise UsageError("--mpi mines files or stores. Save the transactions in a file, and pass its path.")
     if own := own_paths(files, job.ranks):
-        return _read_own(own, options, job)
+        return read(own, _own_options(options, job), job, **asked)
     if job.ranks.size == 1:
-        return read(files, options, job)
-    looks = job.ranks.all(_look(files, options, job))
+        return read(files, options, job, **asked)
+    needs_one_reader = ID in (asked.get("facts") or {}) or (asked.get("like") and asked["like"].ignore_case)
+    looks = job.ranks.all(None if needs_one_reader else _look(files, options, job))
     job.notes.clear()  # reading makes them again
     if looks[0] is None or looks.count(looks[0]) < len(looks):
-        return _dealt(read(files, options, job) if job.ranks.leads else None, job.ranks)
-    reading = read_files(files, options, job, job.ranks)
+        return _dealt(read(files, options, job, **asked) if job.ranks.leads else None, job.ranks)
+    reading = read(files, options, job, **asked, ranks=job.ranks)
     reading.batches = _with_true_line_numbers(reading.batches, files, options, job)
     return reading
 
@@ -63,7 +65,7 @@ def every_part(paths: list[str], ranks: Ranks) -> list[str]:
     return [path.replace(RANK, str(rank)) for path in paths for rank in range(ranks.size)] if ranks.comm else paths
 
 
-def _read_own(paths: list[str], options: ReadOptions, job: Job) -> Reading:
+def _own_options(options: ReadOptions, job: Job) -> ReadOptions:
     if options.ignore_case or options.chooses_edges:
         raise UsageError(
             f"with {RANK}, each rank would choose its own spellings for --ignore-case, and its own edges for --bins. "
@@ -74,7 +76,7 @@ def _read_own(paths: list[str], options: ReadOptions, job: Job) -> Reading:
         if not weights:
             raise UsageError(f"each part needs its own weights. Pass --weights a path with {RANK} in it.")
         options = dataclasses.replace(options, weights=weights[0])
-    return read(paths, options, job)
+    return options
 
 
 def _look(files: Iterable[Any], options: ReadOptions, job: Job) -> list[tuple[int, int]] | None:
@@ -117,18 +119,30 @@ def _dealt(whole: Reading | None, ranks: Ranks) -> Reading:
         nonlocal codes, labels
         seen = np.zeros(0, bool)
         if whole is None:
-            yield from iter(lambda: ranks.deal(None), None)
+            while (dealt := ranks.deal(None)) is not None:
+                yield _told(reading, *dealt)
         else:
             for batch in whole.batches:
                 seen = np.pad(seen, (0, batch.limit)) if batch.limit > len(seen) else seen
                 seen[batch.codes] = True
                 cuts = [len(batch) * rank // ranks.size for rank in range(ranks.size + 1)]
-                yield ranks.deal([batch.between(*ends) for ends in itertools.pairwise(cuts)])
+                new = {name: texts[len(reading.categories.get(name, ())) :] for name, texts in whole.categories.items()}
+                shares = [(batch.between(*ends), whole.facts, new) for ends in itertools.pairwise(cuts)]
+                yield _told(reading, *ranks.deal(shares))
             ranks.deal([None] * ranks.size)
             codes = np.flatnonzero(seen)
             labels, reading.layout, reading.skipped = whole.labels(codes), whole.layout, whole.skipped
-            reading.recorded = whole.recorded
-        codes, labels, reading.layout, reading.recorded = ranks.of(0, (codes, labels, reading.layout, reading.recorded))
+            reading.recorded, reading.kept = whole.recorded, [own[np.isin(own, codes)] for own in whole.kept]
+        found = codes, labels, reading.layout, reading.recorded, reading.kept
+        codes, labels, reading.layout, reading.recorded, reading.kept = ranks.of(0, found)
 
     reading.batches = batches()
     return reading
+
+
+def _told(reading: Reading, share: Batch, facts: Facts, categories: dict[str, list[str]]) -> Batch:
+    """Take in what the first rank says with a share: the facts that it carries, and the categories that are new."""
+    reading.facts = facts
+    for name, texts in categories.items():
+        reading.categories.setdefault(name, []).extend(texts)
+    return share

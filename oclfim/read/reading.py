@@ -10,7 +10,7 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels
 from oclfim.read.batch import Batch
-from oclfim.read.facts import Facts
+from oclfim.read.facts import Cases, Facts
 from oclfim.read.settings import ReadSettings
 
 
@@ -27,11 +27,13 @@ class Reading:
     dropped: int = 0  # at least so many labels were, because there were too many for memory
     facts: Facts = field(default_factory=dict)  # that every batch carries
     categories: dict[str, list[str]] = field(default_factory=dict)  # the texts behind each `Category` fact
-    tallies: dict[str, Any] = field(default_factory=dict)  # what each column fact has met, across the files
+    cases: Cases | None = None
+    kept: list[Vector] = field(default_factory=list)  # the codes of bins, which matter even where they are rare
     like: ReadSettings | None = None  # of the earlier input that this one is read to match
     recorded: ReadSettings = field(default_factory=ReadSettings)
     has_id_column: bool = False  # from which the keys come
     rows: int = 0  # met so far, whether or not they are transactions
+    _noted: set[str] = field(default_factory=set)
 
     @property
     def settings(self) -> ReadSettings:
@@ -39,6 +41,12 @@ class Reading:
 
     def record(self, **settings: Any) -> None:
         self.recorded = dataclasses.replace(self.recorded, **settings)
+
+    def note(self, notes: list[str], place: str, text: str) -> None:
+        """Remark on something once, however many files of a folder it holds for."""
+        if text not in self._noted:
+            self._noted.add(text)
+            notes.append(f"{place}: {text}")
 
     def next_positions(self, rows: int) -> Vector:
         """The positions in the input of the next rows."""

@@ -21,6 +21,7 @@ COMPARED = (
     "ignore_column",
     "weight_column",
     "item_separator",
+    "prefix_columns",
     "missing",
     "ignore_case",
     "where",
@@ -42,6 +43,7 @@ class ReadSettings:
     width: int = 0  # of a table that does not
     separator: str = ""
     item_separator: str = ""
+    prefix_columns: bool = False
     missing: tuple[str, ...] = ()
     trimmed: bool = False  # labels are text without outer spaces, as those of files are
     ignore_case: bool = False
@@ -49,6 +51,7 @@ class ReadSettings:
     where: str = ""
     max_transaction_size: int = 0
     keep_empty: bool = False
+    keep_labels: bool = False
 
     @classmethod
     def of(cls, options: ReadOptions, trimmed: bool) -> "ReadSettings":
@@ -60,6 +63,7 @@ class ReadSettings:
             where=" ".join((options.where or "").split()),
             max_transaction_size=options.max_transaction_size or 0,
             keep_empty=options.keep_empty,
+            keep_labels=options.keep_labels,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -71,7 +75,7 @@ class ReadSettings:
     def from_json(cls, saved: Any) -> "ReadSettings":
         """Keys that are absent take their defaults, and unknown ones are ignored. A wrong type is a ValueError."""
         check_shape(saved, dict, "settings")
-        values = {}
+        values: dict[str, Any] = {}
         for name, default in vars(cls()).items():
             value = saved.get(name, list(default) if isinstance(default, tuple) else default)
             shape = {tuple: [str], int: COUNT}.get(type(default), type(default))
@@ -87,6 +91,9 @@ class ReadSettings:
             for name in COMPARED
             if self._meaning(name) != earlier._meaning(name)
         ]
+        both = self.layout == earlier.layout == "categorical" and self.columns and earlier.columns
+        if both and set(self.columns).isdisjoint(earlier.columns):
+            found.append(f"the columns are {_shown(self.columns)}, and were {_shown(earlier.columns)}")
         for column in dict.fromkeys((*self.edges, *earlier.edges)):
             now, before = self.edges.get(column), earlier.edges.get(column)
             if now != before:
@@ -99,8 +106,10 @@ class ReadSettings:
 
     def label_options(self, options: ReadOptions) -> ReadOptions:
         """Options for another input, with this one's letter case and missing values."""
-        ignore_case = options.ignore_case or self.ignore_case
-        return dataclasses.replace(options, ignore_case=ignore_case, missing=options.missing or self.missing)
+        own = {
+            name: getattr(options, name) or getattr(self, name) for name in ("ignore_case", "missing", "keep_labels")
+        }
+        return dataclasses.replace(options, **own)
 
     def _meaning(self, name: str) -> Any:
         value = getattr(self, name)

@@ -12,7 +12,10 @@ import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError, UsageError
+from oclfim.core.labels import as_objects
 from oclfim.read.batch import Batch
+from oclfim.read.libraries import make_room_for
+from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
 from oclfim.read.streams.inputs import as_utf8, name_of, open_input
 from oclfim.read.streams.lines import line_blocks
@@ -50,10 +53,11 @@ def _whole(value: Any) -> int:
         return -1
 
 
-def weighted(batches: Iterable[Batch], reading: Reading, weights: Any, job: Job) -> Iterator[Batch]:
+def weighted(batches: Iterable[Batch], reading: Reading, options: ReadOptions, job: Job) -> Iterator[Batch]:
     """Give the n-th transaction the n-th weight. Skipped rows are not transactions, and take none."""
+    weights = options.weights
     is_file = isinstance(weights, str | os.PathLike | io.IOBase)
-    pieces = _from_file(weights, job) if is_file else iter([_from_python(weights)])
+    pieces = _from_file(weights, options.decimal, job) if is_file else iter([_from_python(weights)])
     held, transactions, given = np.zeros(0, np.int64), 0, 0
     for batch in batches:
         if reading.layout == "long":
@@ -82,10 +86,22 @@ def _from_python(weights: Any) -> Vector:
     return whole_weights(values, "weights[{}]".format)
 
 
-def _from_file(source: Any, job: Job) -> Iterator[Vector]:
+def _from_file(source: Any, decimal: str | None, job: Job) -> Iterator[Vector]:
     opened = as_utf8(open_input(source, job), None)
-    for block, line in line_blocks(opened, job):
+    reader = None
+    for block, line in line_blocks(opened, job, size=job.block_bytes // 8):
         lines = list(map(bytes.strip, block.splitlines()))
         numbers = line + np.flatnonzero(np.fromiter(map(len, lines), np.int64, len(lines)))
         texts = np.fromiter(map(bytes.decode, itertools.compress(lines, lines)), object)
-        yield whole_weights(texts, lambda at: f"{opened.name}, line {numbers[at]}")  # noqa: B023
+
+        def place(at: int, numbers: Vector = numbers) -> str:
+            return f"{opened.name}, line {numbers[at]}"
+
+        if block.translate(None, b"0123456789\r\n"):
+            make_room_for("pyarrow", job)
+            from oclfim.read.cells.columns import strings_of
+            from oclfim.read.cells.numbers import NumberReader
+
+            reader = reader or NumberReader(decimal)
+            texts = as_objects(reader.plain_or_same(strings_of(texts), place).to_pylist())
+        yield whole_weights(texts, place)

@@ -19,10 +19,10 @@ class Read:
     notes: str
 
 
-def read_all(source, facts=None, like=None, **options):
+def read_all(source, facts=None, like=None, cases=None, **options):
     baskets, weights, found = [], [], {name: [] for name in facts or {}}
     with open_job(pick(Resources, options)) as job:
-        reading = read(source, pick(ReadOptions, options), job, facts, like)
+        reading = read(source, pick(ReadOptions, options), job, facts, like, cases)
         for batch in list(reading.batches):
             labels = reading.labels(batch.codes.astype(np.int64)).tolist()
             baskets += [set(labels[first:end]) for first, end in itertools.pairwise(batch.offsets.tolist())]

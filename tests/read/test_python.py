@@ -81,7 +81,7 @@ def test_a_long_frame_is_grouped_by_its_key(convert, kind):
     frame["week"] = frame["number"] // 7
     for key, tuning in [("order", None), ("number", None), ("number", TUNINGS[1]), (["day", "week"], None)]:
         assert reading(convert(frame), tuning, id_column=key, item_column="item").baskets == bag(BASKETS)
-    with pytest.raises(oclfim.InputError, match="Its columns are: order, item"):
+    with pytest.raises(oclfim.InputError, match=r"order +30 values"):
         reading(convert(frame))
 
 

@@ -198,7 +198,11 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("Order,Product\n1,tea\n1,jam\n2,tea\n", {}, "line 1: this could be one basket per row.*Order, Product"),
+        (
+            "Order,Product\n1,tea\n1,jam\n2,tea\n",
+            {},
+            "line 1: this could be one basket per row.*Order +2 values: '1', '2'.*Product",
+        ),
         ("A,tea\nA,jam\nB,tea\n", {}, "one item per row"),
         ("A,tea\nA,jam\nB,\nC,tea\n", {}, "one item per row"),
         ("1,2\n1,3\n2,3\n", {}, "one item per row"),
@@ -211,7 +215,7 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
         ("Groceries\n" + "tea,jam\ntea\n" * 5, {}, "line 1: 'Groceries' could be a title.*--skip-rows 1"),
         ("Sales in 2024\nBy: me\n" + "1 2\n3\n" * 3, {}, "line 1: 'Sales in 2024' could be a title.*--skip-rows 2"),
         ("Groceries\r\n\r\n" + "tea jam\r\n" * 5, {}, "line 1: 'Groceries' could be a title.*--skip-rows 2"),
-        ("order item\n1 tea\n1 jam\n", {}, "one item per row.*order, item"),
+        ("order item\n1 tea\n1 jam\n", {}, "one item per row.*order .*item "),
         ("tea,jam\nyes,no\nno,yes\n", {}, "--layout onehot"),
         ("2,3\n1,0\n0,1\n", {"layout": "onehot"}, "--header or --no-header"),
         ("```\ntea,jam\n```\n", {}, "code fence"),
@@ -220,7 +224,7 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
         ('"tea,jam"\n"tea,oat"\n', {}, "--item-separator ','"),
         ("a b\n" * 9 + "a, b\n", {}, "--layout fimi"),
         ("Order,Product\n1,tea\n", {"id_column": "Order", "item_column": "Item"}, "no column Item.*Order, Product"),
-        ("order,item,qty\n1,tea,2\n", {"layout": "long"}, "--id-column order --item-column item"),
+        ("order,item,qty\n1,tea,2\n", {"layout": "long"}, "which column is the key.*qty +1 value"),
         ('order,item\n1,"a\nb"\n\n1,salt, fine\n', {"layout": "long"}, "line 5: the row has more than"),
         ('tea,jam\ntea\n"oat,tea\njam\n', {}, "line 3: a quote opens"),
         ('tea,jam\ntea\noat, "tea\njam\n', {}, "line 3: a quote opens"),
@@ -229,7 +233,6 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
         ("tea,jam\n1,0\n-1,3\n", {"layout": "onehot"}, "line 3, column tea: '-1'"),
         ('["tea"]\n["jam"\n', {}, "line 2: this is not valid JSON"),
         ('["tea"]\n{"a": 1}\n', {}, "line 2: this is not a list"),
-        ('{"a": 1, "b": 0}\n' * 1000 + '{"c": 1}\n', {}, "line 1001: .* key 'c'"),
         ("age,sex\n3,m\nold,f\n", {"bins": "age=2"}, "line 3, column age: 'old' is not a number"),
         (as_parquet({"a": [1]})[:-9], {}, "cut short"),
         (as_xlsx([["tea"]], [["jam"]]), {}, "--sheet with one of: Tab1, Tab2"),
@@ -341,9 +344,7 @@ def test_bins_hold_equal_shares_whatever_the_block_size():
 ARFF = "% shop\n@RELATION shop\n@attribute 'whole milk' {t}\n@ATTRIBUTE kind {'a, b', 'it\\'s'} % why\n\n@DATA\n"
 
 
-@pytest.mark.parametrize(
-    "rows", ["t,'a, b'\n% no row\n?, 'it\\'s'\n?,?\n", "{0 t, 1 'a, b'}\n% no row\n{1 \"it's\"}\n{}\n"]
-)
+@pytest.mark.parametrize("rows", ["t,'a, b'\n% no row\n?, 'it\\'s'\n?,?\n", '{}\n% no row\n{0 ?, 1 "it\'s"}\n?\t?\n'])
 def test_arff_is_read_dense_or_sparse(rows):
     assert reading(stream(ARFF + rows)).baskets == bag([["whole milk=t", "kind=a, b"], ["kind=it's"], []])
 

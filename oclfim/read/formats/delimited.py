@@ -4,7 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,23 +15,46 @@ import pyarrow.csv
 from oclfim.core.arrays import Vector, run_offsets
 from oclfim.core.errors import InputError
 from oclfim.core.labels import PADDING
-from oclfim.read.formats.columns import blank_cells, one_array, ragged, strings, to_numpy
-from oclfim.read.formats.separators import csv_reader, sample_lines
+from oclfim.read.cells.columns import blank_cells, one_array, ragged, strings, to_numpy
 from oclfim.read.formats.table import Grid, Ragged, Rows, too_wide
-from oclfim.read.streams.inputs import Input, after_last_line, count_lines
-from oclfim.read.streams.lines import line_blocks
+from oclfim.read.streams.inputs import Input, after_last_line, checked, count_lines
+from oclfim.read.streams.lines import LONGEST_LINE, after_last_break, line_blocks
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 
 Block = TypeVar("Block")
+SAMPLE_BYTES, WIDE_SAMPLE_BYTES, MOST_SAMPLE_BYTES = 1 << 17, 1 << 19, 1 << 23
+LEAST_LINES, MOST_LINES = 24, 1200  # in the sample
+ARROW_COLUMNS = 64  # pyarrow keeps buffers for each column, so wider blocks are split here
+NO_SEPARATOR = "\x1f"  # for lines that are one cell each
 NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
+
+
+def sample_lines(opened: Input) -> list[bytes]:
+    """The first lines, with their ends, still unread."""
+    size = SAMPLE_BYTES
+    while len(head := opened.peek(size)) == size < MOST_SAMPLE_BYTES and count_lines(head) < _least_lines(size):
+        size *= 4
+    whole = head if len(head) < size else head[: after_last_line(head)]
+    blank = count_lines(whole[: len(whole) - len(whole.lstrip())])
+    return checked(whole, opened.name, opened.line).splitlines(keepends=True)[: blank + MOST_LINES]
+
+
+def _least_lines(size: int) -> int:
+    """Of very wide rows a few must do, as each cell of the sample is a Python object."""
+    return LEAST_LINES if size < WIDE_SAMPLE_BYTES else 3
+
+
+def csv_reader(lines: Any, separator: str, **dialect: Any) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # the module has one limit for the whole process
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", **dialect)
 
 
 class Delimited(Grid):
     def __init__(self, opened: Input, separator: str, job: Job) -> None:
-        self.name, self.separator = opened.name, separator
-        self._input, self._job = opened, job
-        rows, self._starts = self._records(self._cleaned(b"".join(sample_lines(opened))), opened.line)
+        super().__init__(opened.name, job)
+        self._input, self.separator = opened, separator
+        rows, self._starts = self._records(b"".join(sample_lines(opened)), opened.line)
         self.sample = [[cell.strip(PADDING) for cell in row] for row in rows]
 
     def place(self, row: int) -> str:
@@ -40,29 +63,21 @@ class Delimited(Grid):
     def start_at(self, row: int) -> None:
         self._input.skip_lines(self._starts[row] - self._input.line)
 
-    def ragged_blocks(self) -> Iterator[Ragged]:
+    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[Ragged]:
         return self._parsed(self._ragged)
 
-    def blocks(self, columns: Sequence[int], closed: bool) -> Iterator[Rows]:
+    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
         def parse(text: bytes, line: int) -> Rows:
-            return self._regular(text, line, columns) or self._padded(self._ragged(text, line))
+            return self._regular(text, line, columns) or self._ragged(text, line).rows(self.width)
 
         return self._parsed(parse)
-
-    def _padded(self, block: Ragged) -> Rows:
-        return block.rows(len(self.names))
-
-    def _cleaned(self, text: bytes) -> bytes:
-        """The text as plain CSV, line for line."""
-        return text
 
     def _parsed(self, parse: Callable[[bytes, int], Block]) -> Iterator[Block]:
         """One block is parsed, on a thread, while the one before is coded."""
 
         def blocks() -> Iterator[Block]:
-            for text, line in line_blocks(self._input, self._job, lambda text: self._after_last_row(text.tobytes())):
+            for text, line in line_blocks(self._input, self._job, self._cut):
                 self._job.monitor.advance(len(text))
-                text = self._cleaned(text)
                 is_last = not self._input.peek(1)
                 # Only the last block can end inside quotes.
                 if is_last and (end := self._after_last_row(text + b"\n")) < len(text):
@@ -76,6 +91,9 @@ class Delimited(Grid):
         self._job.monitor.begin("reading", self._input.size, "B")
         with contextlib.closing(merged([blocks()], wait=False)) as parsed:
             yield from parsed
+
+    def _cut(self, text: Vector) -> int:
+        return self._after_last_row(text.tobytes()) if QUOTE in text else after_last_break(text)
 
     def _without_footer(self, text: bytes, line: int) -> bytes:
         if self.is_footer is None:
@@ -140,10 +158,10 @@ class Delimited(Grid):
     def _regular(self, text: bytes, line: int, columns: Sequence[int]) -> Rows | None:
         """The block's columns, or None if its rows differ in length or have spaces before quotes."""
         quoted = QUOTE in text
-        if self.separator == " ":
+        if self.separator == " " or self.width > ARROW_COLUMNS:
             return None
-        width = max(len(self.names), len(self.sample[-1]) if self.sample else 0)
-        extra = range(len(self.names), width)
+        width = max(self.width, len(self.sample[-1]) if self.sample else 0)
+        extra = range(self.width, width)
         names = [str(index) for index in dict.fromkeys(itertools.chain(columns, extra))]
         try:
             table = pyarrow.csv.read_csv(
@@ -168,7 +186,7 @@ class Delimited(Grid):
         place = self._placer(text, line)
         for index in extra:
             for row in np.flatnonzero(~blank_cells(arrays[index]))[:1].tolist():
-                raise too_wide(place(row), len(self.names))
+                raise too_wide(place(row), self.width)
         return Rows(table.num_rows, arrays.__getitem__, place)
 
 

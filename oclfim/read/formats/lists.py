@@ -11,20 +11,12 @@ import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.core.labels import Labels, as_objects, label_key
+from oclfim.core.labels import Labels, as_objects, is_blank, label_key
 from oclfim.read.batch import BLANK, MISSING, Batch
 from oclfim.read.facts import ID
 from oclfim.read.reading import Reading
 
 BATCH_ITEMS = 1 << 20
-NOTHING = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-
-
-def is_blank(value: Any) -> bool:
-    """Whether a value is padding: None, any kind of NaN, or a string of spaces."""
-    if isinstance(value, str):
-        return not value.strip()
-    return type(value).__name__ in NOTHING or (isinstance(value, float | np.generic) and bool(value != value))
 
 
 class ObjectCodes(dict[Any, int]):

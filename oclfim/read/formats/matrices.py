@@ -87,7 +87,7 @@ def sparse_frame(frame: Any, codes: Vector, options: ReadOptions, job: Job) -> I
     rows = [array.sp_index.to_int_index().indices for array in arrays]
     stored = [array.sp_values for array in arrays]
     # A pair takes some 40 bytes on its way, and each block costs a step per column.
-    step = max(1, len(frame) * (job.memory // 256) // max(1, sum(map(len, rows))))
+    step = max(1, len(frame) * (job.work_bytes // 64) // max(1, sum(map(len, rows))))
     for first in range(0, len(frame), step):
         end = min(first + step, len(frame))
         parts = [slice(*own.searchsorted((first, end))) for own in rows]

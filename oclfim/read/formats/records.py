@@ -1,6 +1,7 @@
 """JSON Lines, of lists or of objects, and a JSON file that is one list of those.
 
-The json module reads them, and not pyarrow, which takes no lists and would turn labels into numbers and dates.
+The json module reads them, and not pyarrow or DuckDB, which would turn labels such as 1.50 into numbers.
+An object within an object gives columns such as `http.status`. A key is a column from the line where it first shows.
 """
 
 import contextlib
@@ -8,50 +9,77 @@ import itertools
 import json
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from oclfim.core.errors import InputError
+from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
-from oclfim.read.formats.columns import text_of
-from oclfim.read.formats.table import Rows, Table, sample_rows
-from oclfim.read.streams.inputs import Input
+from oclfim.read.cells.columns import text_of
+from oclfim.read.formats.names import find_column, no_column
+from oclfim.read.formats.table import SAMPLE_ROWS, Rows, Table, sample_rows
+from oclfim.read.streams.inputs import Input, checked
 from oclfim.read.streams.lines import line_blocks
 from oclfim.runtime.job import Job
 
 decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 SAMPLE_BYTES = 1 << 18
-OBJECT_BYTES = 16  # of Python objects, for a byte of JSON
+OBJECT_BYTES = 24  # of Python objects, for a byte of JSON
+DEEPEST = 32  # of objects within objects
+CELL_BYTES = 16  # of a cell in a column of a block
 Block = tuple[list[Any], Callable[[int], str]]
 
 
 class Records(Table):
     def __init__(self, opened: Input, job: Job) -> None:
-        self.name, self._input, self._job = opened.name, opened, job
+        super().__init__(opened.name, job)
+        self._input, self._lease = opened, job.budget.lease()
         job.monitor.begin("reading", opened.size, "B")
-        is_document = re.match(rb"\s*\[\s*[\[{]", opened.peek(SAMPLE_BYTES))
+        is_document = re.match(rb"\s*\[\s*[\[{]", opened.peek(SAMPLE_BYTES)) and not _is_line(opened.peek(SAMPLE_BYTES))
         self._blocks = self._document() if is_document else self._lines()
         self._first: list[Block] = []
         records: list[Any] = []
-        while len(records) < sample_rows(1) and (block := next(self._blocks, None)):
+        while len(records) < SAMPLE_ROWS and len(self._first) < SAMPLE_ROWS and (block := next(self._blocks, None)):
             self._first.append(block)
-            records += filter(None, block[0][: sample_rows(1)])
-        del records[sample_rows(1) :]
-        self._of_lists = not records or isinstance(records[0], list)
+            records += [record for record in block[0][:SAMPLE_ROWS] if record is not None]
+        del records[SAMPLE_ROWS:]
+        self._of_lists = not records or not isinstance(records[0], dict)
+        self._places: dict[str, int] = {}  # of every key that has shown
+        self.names, self.sample = [], []
         if self._of_lists:
-            self.names, self.lists, self.sample = ["items"], [0], []
-            return
-        records = [record for record in records if isinstance(record, dict)]
-        self.names = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-        rows = [list(map(record.get, self.names)) for record in records[: sample_rows(len(self.names))]]
-        self.lists = {index for row in rows for index, value in enumerate(row) if isinstance(value, list)}
+            records = [{"items": record} for record in records]
+        columns = self._columns([record for record in records if isinstance(record, dict)], None)
+        rows = zip(*(cells[: sample_rows(len(columns))] for cells in columns.values()), strict=True)
         self.sample = [list(map(text_of, row)) for row in rows]
+        is_one_value = len(self.names) == 1 and not self.lists
+        self.is_nested = any(
+            isinstance(value, dict) for record in records if isinstance(record, dict) for value in record.values()
+        )
+        self.usual_layout = "categorical" if is_one_value else None
 
-    def blocks(self, columns: Sequence[int], closed: bool) -> Iterator[Rows]:
+    def expect(self, name: Any) -> int | None:
+        if self._of_lists or str(name).isdecimal():
+            return None
+        self.unseen.add(len(self.names))
+        self.names.append(name)
+        return len(self.names) - 1
+
+    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
         while block := (self._first.pop(0) if self._first else next(self._blocks, None)):
-            yield self._rows(*block, closed)
+            records, place = self._checked(*block), block[1]
+            # Objects may have few of many keys, and each key that is read takes a cell in every row.
+            width = len(set().union(*records)) if all_others else len(columns)
+            step = max(1, self._job.block_bytes // (CELL_BYTES * max(1, width)))
+            for first in range(0, len(records), step):
+                some = records[first : first + step]
+                yield _rows(self._columns(some, None if all_others else columns), len(some), place, first)
+        self._lease.release()
+        for index in sorted(self.unseen)[:1]:
+            raise no_column(self.name, self.names[index], list(self._places))
 
-    def _rows(self, records: list[Any], place: Callable[[int], str], closed: bool) -> Rows:
+    def _checked(self, records: list[Any], place: Callable[[int], str]) -> list[dict[str, Any]]:
         kind, word = (list, "a list") if self._of_lists else (dict, "an object")
         if set(map(type, records)) != {kind}:
             for row, record in enumerate(records):
@@ -60,38 +88,57 @@ class Records(Table):
                         f"{place(row)}: this is not {word}. Make every line a list, or every one an object."
                     )
             records = records if self._of_lists else [record or {} for record in records]
-        if self._of_lists:
-            return Rows(len(records), lambda _: as_objects(records), place)
-        if closed and (new := set().union(*records).difference(self.names)):
-            row = next(row for row, record in enumerate(records) if not new.isdisjoint(record))
-            raise InputError(
-                f"{place(row)}: none of the first objects has the key {min(new.intersection(records[row]))!r}. "
-                "Give the first object every key, or name those to mine with --item-column."
-            )
-        return Rows(
-            len(records), lambda at: as_objects(map(operator.methodcaller("get", self.names[at]), records)), place
-        )
+        return list(map(dict, zip(zip(itertools.repeat("items"), records)))) if self._of_lists else records
+
+    def _columns(self, records: list[dict[str, Any]], wanted: Collection[int] | None) -> dict[int, list[Any]]:
+        """The cells of the wanted columns, or of all. Keys that are new join the table's names."""
+        columns = {}
+        known = None if wanted is None or self.unseen else [key for key, at in self._places.items() if at in wanted]
+        for key, cells, has_lists in _flattened(records, "", known):
+            if key not in self._places:
+                self._places[key] = self._place_of(key)
+            columns[self._places[key]] = cells
+            if has_lists:
+                self.lists.add(self._places[key])
+        return columns
+
+    def _place_of(self, key: str) -> int:
+        for index in self.unseen:
+            if find_column([key], self.names[index], by_number=False) is not None:
+                self.unseen.remove(index)
+                self.names[index] = key
+                return index
+        self.names.append(key)
+        return len(self.names) - 1
 
     def _lines(self) -> Iterator[Block]:
         for text, first in line_blocks(self._input, self._job, size=self._job.block_bytes // 8):
             lines = list(map(bytes.strip, text.splitlines()))
             if not all(lines):
                 lines = [line or b"null" for line in lines]
+            self._lease.hold(OBJECT_BYTES * max(0, len(text) - self._job.block_bytes), f"{self.name}, line {first}")
             records = []
-            with contextlib.suppress(ValueError, RecursionError):
+            with contextlib.suppress(ValueError, RecursionError), making(len(lines)):
                 records = decode((b"[%s]" % b",".join(lines)).decode())
             if len(records) != len(lines):
+                if first == self._input.line and next(filter(b"null".__ne__, lines)) in (b"{", b"["):
+                    raise InputError(
+                        f"{self.name}: this JSON value spans several lines, and is not a list of transactions. Save "
+                        "only the list that holds them, or write JSON Lines, with a list or an object on each line."
+                    )
                 records = [self._decode(line, number) for number, line in enumerate(lines, first)]
             self._job.monitor.advance(len(text))
             yield records, lambda row, first=first: f"{self.name}, line {first + row}"  # type: ignore[misc]
 
     def _document(self) -> Iterator[Block]:
-        blocks, size = [], 0
-        for text, _ in line_blocks(self._input, self._job):
-            blocks.append(text)
-            if (size := size + len(text)) > self._job.memory // (2 * OBJECT_BYTES):
-                raise InputError(f"{self.name}: this is too large for one JSON list. Write it as JSON Lines.")
-        yield self._decode(b"".join(blocks), self._input.line), lambda row: f"{self.name}, record {row + 1}"
+        text, what = bytearray(), f"{self.name}, as one JSON list,"
+        while piece := self._input.take(self._job.block_bytes):
+            text += piece
+            size = max(len(text), self._input.size or 0)
+            self._lease.hold(OBJECT_BYTES * size, what, "write it as JSON Lines, which are read a few at a time")
+        with making(len(text)):
+            records = self._decode(checked(bytes(text), self.name, self._input.line), self._input.line)
+        yield records, lambda row: f"{self.name}, record {row + 1}"
 
     def _decode(self, text: bytes, line: int) -> Any:
         try:
@@ -101,3 +148,49 @@ class Records(Table):
                 f"{self.name}, line {line + getattr(error, 'lineno', 1) - 1}: this is not valid JSON: "
                 f"{getattr(error, 'msg', 'it is nested too deeply')}. Put one whole list or object on each line."
             ) from None
+
+
+def _is_line(head: bytes) -> bool:
+    """Whether a whole list is followed by another, as in JSON Lines."""
+    return bool(re.match(rb"\s*\[[^\r\n]*\][ \t]*[\r\n]\s*\[", head))
+
+
+def _flattened(
+    records: list[dict[str, Any]], prefix: str, wanted: list[str] | None, depth: int = 0
+) -> Iterator[tuple[str, list[Any], bool]]:
+    """For each key that holds labels: its dotted name, its cells, and whether some of those are lists."""
+    for key in dict.fromkeys(itertools.chain.from_iterable(records)):
+        name = prefix + key
+        if wanted is not None and not any(f"{own}.".startswith(f"{name}.") for own in wanted):
+            continue
+        cells = list(map(operator.methodcaller("get", key), records))
+        kinds = set(map(type, cells))
+        if dict in kinds and depth < DEEPEST:
+            inner = [cell if type(cell) is dict else {} for cell in cells] if len(kinds) > 1 else cells
+            yield from _flattened(inner, f"{name}.", wanted, depth + 1)
+            if kinds <= {dict, type(None)}:
+                continue
+            cells = [None if type(cell) is dict else cell for cell in cells]
+        if list in kinds and depth < DEEPEST:
+            lists = [cell if type(cell) is list else () for cell in cells] if len(kinds) > 1 else cells
+            if set(map(type, itertools.chain.from_iterable(lists))) == {dict}:
+                yield from _of_listed_objects(lists, f"{name}.", wanted, depth + 1)
+                continue
+        yield name, cells, list in kinds
+
+
+def _of_listed_objects(
+    lists: list[Any], prefix: str, wanted: list[str] | None, depth: int
+) -> Iterator[tuple[str, list[Any], bool]]:
+    """`"lines": [{"sku": "tea"}, {"sku": "jam"}]` gives the list `lines.sku`."""
+    ends = list(itertools.accumulate(map(len, lists)))
+    parts = list(map(slice, [0, *ends], ends))
+    for name, cells, _ in _flattened(list(itertools.chain.from_iterable(lists)), prefix, wanted, depth):
+        yield name, list(map(cells.__getitem__, parts)), True
+
+
+def _rows(columns: dict[int, list[Any]], size: int, place: Callable[[int], str], first: int) -> Rows:
+    def column(index: int) -> Any:
+        return as_objects(columns[index]) if index in columns else np.full(size, None)
+
+    return Rows(size, column, lambda row: place(first + row))

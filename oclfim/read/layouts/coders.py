@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import as_objects
 from oclfim.read.batch import BLANK, MISSING
-from oclfim.read.formats.columns import Column, as_text, distinct, is_among, is_empty, listed, string_parts, to_arrow
+from oclfim.read.cells.columns import Column, as_text, distinct, is_among, is_empty, listed, string_parts, to_arrow
 from oclfim.read.formats.lists import ObjectCodes
 from oclfim.read.options import ReadOptions
 from oclfim.read.text.vocabulary import Vocabulary
@@ -29,9 +29,9 @@ class TextCoder:
 
     def __init__(self, vocabulary: Vocabulary, options: ReadOptions) -> None:
         self._vocabulary, self._missing = vocabulary, options.missing
-        vocabulary.integers = False
 
     def encode(self, column: Column) -> Vector:
+        self._vocabulary.integers = False
         indices, values = distinct(column)
         texts = as_text(values)
         codes = np.where(is_empty(texts), BLANK, np.where(is_among(texts, self._missing), MISSING, 0)).astype(np.int32)

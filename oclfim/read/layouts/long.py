@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,8 @@ import pyarrow.compute as pc
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
-from oclfim.read.batch import Batch
-from oclfim.read.facts import ID
-from oclfim.read.formats.columns import (
+from oclfim.read.batch import BLANK, Batch
+from oclfim.read.cells.columns import (
     as_numbers,
     as_text,
     cell,
@@ -22,67 +22,85 @@ from oclfim.read.formats.columns import (
     listed,
     one_array,
     strings_of,
+    take,
     to_arrow,
     to_numpy,
 )
+from oclfim.read.facts import ID
 from oclfim.read.formats.matrices import by_row
+from oclfim.read.formats.names import name_of_column, typed
 from oclfim.read.formats.table import Rows
-from oclfim.read.layouts.coders import Coder, ObjectCoder
+from oclfim.read.layouts.coders import ObjectCoder
+from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.fact_columns import per_transaction
+from oclfim.read.layouts.items import ItemReader
 from oclfim.read.layouts.partitions import Partitions
 from oclfim.read.layouts.plan import Plan
-from oclfim.read.layouts.rows import item_cells, repeated_headers, row_weights
-from oclfim.read.options import ReadOptions
-from oclfim.read.reading import Reading
-from oclfim.runtime.job import Job
+from oclfim.read.layouts.rows import RowReader
 
 FACT = "fact "  # before the name of a fact, in the name of its column of entries
 JOINER = "\x1f\0"  # between the parts of a compound key
 
 
-def read_long(plans: Iterable[Plan], coder: Coder, reading: Reading, job: Job) -> Iterator[Batch]:
-    partitions, as_keys = Partitions(job), None
+def read_long(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
+    partitions, key_types = Partitions(context.job), set()
+    folders: dict[str, str] = {}
     for plan in plans:
-        for rows in plan.table.blocks(plan.columns, closed=False):
-            partitions.add(_entries(rows, plan, coder, reading, plan.options))
-            as_keys = as_keys or _key_type(rows, plan)
-    job.monitor.begin("grouping", partitions.rows, " rows")
+        reader, items = RowReader(plan, context), ItemReader(plan, context)
+        _remark_on_folders(plan, folders, context)
+        for rows in reader.blocks():
+            partitions.add(_entries(rows, plan, reader, items, context))
+            key_types.add(_key_type(rows, plan) if ID in context.reading.facts else object)
+    key_type = object if object in key_types else np.float64 if np.float64 in key_types else np.int64
+    context.job.monitor.begin("grouping", partitions.rows, " rows")
     for entries in partitions.tables():
-        yield _grouped(entries, reading, as_keys or object)
-        job.monitor.advance(len(entries))
+        yield _grouped(entries, context, key_type)
+        context.job.monitor.advance(len(entries))
     pa.default_memory_pool().release_unused()
 
 
-def _entries(rows: Rows, plan: Plan, coder: Coder, reading: Reading, options: ReadOptions) -> pa.Table:
-    """A key, a code and perhaps a weight for each item. A row with no item still states its transaction."""
-    sizes, codes, no_item = item_cells(rows, plan, coder, options)
-    keys, absent = _keys(rows, plan, isinstance(coder, ObjectCoder))
-    no_key = absent.any(axis=0)
-    if not options.skip_missing_keys:
-        for row in np.flatnonzero(no_key & ~(no_item & absent.all(axis=0)))[:1].tolist():
-            name = plan.table.names[plan.ids[absent[:, row].argmax()]]
+def _remark_on_folders(plan: Plan, first_values: dict[str, str], context: Context) -> None:
+    """Each shop's folder may number its receipts from 1."""
+    for index, value in plan.table.constants.items():
+        name = name_of_column(plan.table, index)
+        if first_values.setdefault(name, value) != value and index not in plan.columns:
+            context.note(
+                context.reading.name,
+                f"rows with one key are one transaction, in whichever {name}= folder they lie. "
+                f"If each has keys of its own, add --id-column {typed(name)}.",
+            )
+
+
+def _entries(rows: Rows, plan: Plan, reader: RowReader, items: ItemReader, context: Context) -> pa.Table:
+    """A key, a code and perhaps a weight and facts for each item. A row with no item still states its transaction."""
+    sizes, codes, no_item = items.cells(rows)
+    keys, absent = _keys(rows, plan, plan.table.has_own_types and isinstance(context.coder, ObjectCoder))
+    has_key: Any = ~absent.any(axis=0)
+    if not plan.options.skip_missing_keys and not has_key.all():
+        for row in np.flatnonzero(~has_key & ~(no_item & absent.all(axis=0)))[:1].tolist():
+            name = name_of_column(plan.table, plan.ids[absent[:, row].argmax()])
             raise InputError(
                 f"{rows.place(row)}: column {name} is blank, so the row belongs to no transaction. "
                 "Fill it in, or pass --skip-missing-keys to skip such rows."
             )
-    is_kept = ~no_key & ~repeated_headers(rows, plan)
-    kept = np.flatnonzero(is_kept)
-    reading.skipped += rows.size - len(kept)
-    stated = {} if plan.weight is None else {"weight": row_weights(rows, plan.weight, kept)}
-    stated |= {FACT + name: fact.read(rows.where(is_kept)) for name, fact in plan.facts.items()}
-    if len(kept) < rows.size or (sizes != 1).any():
-        codes = np.insert(codes, np.cumsum(sizes)[sizes == 0], -1)
-        sizes = np.maximum(sizes, 1)
-        keys, codes = keys.take(to_arrow(np.repeat(kept, sizes[kept]))), codes[np.repeat(is_kept, sizes)]
+    keyed = rows.where(has_key)
+    context.reading.skipped += rows.size - keyed.size
+    stated = {FACT + name: fact.read(keyed) for name, fact in plan.facts.items()}
+    if (weights := reader.weights(keyed)) is not None:
+        stated["weight"] = weights
+    if keyed.size < rows.size or (sizes != 1).any():
+        codes = np.insert(codes, np.cumsum(sizes)[sizes == 0], BLANK)
+        sizes, kept = np.maximum(sizes, 1), np.flatnonzero(has_key)
+        keys, codes = take(keys, np.repeat(kept, sizes[kept])), codes[np.repeat(has_key, sizes)]
         stated = {name: np.repeat(own, sizes[kept]) for name, own in stated.items()}
     arrays = [keys, *map(to_arrow, (codes.astype(np.int32, copy=False), *stated.values()))]
     return pa.Table.from_arrays(arrays, ["key", "code", *stated])
 
 
-def _keys(rows: Rows, plan: Plan, is_frame: bool) -> tuple[pa.Array, Vector]:
+def _keys(rows: Rows, plan: Plan, is_one_frame: bool) -> tuple[pa.Array, Vector]:
     """The key of each row, and for each of its parts whether that is absent."""
     columns = list(map(rows.column, plan.ids))
-    if is_frame and len(columns) == 1 and not plan.missing:  # whole numbers in every block, unlike those of files
+    if is_one_frame and len(columns) == 1 and not plan.missing:  # whole numbers in every block, unlike those of files
         first = columns[0]
         if isinstance(first, np.ndarray) and first.dtype.kind == "i":
             return to_arrow(first.astype(np.int64, copy=False)), np.zeros((1, rows.size), bool)
@@ -100,24 +118,26 @@ def _key_type(rows: Rows, plan: Plan) -> type:
     return object if numbers is None else {"i": np.int64, "f": np.float64}.get(numbers.dtype.kind, object)
 
 
-def _grouped(entries: pa.Table, reading: Reading, key_type: type) -> Batch:
-    row, keys = distinct(one_array(entries["key"]))
-    batch = by_row(row, to_numpy(one_array(entries["code"])), len(keys))
+def _grouped(entries: pa.Table, context: Context, key_type: type) -> Batch:
+    def column(name: str) -> Vector:
+        return to_numpy(one_array(entries[name]))
 
     def rows_of(at: int) -> str:
-        return f"{reading.name}: the rows of transaction {str(cell(keys, row[at])).replace(JOINER, ', ')}"
+        return f"{context.reading.name}: the rows of transaction {str(cell(keys, row[at])).replace(JOINER, ', ')}"
 
+    row, keys = distinct(one_array(entries["key"]))
+    batch = by_row(row, column("code"), len(keys))
     facts = {
-        name: per_transaction(reading.tallies[name], to_numpy(one_array(entries[FACT + name])), row, len(keys), rows_of)
-        for name in reading.tallies
+        name: per_transaction(tally, column(FACT + name), row, len(keys), rows_of)
+        for name, tally in context.tallies.items()
     }
-    if ID in reading.facts:
-        is_text = keys.type == pa.string()
-        own = as_objects(listed(pc.replace_substring(keys, JOINER, "|"))) if is_text else to_numpy(keys)
-        facts[ID] = own.astype(key_type) if is_text else own
+    if ID in context.reading.facts and keys.type == pa.string():
+        facts[ID] = as_objects(listed(pc.replace_substring(keys, JOINER, "|"))).astype(key_type)
+    elif ID in context.reading.facts:
+        facts[ID] = to_numpy(keys)
     if "weight" not in entries.column_names:
         return dataclasses.replace(batch, facts=facts)
-    stated, weights = to_numpy(one_array(entries["weight"])), np.empty(len(keys), np.int64)
+    stated, weights = column("weight"), np.empty(len(keys), np.int64)
     weights[row] = stated
     for at in np.flatnonzero(weights[row] != stated)[:1]:
         raise InputError(

@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from oclfim.core.errors import Error, InputError
+from oclfim.read.libraries import make_room_for
 from oclfim.runtime.job import Job
 
 PIECE = 1 << 20
@@ -22,6 +23,7 @@ MAGIC_BYTES = 16
 HEAD_BYTES = 1 << 16  # from which the format is told
 PYTHON_CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {b"BZh%d1AY&SY" % n: "bz2" for n in range(1, 10)}
 ARROW_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+ENCODING_ADVICE = "Save the file as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
 WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -198,11 +200,13 @@ def checked(text: bytes, name: str, line: int = 1) -> bytes:
 def _bad_byte(name: str, line: int, error: UnicodeDecodeError, encoding: str) -> InputError:
     return InputError(
         f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not part of {encoding} text. "
-        "Save the file as UTF-8, or name its encoding with --encoding."
+        + ENCODING_ADVICE
     )
 
 
 def _recoded(opened: Input, encoding: str) -> Iterator[bytes]:
+    if encoding == "utf-16" and (start := opened.peek(2)) not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        encoding = "utf-16-be" if start[:1] == b"\0" else "utf-16-le"  # Python's decoder insists on a mark
     decoder, line = codecs.getincrementaldecoder(encoding)(), 1
     piece = b"."
     while piece:
@@ -212,6 +216,8 @@ def _recoded(opened: Input, encoding: str) -> Iterator[bytes]:
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(encoding, "replace")
             raise _bad_byte(opened.name, line + count_lines(before.encode()), error, encoding) from None
+        except UnicodeError as error:
+            raise InputError(f"{opened.name}: this is not {encoding} text: {error}. {ENCODING_ADVICE}") from None
         line += count_lines(text)
         yield text
 
@@ -249,6 +255,7 @@ def _unpack(opened: Input, job: Job) -> Any:
         if magic.startswith(start):
             return importlib.import_module(module).open(opened)
     if magic[:4] in ARROW_CODECS:
+        make_room_for("pyarrow", job)
         import pyarrow as pa
 
         return pa.CompressedInputStream(opened, ARROW_CODECS[magic[:4]])

@@ -14,7 +14,6 @@ NUMBERS = b"0123456789 \t\r\n\v\f"
 # Patterns are compiled on first use.
 COMMENT = rb"(?<![^\r\n])[#%@][^\r\n]*"
 HEADING = rb"\A(?:# [^\r\n]*(?:\r\n?|\n))*"
-OTHER_FORMATS = rb"(?m) -1 -2\s*$|^\d+(?: \d+)+:\d+:\d+(?: \d+)+\s*$"
 
 
 class Spmf:
@@ -39,11 +38,6 @@ class Spmf:
         """The file's FIMI text, its name, and the number of its first line."""
         stream: Any = opened
         head = opened.peek(HEAD_BYTES)
-        if (b"-2" in head or b":" in head) and re.search(OTHER_FORMATS, head):
-            raise InputError(
-                f"{opened.name}: this is SPMF's format for sequences or for utilities, and oclfim mines plain sets. "
-                "Put each set on a line of its own, without the -1 and -2, or without what follows the first colon."
-            )
         if self.recognises(head):
             stream = Pieces(self._without_comments(opened, job))
         elif head.startswith(b"# "):

@@ -3,14 +3,17 @@
 import collections
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oclfim.core.errors import InputError
+from oclfim.read.cells.columns import FLAGS
+from oclfim.read.cells.literals import are_lists, is_list_text
+from oclfim.read.cells.numbers import NO_NUMBER, is_number
 from oclfim.read.formats.names import find_column
 from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid
-from oclfim.read.layouts.sample import FLAGS, MOSTLY, USUAL_NAME, Row, column, filled, flag_share, is_number, shape
-from oclfim.read.layouts.titles import LEAST_ROWS, ask_title
+from oclfim.read.guess.sample import ID_NAME, MOSTLY, USUAL_NAME, Row, column, filled, flag_share, shape
+from oclfim.read.guess.titles import LEAST_ROWS, ask_title
 from oclfim.read.options import ReadOptions
 
 RARELY = 0.02  # a share of rows
@@ -24,23 +27,34 @@ class Top:
 
     row: int  # in the sample
     is_header: bool | None  # None: it could be either
+    lacks_first: bool = False  # R's write.table gives the column of row numbers no cell in the header
 
 
-def find_top(grid: Grid, options: ReadOptions, notes: list[str]) -> Top:
+def find_top(
+    grid: Grid, options: ReadOptions, names: list[str], perhaps: list[str], note: Callable[[str, str], None]
+) -> Top:
+    """The options mention columns with these `names`, and `perhaps` some with those."""
     numbers = [number for number, row in enumerate(grid.sample) if any(row)]
     if not numbers:
         raise InputError(f"{grid.name}: there are no transactions in its first rows. Check it, or pass --skip-rows.")
     rows = [grid.sample[number] for number in numbers]
-    named = _named_row(rows, options) if options.header is not False else None
+    named = _named_row(rows, names) if names and options.header is not False and options.column_names is None else None
     first = named if named is not None else 0 if options.skip_rows is not None else _below_title(grid, numbers, options)
     if first and not COMMENT.match(rows[first - 1][0]):
-        notes.append(
-            f"{grid.place(numbers[first])}: the table starts here, and what is above is taken for a title. "
-            "If it is not, pass --skip-rows 0."
-        )
-    if options.header is not None or named is not None:
-        return Top(numbers[first], options.header is not False)
-    return Top(numbers[first], _is_header(rows[first], rows[first + 1 :], options))
+        place = grid.place(numbers[first])
+        note(place, "the table starts here, and what is above is taken for a title. If it is not, pass --skip-rows 0.")
+    top, below = rows[first], rows[first + 1 :]
+    is_shifted = len(below) > 1 and all(
+        len(row) == len(top) + 1 and row[0] == str(at) for at, row in enumerate(below, 1)
+    )
+    is_shifted &= options.header is not False and not ID_NAME.fullmatch(top[0]) and not is_number(top[0])
+    if options.header is not None or named is not None or is_shifted:
+        return Top(numbers[first], options.header is not False, is_shifted)
+    mentioned = [top[at] for name in perhaps if (at := find_column(top, name, by_number=False)) is not None]
+    is_mentioned = (
+        mentioned and options.column_names is None and not any(text in row for row in below for text in mentioned)
+    )
+    return Top(numbers[first], bool(is_mentioned) or _is_header(top, below, options))
 
 
 def ask_header(grid: Grid, top: Top) -> InputError:
@@ -50,12 +64,8 @@ def ask_header(grid: Grid, top: Top) -> InputError:
     )
 
 
-def _named_row(rows: Sequence[Row], options: ReadOptions) -> int | None:
+def _named_row(rows: Sequence[Row], names: list[str]) -> int:
     """The row that has the columns which the options name."""
-    given = (*options.id_column, *options.item_column, *options.ignore_column, options.weight_column)
-    names = [name for name in (*given, *(options.bins or ())) if name is not None and not str(name).isdecimal()]
-    if not names or options.column_names is not None:
-        return None
     found = [sum(find_column(row, name, False) is not None for name in names) for row in rows[:MOST_TITLE_ROWS]]
     # If some name is wrong, the best row is still the one whose columns the error should list.
     return found.index(max(found)) if max(found) else _widest(rows)
@@ -120,18 +130,34 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
     if options.layout == "onehot" or (options.layout is None and _are_flags(rows, missing)):
         return _names_flags(top, rows, missing, options.layout is not None)
     by_column = options.layout not in (None, "baskets") or bool(options.id_column)
-    columns = [set(column(rows, index)) - {""} - missing for index in range(len(top))]
+    columns = [set(column(rows, index)) - {*NO_NUMBER, *missing} for index in range(len(top))]
     everywhere = set(itertools.chain.from_iterable(rows))
     recurring = sum(text in (own if by_column else everywhere) for text, own in zip(top, columns, strict=True) if text)
-    is_numbered = len(cells) > 1 and cells == list(map(str, range(len(cells))))
-    if is_numbered and not any(map(is_number, everywhere)):
-        return bool(rows)
+    if rows and not top[0] and all(top[1:]) and all(text.isdecimal() for text in column(rows, 0)):
+        return True  # pandas and R give their index no name
+    if lists := [index for index in range(len(top)) if are_lists(column(rows, index))]:
+        return not any(is_list_text(top[index]) for index in lists) and any(top[index] for index in lists)
+    stem = cells[0][:-1]  # as in 0, 1, 2 and V1, V2, V3
+    is_numbered = any(
+        cells == [f"{stem}{start + at}" for at in range(len(top))] for start in ((0, 1) if stem else (0,))
+    )
+    if is_numbered and len(cells) > 1 and rows and (not stem or all(len(row) == len(top) for row in rows)):
+        if shape(cells[0]) not in map(shape, everywhere):
+            return True
+        if not stem and all(len(row) == len(top) for row in rows) and not (by_column and len(top) == 2):
+            return None if recurring else True
     if 2 * recurring >= len(cells) or all(map(is_number, cells)):
         return False
     pairs = [(text, own) for text, own in zip(top, columns, strict=True) if text and own]
     # Among baskets, a word above numbers may be a rare item, in a column that few rows reach.
     is_full = len(rows) >= 2 and sum(filled(row) >= len(cells) for row in rows) >= MOSTLY * len(rows)
     if (by_column or is_full) and any(not is_number(text) and all(map(is_number, own)) for text, own in pairs):
+        return True
+    if (
+        by_column
+        and not recurring
+        and any(text.isalpha() and 2 * sum(map(is_number, own)) > len(own) for text, own in pairs)
+    ):
         return True
     if not recurring and usual and not any(USUAL_NAME.fullmatch(text) for text in everywhere):
         return True if 2 * usual >= len(cells) or by_column else None

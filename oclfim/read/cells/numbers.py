@@ -1,5 +1,6 @@
 """Numbers as people write them: 1234.5, 1,234.50, 1.234,5, 1 234,5, $12, 5% and (3)."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 
@@ -9,11 +10,14 @@ import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.read.formats.columns import strings_of, to_numpy
+from oclfim.read.cells.columns import strings_of, to_numpy
 
 SPACES = " \xa0\u202f\u2009"
 UNITS = f"[{SPACES}]*[$€£¥₹%][{SPACES}]*"
 GROUPING = f"{SPACES}'\u2019"  # marks that only ever part thousands
+THREE_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"  # or thousands
+EITHER = "either"
+NO_NUMBER = ("", "NA")  # R writes the second
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -36,18 +40,27 @@ def marks_of(text: str) -> set[str]:
     return {mark for mark, pattern in PATTERNS.items() if re.match(pattern, text)}
 
 
+def is_number(text: str) -> bool:
+    """Also one whose marks fit no convention, such as 1.2.3."""
+    return bool(re.fullmatch(r"(?i)[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?", text)) or (
+        len(text) < 40 and not text.isalpha() and bool(marks_of(text))
+    )
+
+
 def usual_mark(cells: Iterable[str], separator: str) -> str | None:
-    """The decimal mark that a table's first cells show, if they show one. Semicolons hint that it may be a comma."""
+    """The decimal mark that a table's first cells show, or `EITHER` if they or their separator hint at a comma."""
     shown = {
         min(marks) for marks in (marks_of(text) for text in set(cells) if "." in text or "," in text) if len(marks) == 1
     }
-    return shown.pop() if len(shown) == 1 else "?" if separator == ";" else None
+    if shown == {"."} or (shown == {","} and separator == ";"):
+        return shown.pop()
+    return EITHER if "," in shown or separator == ";" else None
 
 
 class NumberReader:
     """Reads one column, block by block. The first block with a dot or a comma in it settles what they mean.
 
-    `1,234` alone is a question. `1.234` alone is what it is to a program, unless the table is `usual_mark`'s "?".
+    `1,234` alone is a question. `1.234` alone is what it is to a program, unless `usual()` gives `EITHER`.
     """
 
     def __init__(self, stated: str | None, usual: Callable[[], str | None] = lambda: None) -> None:
@@ -68,15 +81,16 @@ class NumberReader:
         texts = pc.replace_substring_regex(texts, rf"^\+|[{GROUPING}{OTHER_MARK[mark]}]", "")
         return pc.if_else(is_number, pc.replace_substring(texts, ",", "."), pa.nulls(len(texts), pa.string()))
 
+    def plain_or_same(self, texts: pa.Array, place: Callable[[int], str]) -> pa.Array:
+        return pc.coalesce(self.plain(texts, place), texts) if _has(texts, "[^0-9]").any() else texts
+
     def floats(self, texts: pa.Array, place: Callable[[int], str]) -> tuple[Vector, Vector]:
         """The numbers, with NaN for text that is none, and which texts those are."""
-        if self._mark == "." or (self._mark is None and not _has(texts, r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").any()):
-            try:
-                numbers = to_numpy(texts.cast(pa.float64()))
-            except pa.ArrowInvalid:
-                pass
-            else:
-                self._mark = self._mark or ("." if _has(texts, r"\.").any() else None)
+        with contextlib.suppress(pa.ArrowInvalid):
+            numbers = to_numpy(texts.cast(pa.float64()))
+            if self._mark is None and len(dotted := texts.filter(pc.match_substring(texts, "."))):
+                self._mark = None if _has(dotted, THREE_DECIMALS).all() else "."
+            if self._mark == "." or not _has(texts, r"\.").any():
                 return numbers, np.zeros(len(texts), bool)
         special = pc.match_substring_regex(texts, r"(?i)^[-+]?(?:inf|infinity|nan)$")
         plain = pc.if_else(special, texts, self.plain(texts, place))
@@ -91,7 +105,9 @@ class NumberReader:
             self._mark = "." if fits["."][telling[0]] else ","
         elif len(doubtful):
             usual, has_comma = self._usual(), _has(texts, ",")[doubtful].any()
-            if usual == "?" or (usual is None and has_comma):
+            # A program that writes 12 for twelve does not write 1.500 for one and a half.
+            is_grouped = _has(texts, "0$")[doubtful].any() and _has(texts, "^-?[0-9]+$").any()
+            if usual == EITHER or (usual is None and (has_comma or is_grouped)):
                 raise InputError(
                     f"{place(int(doubtful[0]))}: the mark in {texts[int(doubtful[0])].as_py()!r} may start decimals or "
                     "part thousands. Name the decimal mark: --decimal . or --decimal ,"

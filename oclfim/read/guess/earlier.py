@@ -4,10 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from oclfim.core.errors import UsageError
 from oclfim.read.formats.names import find_column
 from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, Table
-from oclfim.read.layouts.plan import Plan
 from oclfim.read.options import ReadOptions
 from oclfim.read.settings import ReadSettings
 
@@ -30,6 +28,9 @@ def options_like(like: ReadSettings, table: Table, options: ReadOptions) -> Read
         item_column=present(like.item_column),
         ignore_column=options.ignore_column or present(like.ignore_column),
         weight_column=like.weight_column if weighs else options.weight_column,
+        prefix_columns=like.prefix_columns
+        if len(like.item_column) > 1 and options.prefix_columns is None
+        else options.prefix_columns,
         item_separator=options.item_separator or like.item_separator or None,
         header=bool(like.columns) if options.header is None and isinstance(table, Grid) else options.header,
     )
@@ -46,16 +47,3 @@ def _names_if_alike(like: ReadSettings, table: Table, options: ReadOptions) -> S
         if found.issuperset(like.id_column) and 2 * len(found.intersection(like.columns)) >= len(like.columns):
             return names
     return None
-
-
-def edges_like(like: ReadSettings, plan: Plan) -> dict[int, Any]:
-    """The earlier edges of the columns that this table has. No other column is cut."""
-    places = {name: find_column(plan.table.names, name, by_number=False) for name in like.edges}
-    edges = {index: like.edges[name] for name, index in places.items() if index is not None and index in plan.items}
-    for name, cuts in (plan.options.bins or {}).items():
-        if name is not None and not isinstance(cuts, int) and cuts != edges.get(find_column(plan.table.names, name)):  # type: ignore[arg-type]
-            raise UsageError(
-                f"--bins cuts {name} at other edges than the earlier input had, so their items would not match. "
-                "Leave --bins out, and the earlier edges are used."
-            )
-    return edges

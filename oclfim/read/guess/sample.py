@@ -7,12 +7,11 @@ from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
+from oclfim.read.cells.columns import FLAGS, WORDS
+from oclfim.read.cells.numbers import is_number
+
 Row = Sequence[str]
 
-FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
-# What a cell of a table that is known to be one-hot may say, besides a number.
-WORDS = FLAGS | dict.fromkeys(("yes", "y", "t", "x"), True) | dict.fromkeys(("no", "n", "f"), False)
-NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 KEY_WORDS = "transaction|trans|txn|tid|order|invoice|basket|receipt|bill|ticket|session|cart|visit|customer|member|user"
 ITEM_WORDS = "item|product|prod|article|sku|stock|goods|description|name"
 OTHER_WORDS = "id|no|nr|num|number|code|key|index|row|date|time|quantity|qty|price|amount|count|weight|class|column|col"
@@ -32,10 +31,6 @@ def filled(row: Row) -> int:
 
 def column(rows: Sequence[Row], index: int) -> list[str]:
     return [row[index] if index < len(row) else "" for row in rows]
-
-
-def is_number(text: str) -> bool:
-    return bool(NUMBER.fullmatch(text))
 
 
 def is_totals(row: Row) -> bool:
@@ -76,10 +71,10 @@ def looks_like_id(rows: Sequence[Row], index: int, name: Any, texts_are_ids: boo
     if not is_named_so and index > 0:
         return False
     values = column(rows, index)
-    if not all(values) or len(set(values)) < len(values) or all(text.casefold() in FLAGS for text in values):
+    if not all(values) or len(set(values)) < len(values):
         return False
     if is_named_so:
-        return True
+        return name == "" or not all(text.casefold() in FLAGS for text in values)
     if all(text.isdecimal() for text in values):
         return len(values) >= 4 and all(low < high for low, high in itertools.pairwise(map(Decimal, values)))
     if any(map(is_number, values)) or any(text.casefold() in WORDS for text in values):

@@ -3,33 +3,22 @@
 import collections
 import csv
 import re
-from typing import Any
+from collections.abc import Callable
 
 from oclfim.core.errors import InputError
+from oclfim.read.cells.literals import are_lists, is_list_text
+from oclfim.read.formats.delimited import NO_SEPARATOR, csv_reader, sample_lines
 from oclfim.read.options import ReadOptions
-from oclfim.read.streams.inputs import Input, after_last_line, checked, count_lines
+from oclfim.read.streams.inputs import Input
 
 SEPARATORS = "\t;|,"  # of two that fit as well, the first wins, as the later is likelier to be part of a value
-SAMPLE_BYTES, MOST_SAMPLE_BYTES, LEAST_LINES, MOST_LINES = 1 << 17, 1 << 23, 24, 1200
 REGULAR = 0.9  # the share of rows that must be as wide as each other in a table
 RARE = 0.2  # the share of lines with a separator below which it may be only punctuation
 
 
-def sample_lines(opened: Input) -> list[bytes]:
-    """The first lines, with their ends, still unread."""
-    size = SAMPLE_BYTES
-    while len(head := opened.peek(size)) == size < MOST_SAMPLE_BYTES and count_lines(head) < LEAST_LINES:
-        size *= 4
-    whole = head if len(head) < size else head[: after_last_line(head)]
-    blank = count_lines(whole[: len(whole) - len(whole.lstrip())])
-    return checked(whole, opened.name, opened.line).splitlines(keepends=True)[: blank + MOST_LINES]
-
-
-def csv_reader(lines: Any, separator: str, **dialect: Any) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", **dialect)
-
-
-def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_table: bool, is_dat: bool) -> str | None:
+def choose_separator(
+    opened: Input, options: ReadOptions, note: Callable[[str, str], None], is_table: bool, is_dat: bool
+) -> str | None:
     """The separator, or None if the text is FIMI. `is_table` and `is_dat` say what the name and the options suggest."""
     lines = [line.decode() for line in sample_lines(opened) if line.strip()]
     if options.separator is not None:
@@ -37,6 +26,9 @@ def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_t
     if lines and (stated := re.fullmatch(r'"?sep=([!-~\t])"?\s*', lines[0], re.IGNORECASE)):
         return stated[1]
     lines = [line for line in lines if not line.startswith("# ")]
+    lists = [line.strip() for line in lines[not is_list_text(lines[0].strip()) :]] if lines else []  # below any header
+    if are_lists(lists) and not options.keep_labels:
+        return NO_SEPARATOR
     text = "".join(lines)
     fits = {mark: _fit(lines, mark) for mark in SEPARATORS if mark in text and not (is_dat and mark == "\t")}
     best = max(fits, key=fits.__getitem__, default=",")
@@ -60,8 +52,8 @@ def choose_separator(opened: Input, options: ReadOptions, notes: list[str], is_t
             "Pass --layout fimi for spaces, or --layout baskets for the other."
         )
     for mark, (_, other) in fits.items():
-        if mark != best and other > share / 2:
-            notes.append(f"{opened.name}: cells are taken to end at {best!r}. If it is at {mark!r}, pass --separator.")
+        if mark != best and other > share / 2 and not (regular and mark not in lines[0]):
+            note(opened.name, f"cells are taken to end at {best!r}. If it is at {mark!r}, pass --separator.")
     return best
 
 
@@ -93,7 +85,12 @@ def _for_one_column(
     quoted = bool(re.search(r'(?m)^".*"\s*$', text))
     if not is_table and not quoted:
         return None
-    in_columns = options.id_column or options.weight_column is not None or options.layout not in (None, "baskets")
+    in_columns = (
+        options.id_column
+        or options.weight_column is not None
+        or options.ignore_column
+        or options.layout not in (None, "baskets")
+    )
     if (has_spaces and in_columns) or (quoted and '" "' in text):
         return " "
     if has_spaces and not quoted and not options.layout and not options.has_table_options:

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import datetime
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,10 +17,13 @@ import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError
-from oclfim.core.labels import PADDING, as_objects, pack
-from oclfim.read.formats.lists import is_blank
+from oclfim.core.labels import PADDING, as_objects, is_blank, label_key, pack
 
 Column = Any
+TRUTHS = {"false": False, "true": True}
+FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True} | TRUTHS
+# What a cell of a table that is known to be one-hot may say, besides a number.
+WORDS = FLAGS | dict.fromkeys(("yes", "y", "t", "x"), True) | dict.fromkeys(("no", "n", "f"), False)
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -35,15 +39,21 @@ def to_numpy(array: pa.Array) -> Vector:
     return np.from_dlpack(array)
 
 
+def with_nulls(values: Vector, absent: Vector) -> pa.Array:
+    """Numbers, times or booleans, with null where they are absent."""
+    data = (
+        np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values).view(np.uint8)
+    )
+    validity = pa.py_buffer(np.packbits(~absent, bitorder="little")) if absent.any() else None
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
+
+
 def strings(text: Any, offsets: Vector) -> pa.Array:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(text))
 
 
 def strings_of(texts: Iterable[str]) -> pa.Array:
-    try:
-        return strings(*pack(texts))
-    except UnicodeEncodeError as error:
-        raise InputError(f"the cell {error.object!a:.80} holds half a Unicode character. Correct it.") from None
+    return strings(*pack(texts))
 
 
 def string_parts(texts: pa.Array) -> tuple[Vector, Vector]:
@@ -61,7 +71,12 @@ def one_array(column: Any) -> pa.Array:
 def text_of(value: Any) -> str:
     """A cell as a spreadsheet shows it, trimmed."""
     if isinstance(value, str):
-        return value.strip(PADDING)
+        return (value if value.isascii() else unicodedata.normalize("NFC", value)).strip(PADDING)
+    if isinstance(value, bytes):  # text that a writer did not mark as such, or else a key such as a UUID
+        try:
+            return text_of(value.decode())
+        except UnicodeDecodeError:
+            return value.hex()
     if is_blank(value):
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
@@ -74,7 +89,11 @@ def listed(values: Column) -> list[Any]:
 
 
 def take(column: Column, rows: Vector) -> Column:
-    return column[rows] if isinstance(column, np.ndarray) else column.take(to_arrow(rows))
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    if column.type == pa.string_view():  # which Arrow cannot take from
+        column = column.cast(pa.large_string())
+    return pc.take(column, to_arrow(rows), boundscheck=False)
 
 
 def cell(column: Column, row: int) -> Any:
@@ -116,12 +135,18 @@ def distinct_texts(column: Column) -> tuple[Vector, list[str]]:
 
 
 def as_text(column: Column) -> pa.Array:
-    """The cells as trimmed strings, with no nulls."""
+    """The cells as trimmed strings, with no nulls. An accent is one character with its letter where it can be."""
     if isinstance(column, pa.Array) and (is_text(column.type) or pa.types.is_integer(column.type)):
         texts = column.cast(pa.string())
         if texts.null_count:
             texts = pc.coalesce(texts, strings_of([""])[0])
-        return pc.utf8_trim(texts, PADDING) if _may_be_padded(texts) else texts
+        text, offsets = string_parts(texts)
+        signed = text[offsets[0] : offsets[-1]].view(np.int8)  # so that bytes beyond ASCII are the lowest
+        lowest = signed.min(initial=127)  # several times as fast to find as it is to trim
+        if lowest < 0 and not unicodedata.is_normalized("NFC", str(signed.data, "utf-8", "ignore")):
+            indices, values = distinct(texts)
+            texts = take(strings_of(map(label_key, values.to_pylist())), indices)
+        return pc.utf8_trim(texts, PADDING) if lowest <= ord(" ") else texts
     if isinstance(column, np.ndarray) and column.dtype == object and set(map(type, column)) == {str}:
         return as_text(strings_of(column.tolist()))
     indices, values = distinct_texts(column)
@@ -130,13 +155,6 @@ def as_text(column: Column) -> pa.Array:
 
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _may_be_padded(texts: pa.Array) -> bool:
-    """Several times as fast as trimming."""
-    text, offsets = string_parts(texts)
-    signed = text[offsets[0] : offsets[-1]].view(np.int8)  # so that bytes beyond ASCII are low too
-    return bool(signed.min(initial=127) <= ord(" "))
 
 
 def is_empty(texts: pa.Array) -> Vector:
@@ -171,13 +189,16 @@ def is_list(kind: pa.DataType) -> bool:
 
 def spread(column: Column, separator: str | None) -> tuple[Vector, Column, Vector]:
     """Open cells that hold several items: the number in each, all the items, and which cells are blank."""
-    if separator is not None and not (isinstance(column, pa.Array) and is_list(column.type)):
+    has_lists = is_list(column.type) if isinstance(column, pa.Array) else not set(map(type, column)).isdisjoint(LISTS)
+    if separator is not None and not has_lists:
         texts = as_text(column)
         lists = pc.split_pattern(texts, separator)
         return np.diff(to_numpy(lists.offsets)), as_text(lists.flatten()), is_empty(texts)
     if isinstance(column, pa.Array) and is_list(column.type):
         sizes = np.nan_to_num(as_numbers(pc.list_value_length(column))).astype(np.int64)  # type: ignore[arg-type]
         return sizes, column.flatten(), to_numpy(column.is_null())
+    if not has_lists:
+        return np.ones(len(column), np.int64), column, blank_cells(column)
     cells, blank = listed(column), np.zeros(len(column), bool)
     if not all(issubclass(kind, LISTS) for kind in set(map(type, cells))):
         blank = np.fromiter(map(is_blank, cells), bool, len(cells))
