@@ -30,7 +30,7 @@ from oclfim.search import Miner, Query
 from oclfim.search.query import as_labels
 
 ALSO_SHOWN = ("leverage", "conviction")  # unless --measures names others
-PAGE_BYTES_PER_RULE, PAGE_BYTES_PER_ITEM = 600, 250  # at the peak of making the page: as Python's objects and then text
+PAGE_BYTES_PER_RULE, PAGE_BYTES_PER_ITEM = 400, 250  # at the peak of making the page: as Python's objects and then text
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import html
 import importlib.resources
 import json
+import operator
 import os
 import string
 from collections.abc import Iterable
@@ -18,8 +19,9 @@ def document(title: str, body: str, data: Any = None, scripts: Iterable[str] = (
     """A whole page, in the look of frame.css. `body` is HTML, in which the caller has escaped all text.
 
     The scripts run in order and share their names. They find `data` as JSON in the element whose id is `data`.
+    A large part of it may be a function, which is called in its turn, so that the parts are never all in memory.
     """
-    as_json = json.dumps(data, allow_nan=False, separators=(",", ":"))
+    as_json = json.dumps(data, allow_nan=False, separators=(",", ":"), default=operator.call)
     page = string.Template(asset("frame.html")).substitute(
         title=html.escape(title),
         style=asset("frame.css") + style,

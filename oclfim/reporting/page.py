@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -125,21 +125,19 @@ def _as_json(name: str | None, report: Report) -> dict[str, Any]:
     }
 
 
-def _columns(rules: RuleTable) -> dict[str, list[Any]]:
+def _columns(rules: RuleTable) -> dict[str, Callable[[], list[Any]]]:
     items = np.arange(len(rules.labels))
-    columns = {
-        "left": rules.antecedents.objects(items),
-        "right": rules.consequents.objects(items),
-        "count": rules.counts,
-        "leftCount": rules.antecedent_counts,
-        "rightCount": rules.consequent_counts,
-    }
-    others = {name: rules.measure(name).tolist() for name in rules.measures if name not in ALWAYS_SHOWN}
-    return {name: column.tolist() for name, column in columns.items()} | {
-        name: list(map(_short, values)) for name, values in others.items()
+    others = [name for name in rules.measures if name not in ALWAYS_SHOWN]
+    return {
+        "left": lambda: rules.antecedents.objects(items).tolist(),
+        "right": lambda: rules.consequents.objects(items).tolist(),
+        "count": rules.counts.tolist,
+        "leftCount": rules.antecedent_counts.tolist,
+        "rightCount": rules.consequent_counts.tolist,
+        **{name: functools.partial(_short_values, rules, name) for name in others},
     }
 
 
-def _short(value: float) -> float | None:
+def _short_values(rules: RuleTable, measure: str) -> list[float | None]:
     """Six digits keep the page small. JSON has no infinity, so that is null."""
-    return float(f"{value:.6g}") if math.isfinite(value) else None
+    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in rules.measure(measure).tolist()]

@@ -20,9 +20,9 @@ from oclfim.core.arrays import Vector, ceil_div, run_offsets
 
 SUPPORT_STEPS, CONFIDENCE_STEPS = 160, 50
 PLACES_PER_ITEM = 10  # in each of its contests
-PLACES_OF_ALL_ITEMS = 200_000  # where items are so many that they would pass this, each gets fewer, down to one
+PLACES_OF_ALL_ITEMS = 50_000  # where items are so many that they would pass this, each gets fewer, down to one
 JUDGED_AT_ONCE = 1 << 14  # the fewest hopeful rules for which the kept ones are sorted again
-COPIES = 8  # of the kept rules, at the peak of judging them
+COPIES = 6  # of the kept rules, at the peak of judging them
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,11 @@ def select(chooser: Chooser, by: str, best: int, min_count: int, sharing: int = 
                 np.add.at(own, side.items, 1)
             hopeful.append(block[contests.hopeful(block)])
             waiting += len(hopeful[-1])
-            nbytes = kept.nbytes + sum(part.nbytes for part in hopeful)
-            lease.hold(COPIES * nbytes, "the rules of the report", "lower --rows, or raise a threshold")
-            if waiting >= max(len(kept), JUDGED_AT_ONCE):
+            nbytes = COPIES * (kept.nbytes + sum(part.nbytes for part in hopeful))
+            if nbytes > lease.room:  # ask for enough to fill every place, or the next run might be refused too
+                nbytes = max(nbytes, nbytes * contests.places * 3 // 2 // (len(kept) + waiting))
+            lease.hold(nbytes, "the most rules that the report may keep", "lower --rows, or raise a threshold")
+            if waiting >= max(len(kept) // 2, JUDGED_AT_ONCE):
                 kept, hopeful, waiting = contests.winners(RuleBlock.joined([kept, *hopeful])), [], 0
         return Selection(contests.winners(RuleBlock.joined([kept, *hopeful])), total, *totals)
 
@@ -114,6 +116,7 @@ class _Contests:
         self._grid = _Contest(SUPPORT_STEPS * CONFIDENCE_STEPS, 1) if sharing == 1 else None  # too large to share
         places = min(PLACES_PER_ITEM, max(1, PLACES_OF_ALL_ITEMS // max(1, items * sharing)))
         self._left, self._right = ([_Contest(items, places), _Contest(items, places, True)] for _ in range(2))
+        self.places = best + SUPPORT_STEPS * CONFIDENCE_STEPS + 4 * items * places  # no more rules are ever kept
 
     def hopeful(self, rules: RuleBlock) -> Vector:
         """A mask of the rules that reach some bar."""

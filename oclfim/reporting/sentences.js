@@ -12,7 +12,7 @@ function evidence(group, rule) {
   return (
     `${whole(rule.count)} of the ${plural(rule.leftCount, "basket")} with ${has} had ${offer} too: ` +
     `${written("confidence", rule.confidence)} (confidence). Of all baskets ${usual} did, so that is ` +
-    `${written("lift", rule.lift)} times as often (lift)${rule.lift > 1 ? "" : ", which is no gain"}.`
+    `${written("lift", rule.lift)} times as often (lift)${rounded("lift", rule.lift) > 1 ? "" : ", which is no gain"}.`
   );
 }
 
