@@ -27,6 +27,19 @@ KERNEL add_occurrences(const __global ushort *lists, const __global Span *spans,
     }
 }
 
+// The entries in the transactions of each prefix. No entry is in two of them, so the sum fits.
+KERNEL measure_walks(const __global uint2 *occurrences, const __global uint *offsets, uint prefixes,
+                     __global uint *lengths)
+{
+    SHARED uint room[SCAN_ROOM];
+    for (uint p = TEAM; p < prefixes; p += TEAMS) {
+        uint own = 0, total;
+        TEAM_FOR(i, offsets[p], offsets[p + 1]) own += occurrences[i].y % (1u << SIZE_BITS);
+        team_sum_before(own, room, &total);
+        if (LEADER) lengths[p] = total;
+    }
+}
+
 // Add to a counter, and say whether it may have been zero. Of all who add to it, exactly one is told so.
 INLINE bool add_first(__global count_t *counter, uint shift)
 {

@@ -51,9 +51,8 @@ class CostModel:
         counters, total, chunks = rows * rows / 2, entries.sum(), feed.chunk_count
         blocks = ceil_div(np.arange(rows), tally.BLOCK_ROWS)
         listed = entries[entries < feed.columns / 16].sum()
-        tally_touches = (
-            2.5 * (entries @ blocks) + 500 * chunks * blocks.sum() + 3 * total + 2 * feed.columns * blocks[-1]
-        )
+        filling = 3 * total + 2 * feed.columns * blocks[-1]
+        tally_touches = tally.touches(entries @ blocks, chunks * blocks.sum()) + filling
         walk_blocks = len(walk.blocks(feed))
         walk_touches = 1.5 * (entries @ self._partners) + 20 * total * (walk_blocks + 1) / 2
         return {

@@ -8,10 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets
+from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.stream import Feed
 
 BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
+MOST_FOUND = 1 << 22  # sorting more of them would keep a signal waiting
+
+
+def most_found(job: Job) -> int:
+    """How many frequent pairs are handled at a time."""
+    return min(MOST_FOUND, job.work_bytes // BYTES_PER_FOUND)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,7 @@ def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
         for part in parts:
             np.add.at(sizes, part.rows[:, 0], 1)
             spool.append(part.rows, part.counts)
-        for first, end in portions(offsets_of(sizes), job.work_bytes // BYTES_PER_FOUND):
+        for first, end in portions(offsets_of(sizes), most_found(job)):
             held = (Level(*record) for record in spool.records())
             yield Level.joined(
                 [part[(first <= part.rows[:, 0]) & (part.rows[:, 0] < end)] for part in held]

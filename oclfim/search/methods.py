@@ -45,7 +45,7 @@ class Search:
             return
         pairs = feed.job.shrinking(self._pairs)
         shallow = goal.longest == 2 and not self._condensed
-        if self._method in levelwise.COUNTERS or goal.target == "generators" or shallow:
+        if self._method in levelwise.COUNTERS or self._needs_levels or shallow:
             yield from self._by_levels(singles, pairs)
             return
         plan = self._plan(pairs)
@@ -61,6 +61,12 @@ class Search:
                 feed.job.shrink(error.__cause__ or error)
             plan = self._plan(pairs)
         yield from self._by_levels(singles, pairs)
+
+    @property
+    def _needs_levels(self) -> bool:
+        """Whether the goal is one that the depth-first search cannot reach."""
+        goal = self._goal
+        return goal.target == "generators" or goal.kin is not None or not goal.has_one_min_count
 
     @property
     def _remaining(self) -> Goal:
@@ -85,7 +91,8 @@ class Search:
             pairs = SpooledLevel(feed.job, 2)
             # Tasks name a prefix's pairs by their places, so tasks that outlive this process need a fixed order.
             any_order = self._position.pause_seconds == math.inf and feed.job.ranks.size == 1
-            for part in PAIR_KERNELS[kernel](feed, self._goal.min_count):
+            for part in map(self._goal.allowed, PAIR_KERNELS[kernel](feed, self._goal.min_count)):
+                feed.check_deadline()
                 pairs.append(part if any_order else part.sorted_pairs())
         return pairs
 
@@ -124,9 +131,7 @@ class Search:
                 self._expect(seconds)
                 with self._monitor.phase(f"level {level.length + 1}") as phase:
                     phase.note(method, seconds)
-                    longer = feed.job.shrinking(
-                        partial(levelwise.next_level, feed, level, goal.min_count, method, whole)
-                    )
+                    longer = feed.job.shrinking(partial(levelwise.next_level, feed, level, goal, method, whole))
             if goal.target == "generators":
                 longer = levelwise.generators_among(feed, longer, level)
             if self._condensed:

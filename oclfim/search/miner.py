@@ -25,7 +25,7 @@ from oclfim.search.tid import driver as tid
 from oclfim.search.views import used_rows
 from oclfim.store import Store
 from oclfim.store.subset import holding
-from oclfim.stream import Feed
+from oclfim.stream import Feed, OutOfTime
 
 
 def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
@@ -40,12 +40,23 @@ class Miner:
     """The itemsets of one query at one threshold.
 
     Blocks number their items in the order of `labels`, and each family's items rise. Item i is `items[i]` of the store.
+
+    `min_count` may be an array with one for each item of the store, if items that occur together have equal ones and
+    no item is required.
     """
 
     def __init__(
-        self, job: Job, store: Store, query: Query, min_count: int, least_reported: int = 0, stable: bool = False
+        self,
+        job: Job,
+        store: Store,
+        query: Query,
+        min_count: int | Vector,
+        least_reported: int = 0,
+        stable: bool = False,
     ) -> None:
-        catalog = store.catalog
+        catalog, self._threshold = store.catalog, min_count
+        if isinstance(min_count, np.ndarray):
+            min_count = int(min_count.min()) if len(min_count) else catalog.floor
         if min_count < catalog.floor:
             raise StoreError(
                 f"{catalog.name}: this store dropped the items with a count below {catalog.floor:,}, and the question "
@@ -53,18 +64,19 @@ class Miner:
             )
         self.job, self.store, self.query, self.min_count = job, store, query, min_count
         self._least_reported, self.stopped_early = least_reported, False
-        frequent = np.flatnonzero(catalog.counts >= min_count)
+        frequent = np.flatnonzero(catalog.counts >= self._threshold)
         named = catalog.labels(frequent) if query.require or query.exclude else frequent
         required, excluded = find_labels(named, query.require), find_labels(named, query.exclude)
         if set(required[required >= 0].tolist()) & set(excluded.tolist()):
             raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
         self._required = frequent[sorted(set(required[required >= 0].tolist()))]
         others = np.delete(frequent, np.concatenate((required[required >= 0], excluded[excluded >= 0])))
+        is_possible = (required >= 0).all()
 
         # Itemsets that hold the required items are the itemsets of the transactions that hold them.
         self._base = catalog.transactions  # the count of the required items alone
         if len(required):
-            self._base = 0 if (required < 0).any() else int(count_itemsets(job, store, self._required[None])[0])
+            self._base = int(count_itemsets(job, store, self._required[None])[0]) if is_possible else 0
         searched, rows = store, others if self._base >= min_count else others[:0]
         if len(required) and len(rows):
             searched = holding(store, self._required, others, min_count, job)
@@ -104,7 +116,7 @@ class Miner:
 
     def in_stable_order(self) -> "Miner":
         """The same miner, with rows of equal count in the order of their labels, which no budget can change."""
-        return Miner(self.job, self.store, self.query, self.min_count, self._least_reported, stable=True)
+        return Miner(self.job, self.store, self.query, self._threshold, self._least_reported, stable=True)
 
     def resume(self, position: Position | None, pause_seconds: float) -> Stream[Block | Position]:
         """The blocks after a position, or all of them, with a new position at least about every `pause_seconds`."""
@@ -119,16 +131,19 @@ class Miner:
         deadline, self.stopped_early = time.perf_counter() + seconds, False
         query, by_length = self.query, dict[int, int]()
         filtered = self._least_reported or (len(self._required) and query.target == "generators")
-        with contextlib.closing(self._found(listing=bool(filtered))) as found:
-            for part in found:
-                if isinstance(part, Position):
-                    continue
-                tally = Tally.of_block(part) if isinstance(part, Block) else part
-                for length, number in count_by_length(tally, query.min_length, query.max_length).items():
-                    by_length[length] = by_length.get(length, 0) + number
-                if sum(by_length.values()) >= enough or time.perf_counter() > deadline:
-                    self.stopped_early = True
-                    break
+        try:
+            with self._feed.until(deadline), contextlib.closing(self._found(listing=bool(filtered))) as found:
+                for part in found:
+                    if isinstance(part, Position):
+                        continue
+                    tally = Tally.of_block(part) if isinstance(part, Block) else part
+                    for length, number in count_by_length(tally, query.min_length, query.max_length).items():
+                        by_length[length] = by_length.get(length, 0) + number
+                    if sum(by_length.values()) >= enough or time.perf_counter() > deadline:
+                        self.stopped_early = True
+                        break
+        except OutOfTime:
+            self.stopped_early = True
         return by_length
 
     def _found(
@@ -142,11 +157,16 @@ class Miner:
             yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([self._base])))
         if longest != 0:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
-            numbers = self._order[2] if listing else None
-            goal = Goal(self.min_count, query.target, max(1, query.min_length - extra), longest, numbers, pooled)
+            numbers, shortest = self._order[2] if listing else None, max(1, query.min_length - extra)
+            goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled)
             with contextlib.closing(Search(self._feed, self._base, goal, query.method, position).run()) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
+
+    def _min_counts(self) -> Vector:
+        if isinstance(self._threshold, np.ndarray):
+            return self._threshold[self._row_items]
+        return np.broadcast_to(np.int64(self.min_count), len(self._feed))
 
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of
-from oclfim.device import Array, Device
+from oclfim.device import Array, Data, Device, Queue
 from oclfim.store.chunk import is_bitmap
-from oclfim.stream import Turn
+from oclfim.stream import Feed, Turn
 
 ROW_PADDING = 8  # lanes between bitmap rows; without them, all rows would compete for the same cache sets
 LAUNCH_SECONDS = 0.03  # a GPU that drives a display kills long kernels, and Ctrl-C waits for one
@@ -19,6 +19,11 @@ class Lists:
 
     values: Array
     spans: Array
+
+
+def queue_beside(feed: Feed, totals: Data) -> Queue:
+    """A queue for more work on the result of a pass, on a device that has it."""
+    return feed.job.queue(totals.device if isinstance(totals, Array) else feed.job.host_device)
 
 
 def used_rows(rows: Vector, among: int) -> tuple[Vector, Vector]:

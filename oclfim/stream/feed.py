@@ -2,7 +2,9 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Sequence
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +22,11 @@ from oclfim.stream.ring import Filled, Ring
 
 LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
 VIEW_BYTES = 6  # per entry of a chunk: as a TID, and again in its transaction
+MOST_QUEUED = 0.1  # seconds of kernels on a queue; a signal or a deadline has to wait for them
+
+
+class OutOfTime(Exception):
+    """The deadline of `Feed.until` has passed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +57,10 @@ class Turn:
         return self._totals
 
 
-# Called once per device with a queue for its constants. What it returns queues the kernels of one chunk.
-Driver = Callable[[Queue], Callable[[Turn], None]]
+# Called once per device with a queue for its constants. What it returns queues the kernels of one chunk. If those
+# may take long, it is a generator that yields after each launch, with the seconds that the launch is expected to take.
+Adder = Callable[[Turn], Iterator[float] | None]
+Driver = Callable[[Queue], Adder]
 
 
 class Feed:
@@ -71,6 +80,7 @@ class Feed:
         self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
         self.queues = self._affordable_queues(store.catalog.name)
+        self._deadline = math.inf
         self._stations: list[_Station] = []
         self._kept_lease, self._ring_lease = job.budget.lease(), job.budget.lease()
         self._slots: list[Vector] = []
@@ -83,6 +93,19 @@ class Feed:
 
     def __len__(self) -> int:
         return len(self._items)
+
+    @contextlib.contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """Make passes raise `OutOfTime` after this `time.perf_counter()`. Ranks must stay in step, and ignore it."""
+        self._deadline = deadline if self.job.ranks.size == 1 else math.inf
+        try:
+            yield
+        finally:
+            self._deadline = math.inf
+
+    def check_deadline(self) -> None:
+        if time.perf_counter() > self._deadline:
+            raise OutOfTime
 
     def sum(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
         """Make one pass over these rows, and sum the totals of every device and rank, which start as zeros."""
@@ -107,6 +130,7 @@ class Feed:
             total: Data | None = None
             with contextlib.closing(together([station.work(work) for station in self._stations])) as results:
                 for result in results:
+                    self.check_deadline()
                     if result is not None and total is not None:
                         total = np.add(total := on_host(total), on_host(result), out=total)
                     elif result is not None:
@@ -165,6 +189,16 @@ def miscount(devices: Sequence[Device]) -> DeviceError:
     )
 
 
+def _paced(queue: Queue, launches: Iterable[float]) -> Iterator[None]:
+    """Queue the launches, and yield each time that MOST_QUEUED seconds of them have run."""
+    queued = 0.0
+    for seconds in launches:
+        if (queued := queued + seconds) > MOST_QUEUED:
+            queue.finish()
+            queued = 0.0
+            yield None
+
+
 @dataclass(frozen=True, eq=False)
 class _Pass:
     feed: Feed
@@ -187,7 +221,7 @@ class _Station:
         self._kept: dict[int, tuple[Array, Array]] = {}
 
     def work(self, work: _Pass) -> Stream[Data | None]:
-        """Yields None after each chunk, which is when it can be stopped, and at last this device's totals."""
+        """Yields None wherever it can be stopped, and at last this device's totals."""
         in_flight: collections.deque[tuple[Queue, Filled]] = collections.deque()
         idle = collections.deque(self._queues)
         totals = add = previous = None
@@ -200,7 +234,8 @@ class _Station:
                     queue = idle.popleft()
                     if totals is None or add is None:
                         totals, add = self.copy_queue.zeros(work.size, work.dtype), work.driver(self.copy_queue)
-                    add(turn := self._turn(work, filled, queue, totals, previous))
+                    turn = self._turn(work, filled, queue, totals, previous)
+                    yield from _paced(queue, add(turn) or ())
                     if len(turn.spans):
                         turn.totals(disjoint=True)  # a driver may move the whole buffer for each kernel
                         queue.run(self._witness, 1, *turn.arguments, witnessed)

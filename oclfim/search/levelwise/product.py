@@ -1,6 +1,6 @@
 """SGMiner's counting, by prefix class. See cl/search/product.cl."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from oclfim.device import Data, Queue, on_host
 from oclfim.search.level import Candidates, Level, by_prefix
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
-from oclfim.stream import Feed, Turn
+from oclfim.stream import Adder, Feed, Turn
 
 TILE = 4
 CELLS = TILE * TILE
@@ -91,13 +91,13 @@ def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Data:
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
     fitting = feed.job.work_bytes // (2 * feed.queues * 8 * len(rows)) - ROW_PADDING
 
-    def driver(constants: Queue) -> Callable[[Turn], None]:
+    def driver(constants: Queue) -> Adder:
         device = constants.device
         most_lanes = max(8, min(feed.job.tuning.tile_lanes or device.shape.tile_lanes, fitting) // 8 * 8)
         kernel = device.kernel("search/product", "count_tiles", WIDE=feed.wide)
         classes = constants.put(table), table.shape[1], constants.put(tiles)
 
-        def add(turn: Turn) -> None:
+        def add(turn: Turn) -> Iterator[float]:
             for first_lane in range(0, turn.width, most_lanes):
                 lanes = min(most_lanes, turn.width - first_lane)
                 view, counts = as_bitmaps(turn, first_lane, lanes), turn.totals()
@@ -106,6 +106,7 @@ def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Data:
                     end = min(first + at_once, len(tiles))
                     teams = min(end - first, 16 * device.teams)
                     turn.queue.run(kernel, teams, *view, lanes, turn.shift, *classes, first, end, counts)
+                    yield LAUNCH_SECONDS * (end - first) / at_once
 
         return add
 

@@ -18,7 +18,7 @@ CANDIDATE_BYTES = 256  # at the peak of counting, when each may have a tile of i
 JOINED_AT_ONCE = 1 << 18  # few enough to prune in a CPU's cache
 
 
-def next_level(feed: Feed, level: SpooledLevel, min_count: int, method: str, whole: bool = True) -> SpooledLevel:
+def next_level(feed: Feed, level: SpooledLevel, goal: Goal, method: str, whole: bool = True) -> SpooledLevel:
     """The frequent itemsets that are one item longer. Subset pruning needs the `whole` level."""
     job = feed.job
     longer = SpooledLevel(job, level.length + 1)
@@ -26,7 +26,7 @@ def next_level(feed: Feed, level: SpooledLevel, min_count: int, method: str, who
     limit = max(1, job.work_bytes // (CANDIDATE_BYTES + 8 * level.length))
     for part in level:
         for candidates in partitions(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
-            longer.append(candidates.keep(COUNTERS[method](feed, candidates), min_count))
+            longer.append(goal.allowed(candidates.keep(COUNTERS[method](feed, candidates), goal.min_count)))
     return longer
 
 
@@ -66,6 +66,7 @@ def generators_among(feed: Feed, level: SpooledLevel, shorter: SpooledLevel) -> 
     """The itemsets all of whose subsets are `shorter` generators with a higher count."""
     result = SpooledLevel(feed.job, level.length)
     for part in level:
+        feed.check_deadline()
         passed = np.zeros(len(part), np.int64)
         for subsets in shorter:
             for own, other in SetIndex(subsets.rows, len(feed)).subsets_of(part.rows):
@@ -79,6 +80,7 @@ def condensed(feed: Feed, level: SpooledLevel, longer: SpooledLevel, goal: Goal)
     for part in level:
         covered, index = np.zeros(len(part), bool), SetIndex(part.rows, len(feed))
         for supersets in longer:
+            feed.check_deadline()
             for other, own in index.subsets_of(supersets.rows):
                 covered[own if goal.target == "maximal" else own[part.counts[own] == supersets.counts[other]]] = True
         yield part[~covered]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions
-from oclfim.device import Array, Data
-from oclfim.search.level import BYTES_PER_FOUND, Level
+from oclfim.device import Data
+from oclfim.search.level import Level, most_found
+from oclfim.search.views import queue_beside
 from oclfim.stream import Feed, miscount
 
 CPU_RUN, GPU_RUN = 1 << 14, 16  # cells for one work-item
@@ -15,11 +16,12 @@ CPU_RUN, GPU_RUN = 1 << 14, 16  # cells for one work-item
 def frequent_cells(feed: Feed, counts: Data, min_count: int, offsets: Vector) -> Iterator[tuple[Vector, Vector]]:
     """The places and values of the frequent counts, a few runs at a time, as pairs take far more room than cells."""
     job = feed.job
-    queue = job.queue(counts.device if isinstance(counts, Array) else job.host_device)
+    queue = queue_beside(feed, counts)
     device, table = queue.device, queue.put(counts)
     count, pick = (device.kernel("search/select", name, WIDE=feed.wide) for name in ("count_frequent", "list_frequent"))
     run = GPU_RUN if device.shape.has_teams else CPU_RUN
-    for first, end in portions(offsets, job.work_bytes // BYTES_PER_FOUND):
+    for first, end in portions(offsets, most_found(job)):
+        feed.check_deadline()
         part = table, int(offsets[first]), int(offsets[end]), run, np.uint64(min_count)
         teams = ceil_div(int(offsets[end] - offsets[first]), run * device.shape.group)
         found = queue.empty(teams, np.uint32)

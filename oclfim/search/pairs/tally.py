@@ -1,6 +1,6 @@
 """Level 2 on data of middling density. See cl/search/tally.cl."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from oclfim.device import Data, Queue
 from oclfim.search.level import Level
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import as_lists, teams_per_list
-from oclfim.stream import Feed, Turn
+from oclfim.stream import Adder, Feed, Turn
 
 BLOCK_ROWS = 512
 BLOCK_UINTS = BLOCK_ROWS // 32
@@ -27,14 +27,19 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
         del counts
 
 
+def touches(entries: float, rows: float) -> float:
+    """The work of counting rows with so many entries in all against one block, in one chunk."""
+    return 2.5 * entries + 500 * rows
+
+
 def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Data:
-    def driver(constants: Queue) -> Callable[[Turn], None]:
+    def driver(constants: Queue) -> Adder:
         device = constants.device
         fill, tally = (device.kernel("search/tally", name, WIDE=feed.wide) for name in ("fill_block", "tally"))
         strips = BLOCK_UINTS if device.shape.lanes == 1 else 1
         places = constants.put(row_at, np.uint32)
 
-        def add(turn: Turn) -> None:
+        def add(turn: Turn) -> Iterator[float]:
             queue, lists = turn.queue, as_lists(turn)
             block = queue.scratch("block", turn.transactions * BLOCK_UINTS, np.uint32)
             for column in range(0, end - 1, BLOCK_ROWS):
@@ -48,6 +53,7 @@ def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Data:
                 row = max(first, column + 1)
                 target = turn.shift, places, column, turn.totals()
                 queue.run_each(tally, (end - row) * strips, lists.values, lists.spans, row, block, *target)
+                yield touches(int(turn.counts[row:].sum()), end - row) / device.rates.touches
 
         return add
 

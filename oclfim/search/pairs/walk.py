@@ -10,12 +10,12 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
-from oclfim.search.level import BYTES_PER_FOUND, Level, by_prefix
-from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, teams_with_tables
+from oclfim.search.level import Level, by_prefix, most_found
+from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue_beside, teams_with_tables
 from oclfim.stream import Feed, Turn
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
-MOST_FOUND = 1 << 23  # frequent pairs per launch
+TOUCHES_PER_OCCURRENCE = 8  # besides one for each entry of its transaction
 
 
 def blocks(feed: Feed) -> list[range]:
@@ -38,11 +38,10 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
     offsets = offsets_of(feed.entries[prefixes.start : prefixes.stop])
     table = _gather(feed, rows, len(partners), offsets)
 
-    mean_size = 1 + feed.entries[partners.start : partners.stop].sum() / feed.columns
-    at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices) / (mean_size + 8))
-    ranks = feed.job.ranks
-    at_once = ranks.of(0, min(at_once, 1 + offsets[-1] // (len(feed.job.devices) * ranks.size)))
-    launches = itertools.islice(portions(offsets, at_once), ranks.own, None, ranks.size)
+    work, ranks = offsets_of(_walk_lengths(feed, table, offsets)), feed.job.ranks
+    at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices))
+    at_once = ranks.of(0, min(at_once, 1 + work[-1] // (len(feed.job.devices) * ranks.size)))
+    launches = itertools.islice(portions(work, at_once), ranks.own, None, ranks.size)
     take = locked(lambda: next(launches, None))
 
     def search(queue: Queue) -> Stream[Level]:
@@ -51,10 +50,11 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
         teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
         tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * (len(partners) + 1), np.uint32)
         source = queue.put(table), queue.put(offsets, np.uint32)
-        room = max(len(partners), min(MOST_FOUND, feed.job.work_bytes // BYTES_PER_FOUND))  # any one prefix fits
+        room = max(len(partners), most_found(feed.job))  # any one prefix fits
         results = queue.empty(room, np.uint32), queue.empty(room, count_type)
         again: list[tuple[int, int]] = []
         while ends := again.pop() if again else take():
+            feed.check_deadline()
             first, end = ends
             total, found = queue.zeros(1, np.uint32), queue.empty(2 * (end - first), np.uint32)
             question = first, end, first_prefix, len(partners), np.uint64(min_count)
@@ -69,6 +69,16 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
 
     with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as found:
         yield from ranks.pooled(found)
+
+
+def _walk_lengths(feed: Feed, table: Data, offsets: Vector) -> Vector:
+    """The touches that each prefix takes at most. A mean would do, but for a few very long transactions."""
+    queue, prefixes = queue_beside(feed, table), len(offsets) - 1
+    kernel, lengths = queue.device.kernel("search/walk", "measure_walks", WIDE=feed.wide), queue.empty(prefixes, "u4")
+    queue.run(
+        kernel, min(prefixes, 8 * queue.device.teams), queue.put(table), queue.put(offsets, "u4"), prefixes, lengths
+    )
+    return queue.get(lengths) + TOUCHES_PER_OCCURRENCE * np.diff(offsets)
 
 
 def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Data:

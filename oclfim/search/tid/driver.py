@@ -1,6 +1,6 @@
 """APFMS's counting, on TID lists. See cl/search/tid.cl."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from oclfim.core.ragged import row_order
 from oclfim.device import Queue
 from oclfim.search.level import Candidates, Level
 from oclfim.search.views import LAUNCH_SECONDS, used_rows
-from oclfim.stream import Feed, Turn
+from oclfim.stream import Adder, Feed, Turn
 
 TOUCHES_PER_TID = 12  # a search of a list
 
@@ -46,17 +46,18 @@ def supports(feed: Feed, candidates: Candidates) -> Vector:
     feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
     shortest = int(feed.job.tuning.sort_items)
 
-    def driver(constants: Queue) -> Callable[[Turn], None]:
+    def driver(constants: Queue) -> Adder:
         device = constants.device
         kernel = device.kernel("search/tid", "count_candidates", WIDE=feed.wide)
         joined = constants.put(table), level.length, constants.put(pairs)
         launches = list(portions(work, int(LAUNCH_SECONDS * device.rates.touches)))
 
-        def add(turn: Turn) -> None:
+        def add(turn: Turn) -> Iterator[float]:
             counts = turn.totals()
             for first, end in launches:
                 teams = min(end - first, 16 * device.teams)
                 turn.queue.run(kernel, teams, *turn.arguments, turn.shift, *joined, first, end, shortest, counts)
+                yield int(work[end] - work[first]) / device.rates.touches
 
         return add
 

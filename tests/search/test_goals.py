@@ -1,0 +1,62 @@
+"""Searches with a min count for each item, with items that are kept from their ancestors, and with a deadline."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oclfim.core.families import expanded
+from oclfim.core.thresholds import Threshold
+from oclfim.core.tuning import Tuning
+from oclfim.read import ReadOptions, read
+from oclfim.runtime.job import Resources, open_job
+from oclfim.search import Miner, Query
+from oclfim.store import build_in_memory
+from oclfim.stream import feed
+from tests.oracle import answer, as_dict, by_length, cases, frequent, make_baskets
+from tests.search.test_oracle import SHAPES, queries, tuned, tunings, weighed, weights
+
+shapes = st.sampled_from([SHAPES["cpu"], SHAPES["gpu"]])
+
+
+@contextlib.contextmanager
+def stored(baskets, weights=None, tuning=None):
+    with open_job(Resources(devices="0", tuning=tuning)) as job:
+        yield job, build_in_memory(read(baskets, ReadOptions(weights=weights), job), Threshold(min_count=1), job)
+
+
+def check_miner(miner, expected):
+    query, labels = miner.query, miner.labels
+    tables = [
+        (labels[table].tolist(), counts.tolist())
+        for table, counts in expanded(miner.blocks(), 1 << 20)
+        if query.min_length <= table.shape[1] <= (query.max_length or table.shape[1])
+    ]
+    assert as_dict([itemset for table in tables for itemset in zip(*table, strict=True)]) == expected
+    assert miner.count() == by_length(expected)
+
+
+@given(st.lists(cases(), min_size=2, max_size=3), weights, queries, tunings, shapes)
+def test_items_that_never_meet_may_have_different_min_counts(method, groups, weights, query, tuning, shape):
+    query = {name: value for name, value in query.items() if name in ("target", "min_length", "max_length")}
+    baskets, drawn, min_counts, expected = [[]], [1], [], {}
+    for number, case in enumerate(groups):
+        own, min_count, own_weights = weighed(weights, *case)
+        own, own_weights = [[100 * number + item for item in basket] for basket in own], own_weights or [1] * len(own)
+        expected |= answer([[], *own], min_count, [1, *own_weights], **query)
+        baskets, drawn, min_counts = baskets + own, drawn + own_weights, [*min_counts, min_count]
+    with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
+        labels = store.catalog.labels(np.arange(len(store.catalog.counts))).astype(int)
+        check_miner(Miner(job, store, Query(method=method, **query), np.array(min_counts)[labels // 100]), expected)
+
+
+@pytest.mark.parametrize("pairs", ["product", "tally", "walk"])
+def test_a_count_whose_time_is_up_stops_within_level_2_and_the_next_is_whole(monkeypatch, pairs):
+    monkeypatch.setattr(feed, "MOST_QUEUED", 0)
+    baskets = make_baskets(4, 500, 30)
+    with stored(baskets, tuning=Tuning(pairs=pairs)) as (job, store):
+        miner = Miner(job, store, Query(), 5)
+        assert (miner.count(seconds=0), miner.stopped_early) == ({}, True)
+        assert (miner.count(), miner.stopped_early) == (by_length(frequent(baskets, 5)), False)
