@@ -1,5 +1,6 @@
 """Settings and fixtures for every test. PoCL is told to offer two devices, so that sharing work is tested too."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -20,6 +21,7 @@ def _device_names():
 POCL_DRIVER = re.search(r"\b(pthread|cpu)-", _device_names())
 if POCL_DRIVER:
     os.environ.setdefault("POCL_DEVICES", " ".join([POCL_DRIVER[1]] * 2))
+EXCUSED = "OCLFIM_DATASETS|only root|only PoCL"  # reasons to skip that are not a missing tool
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # as the command line does: one build of each kernel
 
@@ -32,9 +34,15 @@ settings.register_profile("random", settings.get_profile("seeded"), derandomize=
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="also run the slow tests, and more random cases")
+    parser.addoption("--on-gpus", action="store_true", help="run even small jobs on GPUs, and skip the CPU profile")
 
 
 def pytest_configure(config):
+    if config.getoption("--on-gpus"):
+        from oclfim.device import discover
+
+        discover.is_listed = lambda _: False  # so that no job starts on the CPU and keeps them waiting
+        os.environ["OCLFIM_DEVICES"] = "gpu"
     if not config.getoption("--hypothesis-profile"):
         settings.load_profile("thorough" if config.getoption("--thorough") else "seeded")
 
@@ -45,9 +53,22 @@ def pytest_runtest_setup(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--thorough"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    def is_left_out(item):
+        shape = getattr(item, "callspec", None) and item.callspec.params.get("shape")
+        is_for_cpus = config.getoption("--on-gpus") and shape in ("cpu", "portable")
+        return is_for_cpus or (item.get_closest_marker("thorough") and not config.getoption("--thorough"))
+
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = itertools.filterfalse(is_left_out, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI every tool has been asked for, so a test that lacks one shows an install that failed."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not re.search(EXCUSED, reason := str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"no test may be skipped in CI: {reason}"
+    return report
 
 
 @pytest.fixture(params=["auto", "levelwise", "tid", "deep"])

@@ -56,6 +56,11 @@ def command(*arguments, before="", **popen):
     return python(f"{before}\nfrom oclfim.cli import main\nmain()", *arguments, **popen)
 
 
+def generate(path, *options):
+    subprocess.run([sys.executable, "-m", "tools.generator", *options, "-o", path], check=True, cwd=ROOT)
+    return path
+
+
 def open_files(process="self"):
     """What each descriptor of a process points at."""
     targets = []

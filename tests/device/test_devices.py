@@ -1,16 +1,22 @@
 """Finding and choosing devices, and the cache of their programs."""
 
 import concurrent.futures
+import contextlib
 import os
 import shutil
 import types
 
+import numpy as np
 import pytest
 
 import oclfim
 from oclfim import cli
-from oclfim.device import cache, discover, open_devices
-from tests.harness import FIRST, MIN_COUNT, built, command, expected, mined, names_in, python
+from oclfim.core.tuning import Tuning
+from oclfim.device import Queue, cache, discover, hardware, open_devices, opencl, verdicts
+from oclfim.device.opencl import cl
+from oclfim.device.verdicts import Verdict
+from oclfim.diagnostics import first_use
+from tests.harness import FIRST, MIN_COUNT, built, expected, mined, names_in, python
 from tests.oracle import as_dict, fimi_text, frequent
 
 
@@ -22,13 +28,22 @@ def test_devices_lists_each_with_its_self_test(capsys):
     assert sum("self-test ok" in line for line in lines) >= 2
 
 
-def test_devices_says_why_each_failed_when_none_works():
-    before = "import oclfim.device.discover as d\ndef fail(_): raise d.DeviceError('it miscounted')\nd.self_test = fail"
-    with command("devices", before=before, env={"PYTHONUNBUFFERED": ""}) as child:
-        listing, error = child.communicate()
-    assert child.returncode == 1
-    assert b"self-test FAILED: it miscounted" in listing
-    assert b"install PoCL" in error
+@pytest.fixture
+def examiner(monkeypatch, tmp_path):
+    """Forget every verdict, and let the test give them."""
+    monkeypatch.setattr(discover, "_opened", {})
+    monkeypatch.setattr(verdicts, "_known", {})
+    usual = cache._path
+    monkeypatch.setattr(cache, "_path", lambda key: tmp_path / usual(key).name if "verdict" in key[:7] else usual(key))
+    return lambda examine: monkeypatch.setattr(verdicts, "examine", examine)
+
+
+def test_devices_says_why_each_failed_when_none_works(examiner, capsys):
+    examiner(lambda *_: Verdict("it miscounted"))
+    assert cli.run(["devices"]) == 1
+    listing, error = capsys.readouterr()
+    assert "self-test FAILED: it miscounted" in listing
+    assert "install PoCL" in error
 
 
 @pytest.mark.parametrize("arguments", [["devices"], ["mine", "-", "--min-count=1"]])
@@ -47,7 +62,7 @@ def test_devices_are_chosen_by_index(choice, count):
 
 def test_devices_are_chosen_by_kind(monkeypatch):
     assert set(open_devices(" CPU ")) <= set(open_devices("all")) >= set(open_devices())
-    monkeypatch.setattr(discover, "_kind", lambda _: "cpu")
+    monkeypatch.setattr(hardware, "kind", lambda _: "cpu")
     with pytest.raises(oclfim.DeviceError, match=r"no working OpenCL GPU device was found\.\nLeave --devices out"):
         open_devices("gpu")
 
@@ -60,23 +75,116 @@ def test_a_choice_that_names_no_device_lists_the_choices(choice):
 
 
 @pytest.mark.pocl
-def test_a_device_that_fails_its_self_test_is_passed_over(monkeypatch):
-    good, *others = open_devices("cpu")
-
-    def self_test(device):
-        if device.context.devices != good.context.devices:
-            raise oclfim.DeviceError("it miscounted bits")
-        return good.rates
-
-    monkeypatch.setattr(discover, "self_test", self_test)
-    monkeypatch.setattr(discover, "_opened", {})
-    monkeypatch.setattr(cache, "load", lambda _: None)
-    monkeypatch.setattr(cache, "save", lambda *_: None)
-    assert len(others) >= 1
-    assert len(open_devices()) == 1
-    broken = [report for report in oclfim.list_devices() if report.problem]
+def test_a_device_that_fails_its_self_test_is_passed_over(examiner, monkeypatch):
+    monkeypatch.setattr(verdicts, "_key", lambda handle, _: f"verdict {handle.int_ptr}")
+    examiner(lambda index, _: Verdict("it miscounted bits" * index))
+    assert [device.index for device in open_devices()] == [0]
     with pytest.raises(oclfim.DeviceError, match="does not work: it miscounted bits"):
-        open_devices(broken[0].index)
+        open_devices(1)
+
+
+def test_a_device_that_once_failed_gets_another_chance_when_no_other_works(examiner):
+    examiner(lambda *_: Verdict("it was busy"))
+    with pytest.raises(oclfim.DeviceError, match="it was busy"):
+        open_devices()
+    examiner(lambda *_: Verdict())
+    assert open_devices()
+
+
+def test_a_compiler_that_aborts_on_the_cpu_s_own_instructions_leaves_the_portable_ones(examiner, monkeypatch, tmp_path):
+    (tmp_path / "aborting.py").write_text(
+        "import os\nfrom oclfim.device.verdicts import Verdict\n"
+        "def answer(index, instructions): return os.abort() if instructions else Verdict().as_json()"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(verdicts, "EXAMINER", "aborting")
+    assert "ended a process with status -6" in verdicts.examine(0, ("HAS_AVX2",)).problem
+    assert open_devices(0)[0].shape.instructions == ()
+
+
+def test_a_first_use_notices_a_device_that_passes_the_self_test_and_loses_work(monkeypatch):
+    run = Queue.run
+    monkeypatch.setattr(discover, "_opened", {})
+    monkeypatch.setattr(Queue, "run", lambda queue, kernel, *rest: kernel.name == "tally" or run(queue, kernel, *rest))
+    verdict = first_use.answer(0, list(open_devices(0)[0].shape.instructions))
+    assert "wrong answer" in Verdict.of_json(verdict).problem
+
+
+@pytest.mark.parametrize("lost", ["count_first_row", "as_bitmaps"])
+def test_a_pass_whose_known_count_is_wrong_gives_an_error_and_no_answer(monkeypatch, lost):
+    def faulty(queue, kernel, *rest):
+        if kernel.name == lost == "as_bitmaps":
+            queue.write(rest[-1], np.full(rest[-1].size, 0x1111111111111111, np.uint64))
+        return kernel.name == lost or run(queue, kernel, *rest)
+
+    run = Queue.run
+    monkeypatch.setattr(Queue, "run", faulty)
+    with pytest.raises(oclfim.DeviceError, match="got a count wrong whose answer is known"):
+        oclfim.mine(FIRST, min_count=MIN_COUNT, tuning=Tuning(pairs="product"))
+
+
+def handle(platform, kind, vendor=1, address=None):
+    topology = types.SimpleNamespace(bus=address, device=0)
+    extensions = "cl_amd_device_attribute_query" * (address is not None)
+    return types.SimpleNamespace(
+        platform=platform, type=kind, vendor_id=vendor, extensions=extensions, topology_amd=topology
+    )
+
+
+def test_hardware_is_used_once_however_many_runtimes_offer_it(monkeypatch):
+    gpu, cpu, accelerator = cl.device_type.GPU, cl.device_type.CPU, cl.device_type.ACCELERATOR
+    listed = [
+        handle("FPGA emulator", accelerator),
+        handle("ROCm", gpu, address=3),
+        handle("ROCm", gpu, address=4),
+        handle("Mesa", gpu, address=4),
+        handle("Mesa", gpu, address=5),
+        handle("Clover", gpu),
+        handle("Another maker", gpu, vendor=2),
+        handle("PoCL", cpu),
+        handle("Intel", cpu, vendor=3),
+    ]
+    monkeypatch.setattr(discover, "_handles", lambda: listed)
+    monkeypatch.setattr(discover, "_verdict", lambda _: Verdict())
+    assert discover._chosen("all") == [1, 2, 4, 6, 7]
+
+
+def test_a_container_with_nvidia_s_library_and_no_icd_file_finds_its_card(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(opencl, "VENDORS", tmp_path)
+    monkeypatch.setattr(opencl, "NVIDIA_FILES", [tmp_path / "nvidiactl"])
+    for name, is_added in (("pocl.icd", False), ("nvidiactl", True), ("nvidia.icd", False)):
+        (tmp_path / name).touch()
+        assert ("libnvidia-opencl.so.1" in opencl.unlisted_runtimes()) == is_added
+
+
+@pytest.mark.parametrize("code", ["OUT_OF_HOST_MEMORY", "OUT_OF_RESOURCES"])
+@pytest.mark.parametrize("failures", [2, 1000])
+def test_a_card_that_says_it_is_full_as_intel_s_do_gets_smaller_work_but_not_for_ever(monkeypatch, code, failures):
+    def launch(queue, kernel, *sizes):
+        if kernel.function_name == "search" and (refused.append(1) or len(refused) <= failures):
+            raise cl.RuntimeError(cl._cl._ErrorRecord(msg="", code=getattr(cl.status_code, code), routine=""))
+        return real(queue, kernel, *sizes)
+
+    refused, real = [], cl.enqueue_nd_range_kernel
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", launch)
+    with pytest.raises(oclfim.DeviceError, match="may have hung") if failures > 9 else contextlib.nullcontext():
+        assert as_dict(oclfim.mine(FIRST, min_count=MIN_COUNT, method="deep", devices=0)) == expected(FIRST)
+    assert len(refused) < 20
+
+
+@pytest.mark.pocl
+def test_libraries_that_were_cut_short_in_pocl_s_cache_are_written_again(shell, tmp_path):
+    def count():
+        how = {"stdin": b"1 2\n1 2\n", "env": {"POCL_CACHE_DIR": tmp_path}}
+        return shell("mine", "-", "--min-count=2", "--count", **how).stdout
+
+    assert count().endswith("total\t3\n")
+    libraries = list(tmp_path.rglob("*.so"))
+    assert libraries
+    for number, library in enumerate(libraries):
+        os.truncate(library, number % 2 * library.stat().st_size // 2)
+    assert count().endswith("total\t3\n")
 
 
 def test_a_damaged_cache_entry_is_not_used(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from oclfim.device.opencl import cl
 from oclfim.read.text.vocabulary import Vocabulary
 from oclfim.runtime import memory
 from oclfim.search.methods import Search
+from tests.harness import generate
 from tests.oracle import answer, as_dict, fimi_text, make_baskets
 
 MIB = 1 << 20
@@ -29,12 +30,6 @@ status = cli.run(sys.argv[1:])
 print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")), file=sys.stderr)
 sys.exit(status)
 """
-
-
-def generate(path, *options):
-    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    subprocess.run([sys.executable, "-m", "tools.generator", *options, "-o", path], check=True, cwd=root)
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -76,14 +71,34 @@ def test_a_store_is_built_and_mined_within_the_budget(large, tmp_path):
     assert int(output.split()[-1]) == counts.total
 
 
+def test_a_budget_with_no_room_for_a_compiler_is_refused_before_one_starts(shell, tmp_path):
+    job = "mine", "-", "--min-count", 2, "--count", "--memory", "256M"
+    error = shell(*job, stdin=b"1 2\n1\n", env={"XDG_CACHE_HOME": tmp_path}, status=2).stderr
+    assert "Run `oclfim devices --compile` once" in error
+    assert not list(tmp_path.rglob("*.so"))
+
+
 @pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_the_budget_holds_while_kernels_are_first_built(tmp_path):
+@pytest.mark.parametrize("remedy", ["--compile", "--memory"])
+def test_either_remedy_for_that_works(shell, tmp_path, remedy):
     (tmp_path / "in.dat").write_text("1 2\n1\n")
-    options = ["--min-count", 2, "--count", "--memory", "230M", "--devices", "0"]
-    peak, output = peak_of("mine", tmp_path / "in.dat", *options, env={"XDG_CACHE_HOME": str(tmp_path)})
+    job, home = ["mine", tmp_path / "in.dat", "--min-count", 2, "--count"], {"XDG_CACHE_HOME": str(tmp_path)}
+    least = int(re.search(r"--memory (\d+)M or more", shell(*job, "--memory=230M", env=home, status=2).stderr)[1])
+    if remedy == "--compile":
+        least = shell("devices", "--compile", env=home) and 230
+    peak, output = peak_of(*job, f"--memory={least}M", env=home)
     assert output == "1\t1\ntotal\t1\n"
     assert peak <= 230 * MIB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_sixty_four_cores_take_little_more_memory_than_two(tmp_path):
+    path = generate(tmp_path / "in.dat", "documents", "-D", "100K")
+    job = "mine", path, "--min-support", "15%", "--count", "--devices", 0
+    (few, answer), (many, same) = (peak_of(*job, "--tuning", f"units={units}") for units in (2, 64))
+    assert answer == same
+    assert many <= 1.3 * few
 
 
 @pytest.mark.parametrize("option", ["--memory", "--device-memory"])

@@ -13,7 +13,8 @@ from tools.bench.results import Row
 from tools.card import compilers, page
 from tools.card.trial import ROOT, trial
 
-COLUMNS = ("vector registers", "scalar registers", "spills", "scratch bytes", "local bytes")
+AMD = ("AMD vector registers", "scalar registers", "spills", "scratch bytes", "local bytes")
+COLUMNS = (*AMD, "NVIDIA registers", "spilled bytes", "widest load, bits", "Intel spilled bytes")
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -31,7 +32,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         help="multiply the benchmark's inputs by this, for a quick trial",
     )
     add("--page", type=Path, default=ROOT / "docs" / "devices.md", metavar="FILE", help="default: docs/devices.md")
-    add("--registers", action="store_true", help="instead, write what each kernel needs of an AMD GPU; needs none")
+    add("--registers", action="store_true", help="instead, write what each kernel needs of each maker's GPU")
     options = parser.parse_args(arguments)
     if not options.size > 0:
         parser.error("--size must be above 0")
@@ -42,8 +43,10 @@ def register_rows() -> list[Row]:
     """The most that each kernel needs, over its variants."""
     most: dict[str, tuple[int, ...]] = {}
     for variant in variants(GPU):
+        nvidia, intel = compilers.nvidia_needs(variant), compilers.intel_spills(variant)
         for kernel, needs in compilers.amd_needs(variant).items():
-            name, figures = f"{variant.program}.{kernel}", dataclasses.astuple(needs)
+            name = f"{variant.program}.{kernel}"
+            figures = *dataclasses.astuple(needs), *nvidia[kernel], intel.get(kernel, 0)
             most[name] = tuple(map(max, figures, most.get(name, figures)))
     return [Row(name, dict(zip(COLUMNS, figures, strict=True))) for name, figures in most.items()]
 

@@ -28,15 +28,15 @@ def trial(allow_cpu: bool, size: float, tests: Sequence[str]) -> tuple[Row, bool
     """The row for the docs, and whether every step passed. A step that fails shows in the row."""
     devices, listed = open_devices(), list_devices()
     reports = [listed[device.index] for device in devices]
-    if reports[0].kind != "gpu" and not allow_cpu:
+    if not (on_gpus := reports[0].kind == "gpu") and not allow_cpu:
         raise BenchmarkError("no GPU works here; see `oclfim devices`. Pass --cpu to let the CPU stand in.")
     passed = {
         "checks": _passes("oclfim", "devices", "--check"),
-        "tests": _passes("pytest", *(tests or TESTS)),
+        "tests": _passes("pytest", *["--on-gpus"] * on_gpus, *(tests or TESTS)),
     }
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "results.json")
-        choice = [f"--cases={case}" for case in CASES]
+        choice = [f"--cases={case}" for case in CASES] + ["--devices=gpu"] * on_gpus
         passed["benchmark"] = _passes(
             "tools.bench", "run", "kernels", "main", *choice, f"--size={size}", f"--results={saved}"
         )

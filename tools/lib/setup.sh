@@ -36,6 +36,19 @@ try_packages() {
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}" || say "could not install ${missing[*]}; going on without"
 }
 
+# Put Mesa's OpenCL driver into the environment, and not where every program of this machine would load it.
+try_rusticl() {
+    local folder=$venv/rusticl
+    [ -e "$folder/vendors/rusticl.icd" ] && return
+    command -v apt-get >/dev/null || return 0
+    try_packages libclc-15 libclang-cpp15 libllvmspirvlib15 libsensors5 libelf1 libdrm-amdgpu1 libdrm-nouveau2 libdrm-radeon1
+    mkdir -p "$folder/vendors"
+    local download=(apt-get -qq download mesa-opencl-icd)
+    (cd "$folder" && { "${download[@]}" || { apt_install libclc-15 && "${download[@]}"; }; } 2>/dev/null && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
+        echo "$folder"/usr/lib/*/libRusticlOpenCL.so.1 >"$folder/vendors/rusticl.icd" ||
+        say "could not fetch mesa-opencl-icd; going on without"
+}
+
 ensure_venv() {
     [ -x "$python" ] && [ -x "$venv/bin/pip" ] && return
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv ||

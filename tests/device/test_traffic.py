@@ -1,0 +1,67 @@
+"""With a large GPU's shape, data stays on the device and kernels fill it. These are counts, so any device will do."""
+
+import contextlib
+import math
+
+import pytest
+
+import oclfim
+from oclfim.core.sizes import MIB
+from oclfim.core.thresholds import Threshold
+from oclfim.core.tuning import Tuning
+from oclfim.read import ReadOptions, read
+from oclfim.runtime.job import Resources, open_job
+from oclfim.search import Miner, Query
+from oclfim.store import build_in_memory
+from tests.harness import generate
+
+# A launch does about as much work here as one does on an H100, and takes far longer.
+LARGE_GPU = {"tuning": Tuning(profile="gpu", copy=True, units=132, launch_work=300_000), "devices": 0, "profile": True}
+FULL = 100_000  # work-items
+
+
+def moved(profile):
+    """The bytes up and the bytes down."""
+    traffic = [each for phase in profile.phases.values() for each in phase.traffic.values()]
+    return sum(each.sent for each in traffic), sum(each.received for each in traffic)
+
+
+def narrow_kernels(profile):
+    launches = [pair for phase in profile.phases.values() for pair in phase.kernels.items()]
+    return {name for name, _ in launches} - {name for name, runs in launches if runs.widest >= FULL}
+
+
+def test_documents_go_up_once_and_hardly_come_down(tmp_path):
+    path = generate(tmp_path / "in.dat", "documents", "-D", "500K")
+    profile = oclfim.mine(path, min_support=0.2, count=True, **LARGE_GPU).summary.profile
+    (up, down), size = moved(profile), path.stat().st_size
+    assert up <= 1.2 * size
+    assert down <= 0.1 * size
+    assert profile.phases["read"].traffic[0].waits <= math.ceil(size / (8 * MIB)) + 3  # the census ends with some
+    assert not narrow_kernels(profile) & {"measure", "parse", "count_codes", "stage", "group_entries", "search"}
+
+
+def test_many_projections_stay_on_the_device(tmp_path):
+    path = generate(tmp_path / "in.dat", "quest", "-T", "40", "-I", "10", "-N", "1000", "-D", "100K")
+    counts = oclfim.mine(path, min_count=100, count=True, **LARGE_GPU)
+    (up, down), size = moved(counts.summary.profile), path.stat().st_size
+    assert counts == oclfim.mine(path, min_count=100, count=True)
+    assert up <= 2 * size
+    assert down <= size
+    assert not narrow_kernels(counts.summary.profile) & {"fill_block", "spread_entries", "gather_by_walking"}
+
+
+def test_a_listed_search_reads_back_little_more_than_its_families():
+    baskets = [[item for item in range(20) if item != absent] for absent in range(20)]
+    with open_job(Resources(**LARGE_GPU)) as job:
+        store = build_in_memory(read(baskets, ReadOptions(), job), Threshold(), job)
+        with contextlib.closing(Miner(job, store, Query(method="deep"), 1).blocks()) as blocks:
+            sizes = [(len(block), block.items.nbytes) for block in blocks]
+    assert sum(families for families, _ in sizes) == 2**20 - 2
+    family_bytes = sum(8 * families + item_bytes for families, item_bytes in sizes)
+    assert job.monitor.profile.phases["search"].traffic[0].received <= 1.2 * family_bytes
+
+
+@pytest.mark.parametrize("line", ["bytes to it", "waits", "most work-items"])
+def test_the_profile_shows_them(line):
+    assert line in str(oclfim.mine([[1, 2]], min_count=1, profile=True).summary.profile)
