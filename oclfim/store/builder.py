@@ -1,6 +1,6 @@
 """Build chunks from an input, on the device."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -44,10 +44,11 @@ class Builder:
             raise InputError(f"{reading.name}: there are no transactions to mine. Check that this is the right input.")
         with job.monitor.phase("build"):
             floor = threshold.count_for(transactions)
+            self._bounds = bounds = _raised(census.occurrences, reading.kept, floor)
             if job.ranks.size > 1:
-                codes, self._distinct = may_be_frequent(census.occurrences, reading.labels, floor, job.ranks)
+                codes, self._distinct = may_be_frequent(bounds, reading.labels, floor, job.ranks)
             else:
-                codes = np.flatnonzero(census.occurrences >= floor)
+                codes = np.flatnonzero(bounds >= floor)
                 self._distinct = int(np.count_nonzero(census.occurrences)) + reading.dropped
             self._floor = floor if min(job.ranks.all(len(codes))) < self._distinct else 1
             self.codes = codes[np.argsort(-census.occurrences[codes].astype(np.int64))]  # those that are kept
@@ -71,7 +72,7 @@ class Builder:
         top_count = int(self._counts.max()) if len(codes) else int(census.occurrences.max(initial=0))
         labels: Callable[[Vector], Vector] = lambda items: reading.labels(codes[items])  # noqa: E731
         about = reading.name, reading.layout, census.transactions, reading.skipped, self._distinct
-        occurrences, floor = census.occurrences, self._floor
+        occurrences, floor = self._bounds, self._floor
 
         def rare() -> tuple[Labels, Vector]:
             dropped = np.flatnonzero((occurrences > 0) & (occurrences < floor))
@@ -121,6 +122,16 @@ class Builder:
         np.add.at(self._counts, index[:, 0], index[:, 1].astype(np.int64) << shift)
         queue.finish()
         return Chunk(transactions, shift, index, *rows)
+
+
+def _raised(occurrences: Vector, kept: Sequence[Vector], floor: int) -> Vector:
+    """Bounds on the codes' counts, in which those that no threshold may drop reach the floor if they occur at all."""
+    if not kept:
+        return occurrences
+    bounds, codes = occurrences.astype(np.int64), np.concatenate(kept)
+    codes = codes[codes < len(bounds)]
+    bounds[codes] = np.where(bounds[codes] > 0, np.maximum(bounds[codes], floor), 0)
+    return bounds
 
 
 def _staged(batches: Iterable[Batch], maker: Maker, queue: Queue, width: int, room: int) -> Iterator[tuple[int, int]]:

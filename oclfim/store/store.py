@@ -30,6 +30,7 @@ class Catalog:
     labels: Callable[[Vector], Labels]  # of these items
     settings: ReadSettings | None = None  # how the input was read, where that is known
     rare: Callable[[], tuple[Labels, Vector]] | None = None  # the dropped labels and bounds on their counts, if known
+    kin: Callable[[Vector], Vector] | None = None  # among these items, the places [pairs, 2] of each and an ancestor
 
 
 @dataclass(frozen=True, eq=False)

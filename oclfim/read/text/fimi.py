@@ -16,6 +16,7 @@ from oclfim.device import Array, Data, Device, Queue
 from oclfim.device.programs import Header
 from oclfim.read.batch import MAX_TRANSACTION, Batch
 from oclfim.read.reading import Reading
+from oclfim.read.streams.inputs import ENCODING_ADVICE
 from oclfim.read.streams.lines import LONGEST_LINE, TOO_LONG, line_buffers, longest_line
 from oclfim.read.text.overflow import Overflow
 from oclfim.read.text.vocabulary import PADDING, PENDING, Vocabulary, Wanted
@@ -175,8 +176,7 @@ class FimiReader:
             at = error.start
         line = self._lines + len((block[:at] + b".").splitlines())
         raise InputError(
-            f"{self._name}, line {line}: byte 0x{block[at]:02x} is not part of UTF-8 text. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
+            f"{self._name}, line {line}: byte 0x{block[at]:02x} is not part of UTF-8 text. {ENCODING_ADVICE}"
         )
 
 
