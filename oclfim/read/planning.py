@@ -16,7 +16,7 @@ from oclfim.read.formats.names import column_of, columns_of, columns_text, find_
 from oclfim.read.formats.table import Grid, Table
 from oclfim.read.guess import exports, sample
 from oclfim.read.guess.earlier import options_like
-from oclfim.read.guess.headers import Top, ask_header, find_top
+from oclfim.read.guess.headers import Top, ask_header, find_top, has_units_row
 from oclfim.read.guess.layout import FEW_VALUES, ask_layout, clear_layout, id_columns
 from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.fact_columns import condition_values, fact_values
@@ -46,6 +46,12 @@ def make_plan(table: Table, options: ReadOptions, context: Context, file: File |
         top = find_top(table, options, *_mentioned_names(options, context), context.note)
         top.is_header = top.is_header if top.is_header is not None or reading.cases is None else True
         _name_columns(table, top)
+        if top.is_header and options.skip_rows is None and has_units_row(table):
+            context.note(
+                table.place(table.first_row),
+                "this row is taken for units, and skipped. If it is data, pass --skip-rows 0.",
+            )
+            table.first_row += 1
     if (names := options.names_for(len(table.names), table.name)) is not None:
         table.names, table.named = names, True
     if not table.names:

@@ -346,3 +346,13 @@ def test_keys_may_nest_and_tags_may_stand_beside_other_columns():
     orders = [{"id": 1, "lines": [{"sku": "nut", "n": 2}, {"sku": "rye"}]}, {"id": 2, "lines": [{"sku": "fig"}]}]
     for content in (lines(orders, json.dumps), as_parquet(pa.Table.from_pylist(orders))):
         assert read_text(content, item_column="lines.sku").baskets == [{"nut", "rye"}, {"fig"}]
+    assert read_text(lines(records, json.dumps), layout="categorical", item_column="http").baskets == [
+        {"http.status=500"},
+        set(),
+    ]
+
+
+@pytest.mark.parametrize("top", ["hue,mass\n,kg\n", "Looks,Measures\nhue,mass\n"])
+def test_a_second_row_of_headings_is_no_transaction(top):
+    found = read_text(top + lines(range(6), "red,{}".format), layout="categorical")
+    assert (found.baskets[0], len(found.baskets), "--skip-rows 0" in found.notes) == ({"hue=red", "mass=0"}, 6, True)

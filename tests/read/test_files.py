@@ -198,3 +198,12 @@ def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(Census, "_add", rewrite_and_add)
     with pytest.raises(oclfim.InputError, match=r"in\.dat: changed while it was read"):
         oclfim.mine(path, min_count=1, tuning=Tuning(block_bytes=5000))
+
+
+@pytest.mark.parametrize("lines", [1, 150, 1000])
+def test_a_file_reads_the_same_on_several_threads(lines, tmp_path, monkeypatch):
+    monkeypatch.setattr("oclfim.read.streams.inputs._has_spare_cores", lambda: True)
+    monkeypatch.setattr("oclfim.read.streams.inputs.PIECE", 101)
+    baskets = [[number, 7, 10**6 + number] for number in range(8, 8 + 20 * lines)]
+    (tmp_path / "in.dat").write_text("".join("{} {} {}\n".format(*basket) for basket in baskets))
+    assert reading(tmp_path / "in.dat", Tuning(block_bytes=5003)).baskets == bag(baskets)

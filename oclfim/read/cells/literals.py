@@ -25,6 +25,7 @@ LIST = re.compile(
     re.DOTALL,
 )
 ELEMENT = re.compile(rf"\s*(np\.\w+\((?:{QUOTED}|[^)]*)\)|(?:{QUOTED})(?=[\s,]|$)|[^,]+)", re.DOTALL)
+MOSTLY = 0.9
 NO_VALUE = ("None", "nan", "NaN", "NA", "<NA>", "NULL", "null")  # unless it is in quotes
 
 
@@ -34,10 +35,11 @@ def is_list_text(text: str) -> bool:
 
 
 def are_lists(cells: Sequence[str]) -> bool:
-    """Whether every filled cell is a list. `[new]` alone may be a label, and `(52.5, 13.4)` a point on a map."""
-    if not all(not text or text in NO_VALUE or is_list_text(text) for text in cells):
+    """Whether nearly every filled cell is a list. `[new]` alone may be a label, and `(52.5, 13.4)` a point on a map."""
+    stated = [text for text in cells if text and text not in NO_VALUE]
+    filled = [text for text in stated if text[-1] in "])}" and is_list_text(text)]
+    if not filled or len(filled) < MOSTLY * len(stated):
         return False
-    filled = [text for text in cells if text and text not in NO_VALUE]
     is_point = all(re.fullmatch(r"\([-\d. ]+,[-\d. ]*\d\)", text) for text in filled) and "." in "".join(filled)
     return not is_point and any(re.search(r"""[,'"]|^\[[\d\s]+ [\d\s]+\]$""", text) for text in filled)
 

@@ -67,7 +67,6 @@ def _tokens(text: bytes) -> tuple[Vector, list[str]]:
 
 class Arff(Table):
     usual_layout = "categorical"
-    has_blank_rows = False
 
     def __init__(self, opened: Input, job: Job) -> None:
         super().__init__(opened.name, job)
@@ -179,4 +178,4 @@ def _opened(grid: Vector, values: pa.Array, place: Callable[[int], str], weights
     def together(columns: Sequence[int]) -> pa.Array:
         return take(values, grid[:, columns].ravel())
 
-    return Rows(len(grid), lambda index: together([index]), place, together, weights)
+    return Rows(len(grid), lambda index: together([index]), place, together, weights, np.ones(len(grid), bool))

@@ -41,7 +41,15 @@ def listed_names(given: Iterable[Any], names: Sequence[Any]) -> list[Any]:
 
 
 def columns_of(table: Table, given: Iterable[Any]) -> list[int]:
-    return list(dict.fromkeys(column_of(table, wanted) for wanted in listed_names(given, table.names)))
+    """`http` names all the columns within that object, such as `http.status`."""
+    columns = []
+    for wanted in listed_names(given, table.names):
+        is_object = find_column(table.names, wanted) is None and table.is_nested
+        within = [
+            at for at, name in enumerate(table.names) if is_object and _folded(name).startswith(f"{_folded(wanted)}.")
+        ]
+        columns += within or [column_of(table, wanted)]
+    return list(dict.fromkeys(columns))
 
 
 def name_of_column(table: Table, index: int) -> str:

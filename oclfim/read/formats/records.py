@@ -74,7 +74,10 @@ class Records(Table):
             step = max(1, self._job.block_bytes // (CELL_BYTES * max(1, width)))
             for first in range(0, len(records), step):
                 some = records[first : first + step]
-                yield _rows(self._columns(some, None if all_others else columns), len(some), place, first)
+                rows = _rows(self._columns(some, None if all_others else columns), len(some), place, first)
+                if not (all_others or self._of_lists):  # an object may have only keys that are not read
+                    rows.stated = np.fromiter(map(bool, some), bool, len(some))
+                yield rows
         self._lease.release()
         for index in sorted(self.unseen)[:1]:
             raise no_column(self.name, self.names[index], list(self._places))

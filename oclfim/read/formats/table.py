@@ -33,6 +33,7 @@ class Rows:
     # Several columns at once, if that is cheap: a matrix of numbers, or an array of their texts row by row.
     together: Callable[[Sequence[int]], Any] = lambda _: None
     weights: Vector | None = None  # where the format itself has them
+    stated: Vector | None = None  # the rows that are transactions even if the cells that are read are blank
     positions: Vector | None = None  # in the input, once they are known
 
     def where(self, wanted: Vector) -> "Rows":
@@ -47,8 +48,8 @@ class Rows:
             return None if cells is None else cells[kept]
 
         column = functools.cache(lambda index: take(self.column(index), kept))
-        weights, positions = (None if own is None else own[kept] for own in (self.weights, self.positions))
-        return Rows(len(kept), column, lambda row: self.place(int(kept[row])), together, weights, positions)
+        per_row = (None if own is None else own[kept] for own in (self.weights, self.stated, self.positions))
+        return Rows(len(kept), column, lambda row: self.place(int(kept[row])), together, *per_row)
 
     def apply(self, function: Callable[[Column], Vector], columns: Sequence[int]) -> Vector:
         """A matrix with a result for each cell of these columns. Columns of one type share a call."""
@@ -112,7 +113,6 @@ class Table(ABC):
     named = True  # False where the names are only positions
     usual_layout: str | None = None  # of this format, unless the cells are all 0 and 1
     separator = ""  # between the cells of text
-    has_blank_rows = True  # False where a row without values is a transaction all the same
     has_own_types = False  # True where a column's cells are of one type in every block, and not text to be read
     is_nested = False  # whether some columns are parts of an object or a struct
     sample: list[list[str]]  # the first rows, as trimmed text

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from oclfim.core.errors import InputError
@@ -76,9 +76,39 @@ def _widest(rows: Sequence[Row]) -> int:
     return next(index for index, width in enumerate(widths) if 2 * width > max(widths))
 
 
-def _is_group_row(row: Row, below: Sequence[Row]) -> bool:
-    """Whether this could be names that each span several columns, whose own names are in the next row."""
-    return "" in row[1 : filled(row)] and any(filled(names) >= len(row) for names in below)
+def _number_share(values: Collection[str]) -> float:
+    return sum(map(is_number, values)) / max(1, len(values))
+
+
+def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is words that never recur, and has one above every column of numbers, as names and units do."""
+    columns = [set(column(below, index)).difference(NO_NUMBER) for index in range(len(row))]
+    heads = [text for text, own in zip(row, columns, strict=True) if _number_share(own) == 1]
+    is_new = not any(text in own for text, own in zip(row, columns, strict=True)) and not re.search(r"\d", "".join(row))
+    return len(below) >= LEAST_ROWS and is_new and bool(heads) and set(heads).isdisjoint(NO_NUMBER)
+
+
+def _is_group_row(row: Row, names: Row, below: Sequence[Row], options: ReadOptions) -> bool:
+    """Whether these are names that each span several columns, whose own names are in the next row."""
+    if "" in row[1 : filled(row)] and filled(names) >= len(row):
+        return bool(_is_header(names, below, options))
+    return (
+        len(names) > 1
+        and all(text[:1].isalpha() for text in names)
+        and _heads_numbers(names, below)
+        and _heads_numbers(row, below)
+    )
+
+
+def has_units_row(grid: Grid) -> bool:
+    """Whether the row below the header has only such words as `kg` or `$`, and none above a column of text."""
+    first, *below = grid.data or [[]]
+    are_units = all(
+        _number_share(set(column(below, at)).difference(NO_NUMBER)) == 1
+        for at, text in enumerate(first)
+        if text.strip("-")
+    )
+    return are_units and [first] == grid.sample[grid.first_row :][:1] and _heads_numbers(first, below)
 
 
 def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
@@ -86,9 +116,7 @@ def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:
     rows = [grid.sample[number] for number in numbers]
     comments = len(list(itertools.takewhile(lambda row: COMMENT.match(row[0]), rows[:-1])))
     first = comments + _widest(rows[comments:])
-    if _is_group_row(rows[first], rows[first + 1 : first + 2]) and _is_header(
-        rows[first + 1], rows[first + 2 :], options
-    ):
+    if len(rows) > first + 1 and _is_group_row(rows[first], rows[first + 1], rows[first + 2 :], options):
         first += 1
     above, below = rows[comments:first], rows[first + 1 :]
     seen = collections.Counter(itertools.chain.from_iterable(rows))
@@ -133,7 +161,8 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
     columns = [set(column(rows, index)) - {*NO_NUMBER, *missing} for index in range(len(top))]
     everywhere = set(itertools.chain.from_iterable(rows))
     recurring = sum(text in (own if by_column else everywhere) for text, own in zip(top, columns, strict=True) if text)
-    if rows and not top[0] and all(top[1:]) and all(text.isdecimal() for text in column(rows, 0)):
+    is_indexed = rows and not top[0] and all(top[1:]) and all(text.isdecimal() for text in column(rows, 0))
+    if is_indexed and (not recurring or top[1] == "0"):
         return True  # pandas and R give their index no name
     if lists := [index for index in range(len(top)) if are_lists(column(rows, index))]:
         return not any(is_list_text(top[index]) for index in lists) and any(top[index] for index in lists)
@@ -151,13 +180,8 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
     pairs = [(text, own) for text, own in zip(top, columns, strict=True) if text and own]
     # Among baskets, a word above numbers may be a rare item, in a column that few rows reach.
     is_full = len(rows) >= 2 and sum(filled(row) >= len(cells) for row in rows) >= MOSTLY * len(rows)
-    if (by_column or is_full) and any(not is_number(text) and all(map(is_number, own)) for text, own in pairs):
-        return True
-    if (
-        by_column
-        and not recurring
-        and any(text.isalpha() and 2 * sum(map(is_number, own)) > len(own) for text, own in pairs)
-    ):
+    least = 0.5 if by_column and not recurring and not re.search(r"\d", "".join(cells)) else 1  # share of numbers
+    if (by_column or is_full) and any(not is_number(text) and _number_share(own) >= least for text, own in pairs):
         return True
     if not recurring and usual and not any(USUAL_NAME.fullmatch(text) for text in everywhere):
         return True if 2 * usual >= len(cells) or by_column else None

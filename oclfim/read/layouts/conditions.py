@@ -147,7 +147,7 @@ class TableCondition:
             return [TRUTH]
         if not texts:
             return list(dict.fromkeys((own or NUMBER, NUMBER, DATE, TEXT)))
-        if own in (DATE, None) and all(re.match(r"\d{4}-\d\d?-\d", text) for text in texts):
+        if (own != TEXT or not is_equality) and all(re.match(r"\d{4}-\d\d?-\d", text) for text in texts):
             return [DATE]
         if own == DATE and not is_equality:
             if not all(re.fullmatch(r"\d{4}-.*|\d{4}", text) for text in [*texts, *self._cells(index)]):

@@ -92,7 +92,7 @@ class RowReader:
         `blank` says which have no cell of items filled. One with an id, a weight or a fact is not blank.
         """
         plan, reading = self._plan, self._context.reading
-        blank = blank & plan.table.has_blank_rows
+        blank = blank if rows.stated is None else blank & ~rows.stated
         for index in plan.others if blank.any() else ():
             blank = blank & blank_cells(rows.column(index))
         kept = ~blank | plan.options.keep_empty

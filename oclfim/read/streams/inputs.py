@@ -2,8 +2,10 @@
 
 import codecs
 import contextlib
+import functools
 import importlib
 import io
+import itertools
 import os
 import re
 import stat
@@ -14,11 +16,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from oclfim.core.arrays import ceil_div
 from oclfim.core.errors import Error, InputError
 from oclfim.read.libraries import make_room_for
 from oclfim.runtime.job import Job
 
 PIECE = 1 << 20
+READERS = 4  # threads for one large read
 MAGIC_BYTES = 16
 HEAD_BYTES = 1 << 16  # from which the format is told
 PYTHON_CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {b"BZh%d1AY&SY" % n: "bz2" for n in range(1, 10)}
@@ -111,13 +115,33 @@ class Input(io.RawIOBase):
 
     def _receive(self, buffer: Any) -> int:
         with damage_errors(self.name):
-            size = self._stream.readinto(buffer if self._left is None else memoryview(buffer)[: self._left])
+            view = memoryview(buffer)[: self._left]
+            is_large = self.size is not None and len(view) >= READERS * PIECE and _has_spare_cores()
+            size = _read_in_parts(self._stream, view) if is_large else self._stream.readinto(view)
         if self._left is not None:
             self._left -= size
         self._ended = not size
         if self._stamp is not None and _stamp(self._stream) != self._stamp:
             raise InputError(f"{self.name}: changed while it was read. Wait until it is whole, or mine a copy.")
         return size
+
+
+@functools.cache
+def _has_spare_cores() -> bool:
+    return hasattr(os, "preadv") and hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) >= 2 * READERS
+
+
+def _read_in_parts(file: Any, view: memoryview) -> int:
+    """As `readinto`, on several threads, as one core copies from the page cache more slowly than a GPU parses."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    start, step = file.tell(), ceil_div(len(view), READERS)
+    with ThreadPoolExecutor(READERS) as pool:
+        sizes = list(
+            pool.map(lambda at: os.preadv(file.fileno(), [view[at : at + step]], start + at), range(0, len(view), step))
+        )
+    whole = list(itertools.takewhile(step.__eq__, sizes))  # nothing counts that follows a short part
+    return int(file.seek(start + sum(sizes[: len(whole) + 1])) - start)
 
 
 def _stamp(file: Any) -> tuple[int, int]:
