@@ -16,14 +16,13 @@ from oclfim.core.labels import Labels
 from oclfim.results.frames import arrow_labels, arrow_numbers, arrow_texts, plain_type
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
-from oclfim.write.arrow import arrow_rows
+from oclfim.write.arrow import arrow_rows, arrow_words
 from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.parquet_itemsets import BLOCKS_PER_GROUP, ItemsetPages
 from oclfim.write.room import Amount
 from oclfim.write.writer import Writer
 
-BYTES_PER_LABEL = 160  # while they are turned into an array, and that into a dictionary page
 MIXED = "a Parquet column has one type, and these labels or keys have several. Make them all text."
 
 
@@ -32,6 +31,7 @@ class ParquetWriter(Writer):
         super().__init__(file, job, path)
         self._pages: ItemsetPages | None = None
         self._label_type: Any = None
+        self._lease = job.budget.lease()
         self._sink = _Sink(self)
         self._writer: Any = None
         self._waiting: list[Any] = []
@@ -83,13 +83,12 @@ class ParquetWriter(Writer):
         """Labels that Arrow has no type for are stored as Python's literals."""
         if self.rows and not len(labels):
             return arrow_labels(labels).cast(self._label_type)
-        if labels.dtype != object:
-            values, literal = arrow_numbers(labels), False
+        kind = plain_type(labels) if labels.dtype == object else int
+        literal = kind is None or (kind is str and not spelling.is_unicode(labels))
+        if literal or kind is str:
+            values = arrow_words(labels, spelling.as_literals if literal else spelling.as_text, self._lease)
         else:
-            with self.job.budget.lease().hold(BYTES_PER_LABEL * len(labels), "the labels' text", "raise the threshold"):
-                kind = plain_type(labels)
-                literal = kind is None or (kind is str and not spelling.is_unicode(labels))
-                values = arrow_texts(spelling.as_literals(labels)) if literal else arrow_labels(labels)
+            values = arrow_labels(labels) if labels.dtype == object else arrow_numbers(labels)
         if self.rows and (values.type, literal) != (self._label_type, self.note.literal_labels):
             raise UsageError(MIXED)
         self._label_type, self.note.literal_labels = values.type, literal

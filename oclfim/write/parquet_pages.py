@@ -51,7 +51,7 @@ def dictionary_page(values: Any) -> Page:
         is_text, starts = np.ones(len(body), bool), offsets[:-1] + 4 * np.arange(len(values))
         for byte, sizes in enumerate(as_indices(np.diff(offsets), 4).T):
             body[starts + byte], is_text[starts + byte] = sizes, False
-        body[is_text] = np.frombuffer(values.buffers()[2], np.uint8)
+        body[is_text] = np.frombuffer(values.buffers()[2], np.uint8, offsets[-1])
     else:
         body = np.frombuffer(values.buffers()[1], np.uint8)
     return _page(body.data, len(values), {1: DICTIONARY_PAGE, 7: {1: len(values), 2: PLAIN}})

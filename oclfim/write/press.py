@@ -12,14 +12,13 @@ from oclfim.core.errors import LimitError
 from oclfim.core.labels import Labels, pack
 from oclfim.device import Array, Kernel, Queue
 from oclfim.runtime.job import Job
-from oclfim.write.spelling import refuse_twins
+from oclfim.write.spelling import LABELS_AT_ONCE, refuse_twins
 from oclfim.write.styles import Style
 
 SLACK = 64  # bytes past the end of a heap that a kernel may read; see cl/write/pen.h
 WINDOW = 16  # bytes of text for one work-item of a GPU
 BUFFERS = 3  # one is being filled, one waits, and one is being written
 TASKS_PER_WORKER = 8  # on a CPU, to even out their loads
-LABELS_AT_ONCE = 1 << 14  # held as Python strings
 MOST_HEAP_BYTES = (1 << 32) - 1 - SLACK
 
 Text = Vector  # uint8. A piece that a press yields stays valid until two more have been asked for.
@@ -34,7 +33,7 @@ class Press:
         self.by_window = self.queue.device.shape.lanes == 1  # see cl/write/pen.h
         self.longest_label = 0  # bytes with its separator, in the last heap
         self._turn = 0
-        self._lease = job.budget.lease()
+        self._lease, self._long_lease = job.budget.lease(), job.budget.lease()
 
     def label_heap(self, style: Style, labels: Labels, literals: Sequence[str] = ()) -> tuple[Array, Array]:
         """Each label with its separator, and then the literals: their bytes, and where each starts."""
@@ -69,6 +68,8 @@ class Press:
         """Run a kernel whose last argument is its text, of `size` bytes. A GPU has a task for each window of it."""
         with self.job.monitor.phase("format"):
             size, self._turn = int(size), (self._turn + 1) % BUFFERS
+            if BUFFERS * (size - self.job.block_bytes) > self._long_lease.nbytes:  # one row or family is that long
+                self._long_lease.hold(BUFFERS * size, "the text of itemsets with such long labels", "pass --max-length")
             text = self.queue.scratch(f"text {self._turn}", round_up(max(size, self.job.block_bytes), WINDOW), np.uint8)
             self.queue.run_each(kernel, ceil_div(size, WINDOW) if self.by_window else tasks, *arguments, text)
             return self.queue.get(text, size)

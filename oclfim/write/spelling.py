@@ -10,6 +10,7 @@ import numpy as np
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, as_objects, label_texts
 
+LABELS_AT_ONCE = 1 << 14  # that callers spell, as Python's strings are large
 QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _UNFIT_FOR_WORDS = r'[\s\x00-\x1f]|^("|$|\ufeff|(->|==>|#SUP:)$)'
 _UNFIT_FOR_BRACES = r'[,"{}\x00-\x1f\x85\u2028\u2029]|^(\s|$)|\s$'

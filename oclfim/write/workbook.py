@@ -27,7 +27,7 @@ from oclfim.results.frames import arrow_texts
 from oclfim.results.itemsets import itemset_columns
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
-from oclfim.write.arrow import arrow_rows
+from oclfim.write.arrow import arrow_rows, arrow_words
 from oclfim.write.batches import Batch
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.room import Amount
@@ -48,6 +48,7 @@ class WorkbookWriter(Writer):
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         super().__init__(file, job, path)
         self._spool = job.scratch.file()
+        self._lease = job.budget.lease()
         self._stream: Any = None
         self._words: Any = None  # the labels, as they stand in a list
         self._widths: dict[str, int] = {}  # the longest text of each column
@@ -84,7 +85,7 @@ class WorkbookWriter(Writer):
 
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         spelling.refuse_twins(labels)
-        self._words = arrow_texts(spelling.in_sheet_list(labels))
+        self._words = arrow_words(labels, spelling.in_sheet_list, self._lease)
         if self._stream is None:
             schema = self._cells(empty, group).schema
             self._stream, self._widths = pa.ipc.new_stream(self._spool, schema), dict.fromkeys(schema.names, 0)

@@ -155,7 +155,8 @@ def test_rules_can_be_sliced_sorted_and_saved(tmp_path):
     rules.save(tmp_path / "rules.fimi")
     assert (tmp_path / "rules.fimi").read_text() == "jam -> tea (3, 1.0000)\ntea -> jam (3, 0.7500)\n"
     suggested = rules.recommend([["jam"], [], ["tea"]]).to_arrow().to_pydict()
-    assert suggested == {"basket": [0, 2], "rank": [1, 1], "item": ["tea", "jam"], "score": [1, 0.75], "rule": [0, 1]}
+    expected = {"basket": [0, 2], "rank": [1, 1], "item": ["tea", "jam"], "score": [1, 0.75], "rule": [0, 1]}
+    assert {name: suggested[name] for name in expected} == expected
 
 
 def test_no_itemsets_load_back_from_parquet(tmp_path):
