@@ -18,6 +18,7 @@ from oclfim.runtime.reserving import ReservingFile, widen_pipe
 LONGEST_NAME = 255  # bytes; learning this from the final rename would waste the run
 PARTIAL = ".{}.{}.part"  # what an output is called until it is whole, where files cannot be nameless
 OWN_FILES = "/proc/self/fd"
+STORE_FILE = re.compile(r"oclfim-([0-9a-f]{16})(-\d+\.h5|-contents\.h5|\.done)")  # see store/disk/folders.py
 ACCESS_LIST = "system.posix_acl_access"
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/[^/]+)/fd/\d+")  # a file that somebody else has opened
@@ -59,7 +60,7 @@ def check_replaceable(name: str) -> None:
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise UsageError(f"{name}: this file is read-only. Remove it, or name another.")
     file_name = os.path.basename(path)
-    if _belongs_to_store(file_name):
+    if STORE_FILE.fullmatch(file_name):
         raise UsageError(f"{name}: a file of this name is part of a store. Name another output file.")
     if len(os.fsencode(file_name)) > LONGEST_NAME:
         raise UsageError(f"{name}: the file's name is too long. Choose a shorter one.")
@@ -177,14 +178,6 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
                     _give_name(nameless, partial, path)
         with _naming(name):
             os.replace(partial, path)
-
-
-def _belongs_to_store(file_name: str) -> bool:
-    if not file_name.startswith("oclfim-"):
-        return False
-    from oclfim.store.disk.folders import FILE_NAME  # which brings h5py, and that is slow to import
-
-    return bool(FILE_NAME.fullmatch(file_name))
 
 
 def _nameless(folder: str, replaced: str) -> int | None:

@@ -1,5 +1,6 @@
 """A hash of a search's question and of its data, by which a resumed run knows that it is the same job."""
 
+import importlib.metadata
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import numpy as np
 import xxhash
 
-import oclfim
 from oclfim.core.arrays import run_sums
 from oclfim.core.sizes import MIB
 from oclfim.core.subsets import item_keys, scrambled
@@ -23,8 +23,8 @@ def identity_of(miner: Miner, inputs: Sequence[str], how_to_read: Mapping[str, A
 
     Files, and `how_to_read` them, stand for their data. Without that, the transactions themselves are gone through.
     """
-    catalog = miner.store.catalog
-    question = oclfim.__version__, miner.query, miner.min_count, about, catalog.transactions, miner.labels.tolist()
+    catalog, version = miner.store.catalog, importlib.metadata.version("oclfim")
+    question = version, miner.query, miner.min_count, about, catalog.transactions, miner.labels.tolist()
     digest = xxhash.xxh3_128(ascii(question).encode())
     digest.update(catalog.counts[miner.items].tobytes())
     digest.update(ascii(_of_transactions(miner) if how_to_read is None else sorted(how_to_read.items())).encode())

@@ -169,3 +169,16 @@ def test_the_bins_of_saved_itemsets_are_applied_to_other_data(tmp_path, name):
     counted = oclfim.support(tmp_path / "new.csv", tmp_path / name, **options)
     assert list(counted) == list(oclfim.support(tmp_path / "new.csv", mined, **options))
     assert counted.count_of("age=[8,30)") == 3
+
+
+@pytest.mark.parametrize("name", ["saved.csv", "saved.json", "saved.parquet", "saved.xlsx"])
+@pytest.mark.parametrize("function", [oclfim.mine, oclfim.rules])
+def test_the_results_of_groups_load_as_groups(tmp_path, function, name):
+    (tmp_path / "in.csv").write_text("shop,size,kind\n" + "7,S,a\n7,S,b\n=x,L,a\n=x,L,a\n=x,S,a\n")
+    found = function(tmp_path / "in.csv", layout="categorical", group_by="shop", min_count=1)
+    found.save(tmp_path / name)
+    loaded = oclfim.load(tmp_path / name)
+    assert {group: (own.transactions, list(own)) for group, own in loaded.items()} == {
+        group: (own.transactions, list(own)) for group, own in found.items()
+    }
+    assert len(loaded) == 2

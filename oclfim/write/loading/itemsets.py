@@ -29,7 +29,10 @@ def load_itemsets(
     path: Any, transactions: int | None = None, group: str | None = None, budget: Budget | None = None
 ) -> ItemsetTables:
     """All the itemsets of a file, in order. `transactions` overrides what the file says."""
-    table = SavedTable(path, "itemsets", group, budget)
+    return itemsets_of(SavedTable(path, "itemsets", group, budget), transactions)
+
+
+def itemsets_of(table: SavedTable, transactions: int | None) -> ItemsetTables:
     total, lists, counts, items = Total(), [], [np.empty(0, np.int64)], 0
     with table.budget.lease() as lease:
         for piece in table.pieces():

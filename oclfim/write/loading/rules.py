@@ -24,11 +24,14 @@ def load_rules(
     path: Any, transactions: int | None = None, group: str | None = None, budget: Budget | None = None
 ) -> "RuleTable":
     """The rules of a file, in its order. Those whose file lacks a count that a measure needs are `partial`."""
+    return rules_of(SavedTable(path, "rules", group, budget), transactions)
+
+
+def rules_of(table: SavedTable, transactions: int | None) -> "RuleTable":
     from oclfim.association import RuleSummary, RuleTable  # loading itemsets does not pay for these
     from oclfim.association.block import RuleBlock
     from oclfim.association.measures import MEASURES, Evidence
 
-    table = SavedTable(path, "rules", group, budget)
     with table.budget.lease() as lease:
         pieces: list[Piece] = []
         for piece in table.pieces():

@@ -1,6 +1,8 @@
 """The rows of a saved file, a piece at a time, whatever its format."""
 
 import codecs
+import copy
+import functools
 import io
 import itertools
 import json
@@ -13,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.core.arrays import run_offsets
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import Labels, as_objects
 from oclfim.core.sizes import MIB
@@ -58,10 +61,11 @@ class SavedTable:
         self.budget = budget or Budget(work_memory(None))
         self.note, self.rows = Note(), 0
         self.names: Sequence[str] = ()  # of the file's columns
+        self._own: list[tuple[str | None, Piece]] | None = None  # the rows, if `by_group` has read them
         self._numbering = Numbering(self.budget)
         self._piece_bytes = min(LARGEST_PIECE, self.budget.total // PIECES_PER_BUDGET)
 
-    @property
+    @functools.cached_property
     def labels(self) -> Labels:
         with reading(self.path):
             labels = self._numbering.labels
@@ -69,26 +73,42 @@ class SavedTable:
 
     def pieces(self) -> Iterator[Piece]:
         """The rows of the chosen group, or of the only one."""
-        readers = {"fimi": self._words, "spmf": self._words, "csv": self._delimited, "tsv": self._delimited}
-        readers |= {"json": self._json, "jsonl": self._json, "parquet": self._parquet, "xlsx": self._workbook}
         groups: dict[str, None] = {}
-        with reading(self.path):
-            for piece in readers[self.format]():
-                if "group" in piece:
-                    names = piece.pop("group")
-                    groups |= dict.fromkeys(names)
-                    wanted = names == (next(iter(groups)) if self.group is None else str(self.group))
-                    piece = {name: column[wanted] for name, column in piece.items()}
+        for name, piece in self._runs() if self._own is None else self._own:
+            if name is not None:
+                groups[name] = None
                 if self.group is None and len(groups) > 1:
                     raise self._group_error("this holds the results of several groups", groups)
-                if len(piece["count"]):
-                    self.rows += len(piece["count"])
-                    yield piece
-        groups |= dict.fromkeys(self.note.groups if self.group is not None or not groups else ())  # some have no rows
+            if self.group is None or name == str(self.group):
+                self.rows += len(piece["count"])
+                yield piece
         if self.group is None:
-            self.group = next(iter(groups), None)
-        elif str(self.group) not in groups:
+            self.group = next(iter(groups or self.note.groups), None)
+        elif self._own is None and str(self.group) not in (groups := groups | dict.fromkeys(self.note.groups)):
             raise self._group_error(f"this holds no group {self.group!r}", groups)
+
+    def by_group(self) -> dict[str | None, "SavedTable"]:
+        """Read the whole file, and give a table for each group. A file without groups has one, under None."""
+        runs: dict[str | None, list[tuple[str | None, Piece]]] = {}
+        for name, piece in self._runs():
+            runs.setdefault(name, []).append((name, piece))
+        tables, _ = {}, self.labels  # made once, for all the copies
+        for name in dict.fromkeys([*self.note.groups, *runs]) or [None]:  # the note also knows those without rows
+            tables[name] = own = copy.copy(self)
+            own.group, own._own = name, runs.get(name, [])
+        return tables
+
+    def _runs(self) -> Iterator[tuple[str | None, Piece]]:
+        """Each run of rows that are of one group, with its name."""
+        readers = {"fimi": self._words, "spmf": self._words, "csv": self._delimited, "tsv": self._delimited}
+        readers |= {"json": self._json, "jsonl": self._json, "parquet": self._parquet, "xlsx": self._workbook}
+        with reading(self.path):
+            for piece in readers[self.format]():
+                if (names := piece.pop("group", None)) is None:
+                    yield None, piece
+                    continue
+                for first, end in itertools.pairwise(run_offsets(names).tolist()):
+                    yield names[first], {name: column[first:end] for name, column in piece.items()}
 
     def settings(self, labels: Labels) -> Mapping[str, Any]:
         """How the input was read. Text keeps no note of that, but the labels of bins, as in age=[20,30), show edges."""
