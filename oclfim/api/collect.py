@@ -53,6 +53,11 @@ class MinedItemsets:
             writer.keep(about, holds_subsets(miner.query), self._origin)
             return writer.itemsets(blocks, miner.labels, about.transactions, group, miner)
 
+    def stream_share(self, writer: Writer) -> int:
+        writer.keep(about := self.summary(0))
+        with contextlib.closing(self._miner.blocks(pooled=False)) as blocks:
+            return writer.itemsets(blocks, self._miner.labels, about.transactions)
+
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._miner.store, self._miner.min_count, found)
 

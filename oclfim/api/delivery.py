@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar, Union
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar, Union, runtime_checkable
 
 from oclfim.core.columns import Columns, Table, plain, row_count
 from oclfim.core.errors import UsageError
@@ -44,11 +44,26 @@ class Findings(Protocol[Kind]):
     def summary(self, found: int) -> Summary: ...
 
 
+@runtime_checkable
+class Shareable(Protocol):
+    """Findings of which every rank can write some."""
+
+    def stream_share(self, writer: Writer) -> int: ...
+
+
 @contextlib.contextmanager
 def open_on_first_rank(output: Destination, inputs: list[str], ranks: Ranks) -> Iterator[IO[bytes] | None]:
-    """The output, which may not replace any rank's part of the inputs. The other ranks get no file."""
-    if ranks.leads:
-        with output.open(every_part(inputs, ranks)) as file:
+    """The output, which may not replace any rank's part of the inputs.
+
+    The other ranks get no file, unless its name asks for a part from each.
+    """
+    if output.is_in_parts and (not ranks.comm or (isinstance(output, Output) and (output.sort or output.count))):
+        raise UsageError(
+            "with {rank} in --output, each rank streams its own part. Pass --mpi, and none of --sort, --by, --best and "
+            "--count; or name one file."
+        )
+    if ranks.leads or output.is_in_parts:
+        with (output.part_of(ranks.own) if output.is_in_parts else output).open(every_part(inputs, ranks)) as file:
             yield file
         return
     try:
@@ -60,6 +75,11 @@ def open_on_first_rank(output: Destination, inputs: list[str], ranks: Ranks) -> 
 
 def deliver(findings: Findings[Kind], output: Output, file: IO[bytes] | None) -> Kind | Counts | Summary:
     job = findings.job
+    if output.is_in_parts and file is not None and isinstance(findings, Shareable):
+        own = output.part_of(job.ranks.own)
+        with own.writer(file, job, own.format_for(findings.summary(0).layout)) as writer:
+            rows = findings.stream_share(writer)
+        return findings.summary(sum(job.ranks.all(rows)))
     if job.ranks.of(0, file is None) and not output.count:
         return findings.collect()
     if file is None:

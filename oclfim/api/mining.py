@@ -1,7 +1,5 @@
 """`oclfim.mine`."""
 
-import contextlib
-import itertools
 from typing import Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
@@ -15,7 +13,6 @@ from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.read.parts import every_part
 from oclfim.results import ItemsetTables, Summary
 from oclfim.runtime.job import Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
@@ -46,8 +43,6 @@ def mine(source: Any = None, **options: Any) -> Any:
         from oclfim.api.groups import answers  # a job without groups does not pay for this import
 
         return answers.mine(named, output)
-    if output.is_in_parts:
-        return _in_parts(named, output)
     if output.checkpoint is not None:
         return _with_checkpoints(named, output)
     with (
@@ -55,41 +50,21 @@ def mine(source: Any = None, **options: Any) -> Any:
         open_on_first_rank(output, named.paths, ranks) as file,
         named.miner(ranks) as miner,
     ):
-        is_kept = not output.count and (ranks.of(0, file is None) or output.named_format in ("parquet", "xlsx"))
+        is_kept = (
+            not output.count
+            and not output.is_in_parts
+            and (ranks.of(0, file is None) or output.named_format in ("parquet", "xlsx"))
+        )
         lacks_subsets = is_kept and not holds_subsets(miner.query)
         origin = note_origin(named, miner.store.catalog, miner.min_count) if lacks_subsets else None
         result = deliver(MinedItemsets(miner, origin), output, file)
         return Itemsets.of(result) if isinstance(result, ItemsetTables) else result
 
 
-def _in_parts(source: Source, output: ResumableOutput) -> Summary:
-    """Each rank writes some of the itemsets to a file of its own."""
-    cluster = pick(Cluster, source.options)
-    if not cluster.mpi or output.sort or output.count or output.checkpoint is not None:
-        raise UsageError(
-            "with {rank} in --output, each rank streams its own part. Pass --mpi, without --sort, --count or "
-            "--checkpoint; or name one file."
-        )
-    with open_ranks(cluster) as ranks:
-        own = output.part_of(ranks.own)
-        with own.open(every_part(source.paths, ranks)) as file, source.miner(ranks) as miner:
-            assert file is not None
-            about = summarise(miner.job, miner.store, miner.min_count, 0)
-            with (
-                own.writer(file, miner.job, own.format_for(about.layout)) as writer,
-                contextlib.closing(miner.blocks()) as blocks,
-            ):
-                writer.keep(about)
-                rows = writer.itemsets(
-                    itertools.islice(blocks, ranks.own, None, ranks.size), miner.labels, about.transactions
-                )
-            return summarise(miner.job, miner.store, miner.min_count, sum(ranks.all(rows)))
-
-
 def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
     from oclfim.write.checkpoint import check_resumable, write_resumably  # slow to import, and seldom needed
 
-    if pick(Cluster, source.options).mpi:
+    if pick(Cluster, source.options).mpi or output.is_in_parts:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
     check_resumable(output, source.paths)
     with source.miner() as miner:

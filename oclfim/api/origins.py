@@ -20,7 +20,12 @@ AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or a
 def note_origin(source: Source, catalog: Catalog, min_count: int) -> Origin | None:
     """None for a source that cannot be read twice, such as a pipe or a generator."""
     files, keywords = input_paths(source.given), source.read_keywords
-    if isinstance(source.given, Iterator) or "-" in files or not all(map(os.path.isfile, files)):
+    if (
+        isinstance(source.given, Iterator)
+        or hasattr(source.given, "read")
+        or "-" in files
+        or not all(map(os.path.isfile, files))
+    ):
         return None
     for name in FILE_OPTIONS:
         if isinstance(keywords.get(name), str | os.PathLike):

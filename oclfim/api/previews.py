@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, Decimal, localcontext
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from oclfim.api.groups.options import GroupChoice
 from oclfim.api.named_items import KnownItems
 from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source, summarise
@@ -15,12 +16,10 @@ from oclfim.core.options import keywords, option, pick, settle
 from oclfim.core.thresholds import Threshold, least_count, ratio
 from oclfim.read import ReadOptions
 from oclfim.results import Summary
-from oclfim.results.summary import plural
+from oclfim.results.summary import plural, rough
 from oclfim.runtime.job import Job, Resources
 from oclfim.search import Miner, Query
 from oclfim.store import Catalog, Store
-
-LONGEST_IN_FULL = 10**24  # greater numbers are shown with an exponent
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Patience:
 
 
 @keywords
-class PreviewKeywords(Patience, Threshold, Query, ReadOptions, Resources, Inputs): ...
+class PreviewKeywords(Patience, Threshold, Query, GroupChoice, ReadOptions, Resources, Inputs): ...
 
 
 class Step(NamedTuple):
@@ -121,8 +120,6 @@ def _steps(job: Job, store: Store, query: Query, thresholds: dict[int, float], s
 
 
 def _cells(step: Step) -> tuple[str, ...]:
-    bound, itemsets = "" if step.exact else ">= ", Decimal(step.itemsets)
-    with localcontext(rounding=ROUND_DOWN):  # so that a bound stays one
-        number = f"{itemsets:,}" if itemsets < LONGEST_IN_FULL else f"{itemsets:.2e}"
-        share = f"{Decimal(f'{step.min_support * 100:.3g}'):f}%"
+    bound, number = "" if step.exact else ">= ", rough(step.itemsets)
+    share = f"{Decimal(f'{step.min_support * 100:.3g}'):f}%"
     return share, f"{step.min_count:,}", f"{step.items:,}", bound + number, f"{bound}{step.longest}"

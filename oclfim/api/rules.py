@@ -1,12 +1,13 @@
 """`oclfim.rules`."""
 
+import collections
 import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from oclfim.api.delivery import deliver
+from oclfim.api.delivery import deliver, open_on_first_rank
 from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.mined import splitter_of
 from oclfim.api.named_items import KnownItems
@@ -15,6 +16,8 @@ from oclfim.api.rule_sets import Rules
 from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.association import RuleOptions, RuleSummary, sourcing
 from oclfim.association.choose import Chooser
+from oclfim.association.splitter import NOTHING, WHOLE, Share
+from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, option, pick
 from oclfim.core.sizes import format_size
 from oclfim.core.thresholds import Threshold
@@ -22,6 +25,7 @@ from oclfim.read import ReadOptions
 from oclfim.results import Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Resources
+from oclfim.runtime.ranks import Cluster, Ranks, open_ranks
 from oclfim.search import Miner, Query
 from oclfim.write.output import Output
 from oclfim.write.room import free_bytes
@@ -40,7 +44,9 @@ class Mined:
 
 
 @keywords
-class RulesKeywords(Threshold, RuleOptions, Query, Mined, Output, Grouping, ReadOptions, Resources, Inputs): ...
+class RulesKeywords(
+    Threshold, RuleOptions, Query, Mined, Output, Grouping, ReadOptions, Resources, Cluster, Inputs
+): ...
 
 
 @delivers(RulesKeywords, Rules, RuleSummary)
@@ -65,7 +71,11 @@ def rules(source: Any = None, **options: Any) -> Any:
         from oclfim.api.groups import answers  # a job without groups does not pay for this import
 
         return answers.rules(named, wanted, output)
-    with output.open(named.paths) as file, open_rules(named, wanted) as found:
+    with (
+        open_ranks(pick(Cluster, options)) as ranks,
+        open_on_first_rank(output, named.paths, ranks) as file,
+        _open_rules(named, wanted, ranks) as found,
+    ):
         return deliver(found, output, file)
 
 
@@ -83,15 +93,22 @@ class FoundRules:
         return Rules(self.chooser.collect(), plan.labels, plan.options.measures, self.summary(0))
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
-        assert writer is not None, "rules are made on one rank"
-        chooser, plan = self.chooser, self.chooser.plan
-        if (room := free_bytes(writer.file)) is not None:
-            most = room // LEAST_LINE * (10 if (writer.path or "").lower().endswith(PACKED) else 1)
-            chooser.refuse_more_than(most, f", too many for the {format_size(room)} that the disk has left")
+        room, path = self.job.ranks.of(0, (free_bytes(writer.file), writer.path) if writer else (None, None))
+        if room is not None:
+            most = room // LEAST_LINE * (10 if (path or "").lower().endswith(PACKED) else 1)
+            self.chooser.refuse_more_than(most, f", too many for the {format_size(room)} that the disk has left")
+        if writer is None:
+            collections.deque(self.chooser.splits(share=NOTHING), maxlen=0)
+            return 0
+        return self._write(writer, group, WHOLE)
+
+    def stream_share(self, writer: Writer) -> int:
+        return self._write(writer, None, Share(self.job.ranks.own, self.job.ranks.size))
+
+    def _write(self, writer: Writer, group: str | None, share: Share) -> int:
+        splits, plan = self.chooser.splits(share=share), self.chooser.plan
         writer.keep(self.summary(0))
-        return writer.rules(
-            chooser.splits(), plan.labels, plan.options.measures, plan.transactions, chooser.tests, group
-        )
+        return writer.rules(splits, plan.labels, plan.options.measures, plan.transactions, self.chooser.tests, group)
 
     def summary(self, found: int) -> RuleSummary:
         chooser, monitor = self.chooser, self.job.monitor
@@ -101,11 +118,13 @@ class FoundRules:
 
 
 @contextlib.contextmanager
-def open_rules(source: Source, wanted: RuleOptions) -> Iterator[FoundRules]:
+def _open_rules(source: Source, wanted: RuleOptions, ranks: Ranks) -> Iterator[FoundRules]:
     """The rules of the source's transactions, or of the itemsets that its keywords name."""
     if source.options.get("itemsets") is None:
-        with source.miner() as miner:
+        with source.miner(ranks) as miner:
             yield rules_of(miner, wanted)
+    elif ranks.comm:
+        raise UsageError("--mpi shares the mining, and these itemsets are already mined. Leave it out.")
     else:
         with splitter_of(source, wanted) as (splitter, summary):
             yield FoundRules(Chooser(splitter), lambda: summary)

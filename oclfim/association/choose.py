@@ -12,7 +12,7 @@ from oclfim.association.estimate import RuleSample, draw_rules
 from oclfim.association.measures import PEAKING, Evidence, are_near, rounded, sign_of
 from oclfim.association.plan import Floors
 from oclfim.association.splits import Splits
-from oclfim.association.splitter import Splitter
+from oclfim.association.splitter import WHOLE, Share, Splitter
 from oclfim.core.arrays import Vector
 from oclfim.core.columns import in_pieces
 from oclfim.core.errors import LimitError
@@ -43,14 +43,14 @@ class Chooser:
         self._has_sieves = options.drop_redundant or options.min_improvement is not None or options.max_fdr is not None
         self._at_once = 1 + self.job.block_bytes // BYTES_IN_FLIGHT
 
-    def splits(self, floors: Floors | None = None) -> Iterator[Splits]:
+    def splits(self, floors: Floors | None = None, share: Share = WHOLE) -> Iterator[Splits]:
         """In any order, and without regard to `best`."""
-        floors, cutoff = floors or self.plan.floors(), self._discovery_cutoff()
-        for splits in self._made(floors, "making rules"):
-            if self._bounds or self._has_sieves:
-                yield from filter(len, (self._chosen(own, cutoff) for own in in_pieces([splits], self._at_once)))
-            else:
-                yield splits
+        before, after = (share, WHOLE) if self._splitter.works_alone else (WHOLE, share)
+        cutoff = self._discovery_cutoff()
+        made = self._made(floors or self.plan.floors(), "making rules", before)
+        if self._bounds or self._has_sieves:
+            made = filter(len, (self._chosen(piece, cutoff) for piece in in_pieces(made, self._at_once)))
+        yield from after.of(made)
 
     def blocks(self) -> Iterator[RuleBlock]:
         return map(self._block, in_pieces(self.splits(), self._at_once))
@@ -71,7 +71,7 @@ class Chooser:
     def collect(self) -> RuleBlock:
         """All the rules, or the best: by the measure `by`, if there is one, and then shortest first and by label."""
         best, by, floors = self.plan.options.best, self.plan.options.by, self.plan.floors()
-        room = self.job.budget.spare // 2  # joining and sorting take three times as much again
+        room = min(self.job.ranks.all(self.job.budget.spare // 2))  # joining and sorting take three times as much
         too_many = f"{', with ties' if best else ''}, too many to collect or sort in {format_size(room)}"
         others = ", or --drop-redundant; or only --count them; or stream them with --output, without --sort or --by"
         self.refuse_more_than(room // LEAST_BYTES, too_many, others)
@@ -131,10 +131,10 @@ class Chooser:
             raise self._refusal(f"about {_two_digits(number)}", f" to go through, and the limit is {most:,}")
         self.job.monitor.begin(task, self.itemsets, " itemsets")
 
-    def _made(self, floors: Floors, task: str) -> Iterator[Splits]:
+    def _made(self, floors: Floors, task: str, share: Share = WHOLE) -> Iterator[Splits]:
         self._begin(task, floors, self._splitter.most_listed)
         made = 0
-        for splits in self._splitter.splits(floors):
+        for splits in self._splitter.splits(floors, share):
             made += len(splits)
             self.job.monitor.remark(f"{made:,} rules of {rough(self.tests)} possible")
             yield splits

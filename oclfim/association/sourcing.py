@@ -151,7 +151,8 @@ def _gather(itemsets: SpooledItemsets, miner: Miner, items: Vector, most: int) -
 
 
 def _too_many(miner: Miner, why: str) -> LimitError:
-    number = sum(miner.count(seconds=1).values())
+    alone = miner.job.ranks.size == 1  # ranks must stop together, and their clocks differ
+    number = sum((miner.count(seconds=1) if alone else miner.count(enough=MOST_RECOUNTED)).values())
     return LimitError(
         f"the rules would come from {'at least ' * miner.stopped_early}{rough(number)} itemsets, {why}. "
         f"{explosion(miner.store.catalog.longest)}Raise the threshold, --memory or --device-memory; or pass "

@@ -3,8 +3,8 @@
 See cl/association/rules.cl. recount.py does the same on the host, for itemsets whose subsets are too many to table.
 """
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,24 @@ from oclfim.device import Array
 COUNTED_AT_ONCE = 1 << 24  # splits that one launch tries when it lists none
 LIFT_MARGIN = 1.001  # far above the error of the kernel's floats
 
+Piece = TypeVar("Piece")
+
 # The columns of a Cursor of rules.cl.
 ITEMSET, MASK, END, LISTED = range(4)
+
+
+class Share(NamedTuple):
+    """Of work that every rank cuts into the same pieces: the piece `first`, and each `step` after it."""
+
+    first: int
+    step: int
+
+    def of(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        """All the pieces are gone through, as making them may take every rank's help."""
+        return (piece for number, piece in enumerate(pieces) if number % self.step == self.first)
+
+
+WHOLE, NOTHING = Share(0, 1), Share(1, 1)
 
 
 class Splitter(Protocol):
@@ -30,11 +46,12 @@ class Splitter(Protocol):
     plan: Plan
     most_listed: int  # rules, which take it about a quarter of an hour on two cores
     most_counted: int
+    works_alone: bool  # and else every rank must make the same calls, as each holds some of the transactions
 
     def look_up(self, table: Vector) -> Vector:
         """The counts of subsets of the itemsets, given as rows."""
 
-    def splits(self, floors: Floors) -> Iterator[Splits]: ...
+    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]: ...
 
     def count(self, floors: Floors) -> dict[int, int]:
         """By the length of their itemset. Only the floor on confidence applies, and without one this is quick."""
@@ -42,6 +59,7 @@ class Splitter(Protocol):
 
 class TableSplitter:
     most_listed, most_counted = 10**10, 3 * 10**11
+    works_alone = True
 
     def __init__(self, itemsets: SpooledItemsets, plan: Plan, table: SubsetTable) -> None:
         self.itemsets, self.plan, self._table = itemsets, plan, table
@@ -50,12 +68,12 @@ class TableSplitter:
     def look_up(self, table: Vector) -> Vector:
         return self._table.look_up(table)
 
-    def splits(self, floors: Floors) -> Iterator[Splits]:
+    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:
         queue, kind = self._queue, self._table.count_type
         room = self._table.items_at_once // 2
         columns = [queue.empty(room, dtype) for dtype in (np.uint32, np.uint32, kind, kind)]
         staged = queue.empty(room * (8 + 2 * kind.itemsize), np.uint8)
-        for members in self._table.members(self.itemsets):
+        for members in share.of(self._table.members(self.itemsets)):
             offsets, items = self._table.listed(members)
             lists = ItemLists(queue.fetch(offsets, members.itemsets + 1), queue.fetch(items, members.items))
             counts = queue.get(members.counts, members.itemsets)

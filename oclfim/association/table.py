@@ -39,8 +39,8 @@ def room(job: Job) -> int:
 
 
 def capacity(job: Job, transactions: int) -> int:
-    """The most itemsets that a table can now hold."""
-    return GREATEST_LOAD * (room(job) // _bucket_bytes(transactions) - 1)
+    """The most itemsets that a table can now hold, on every rank."""
+    return GREATEST_LOAD * (min(job.ranks.all(room(job))) // _bucket_bytes(transactions) - 1)
 
 
 @dataclass(frozen=True)

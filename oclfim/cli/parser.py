@@ -4,14 +4,15 @@ import argparse
 import dataclasses
 import difflib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, Any, NoReturn
 
 import configargparse
 
 from oclfim.cli import COMMANDS, say
 from oclfim.core.errors import UsageError
-from oclfim.core.options import flag, groups
+from oclfim.core.options import flag, groups, pick
+from oclfim.runtime.ranks import Cluster, open_ranks
 
 STORE_HELP = "a folder of the store; give one for each disk"
 PREFIX = "OCLFIM_"
@@ -138,3 +139,16 @@ def tell(outcome: Any, line: object, profile: bool) -> None:
         f"oclfim: {line}",
     ):
         say(text)
+
+
+def run_job(
+    parser: Parser, function: Callable[..., Any], arguments: Sequence[str], line: Callable[[Any], object] = str
+) -> None:
+    """Call a function that reads inputs and writes results, by default to standard output. `line` sums it up."""
+    parser.add_inputs()
+    options = {"output": "-"} | parser.options(arguments)
+    result = function(**options)
+    summary = getattr(result, "summary", result)
+    with open_ranks(pick(Cluster, options)) as ranks:
+        if ranks.leads:
+            tell(summary, line(summary), "profile" in options)

@@ -2,13 +2,17 @@
 
 import gc
 import io
+import itertools
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import oclfim
 from oclfim.association.measures import Evidence
-from oclfim.core.ragged import row_order
+from oclfim.core.ragged import ItemLists, row_order
+from oclfim.core.subsets import SetIndex
+from tests.oracle import make_baskets
 
 
 @pytest.mark.parametrize(("columns", "bits"), [(1, 1), (3, 4), (9, 14), (40, 2), (3, 32), (2, 62)])
@@ -48,3 +52,36 @@ def test_a_measure_is_written_as_python_spells_it(monkeypatch):
     oclfim.rules([range(10)], min_count=1, min_confidence=1, measures="lift", output=file, format="csv")
     written = [line.split(",")[-3] for line in file.getvalue().decode().splitlines()[1:]]
     assert written[: len(values)] == list(map(repr, values.tolist()))
+
+
+def test_itemsets_are_sliced_and_sorted_like_a_list(tmp_path):
+    itemsets = oclfim.mine(iter(make_baskets(2, 40, 7, 5)), min_count=2)
+    listed, by_count = list(itemsets), itemsets.sorted("count")
+    ranked = sorted(listed, key=lambda pair: -pair[1])
+    assert list(by_count) == ranked
+    assert list(by_count[20:3:-2]) == ranked[20:3:-2]
+    assert list(by_count[by_count.lengths == 2]) == [pair for pair in ranked if len(pair[0]) == 2]
+    assert list(itemsets[[5, 1, -1]]) == [listed[5], listed[1], listed[-1]]
+    assert list(by_count.sorted()) == listed
+    assert list(itemsets[:0]) == list(itemsets[[]]) == []
+    some = by_count[5:25]
+    assert list(zip(some.to_pandas()["items"], some.counts, strict=True)) == ranked[5:25]
+    some.save(tmp_path / "some.parquet")
+    assert pq.read_table(tmp_path / "some.parquet")["count"].to_pylist() == some.counts.tolist()
+    kept = {frozenset(items) for items, _ in some}
+    assert list(some.rules()) == [rule for rule in itemsets.rules() if frozenset(rule[0] + rule[1]) in kept]
+
+
+def test_a_frame_may_be_backed_by_arrow():
+    itemsets = oclfim.mine([["tea", "jam"], ["tea"]], min_count=1)
+    frame = itemsets.to_pandas(dtype_backend="pyarrow")
+    assert frame["items"].list.len().tolist() == [1, 1, 2]
+    assert frame.to_dict("records") == itemsets.to_arrow().to_pylist()
+
+
+def test_an_index_finds_its_members_and_nothing_else():
+    members = np.array(list(itertools.combinations(range(12), 3)))[::2]
+    index, longer = SetIndex(members, 12), np.array(list(itertools.combinations(range(12), 4)))
+    assert index.find(index.hashes(ItemLists.of_table(members[:, ::-1]))).tolist() == list(range(len(members)))
+    found = {(row, member) for pairs in index.subsets_of(longer) for row, member in zip(*pairs, strict=True)}
+    assert found == {(i, j) for i, row in enumerate(longer) for j, own in enumerate(members) if {*own} < {*row}}

@@ -58,3 +58,10 @@ def test_a_preview_out_of_time_marks_its_lower_bounds(tmp_path):
     assert (preview.steps[-1].min_count, preview.steps[-1].exact) == (3, False)
     assert all(step.itemsets <= len(answer(baskets, step.min_count)) for step in preview.steps)
     assert ">= marks a lower bound" in str(preview)
+
+
+def test_rules_stand_for_their_itemsets(tmp_path):
+    rules = oclfim.rules(MAY, min_count=2)
+    rules.save(tmp_path / "rules.parquet")
+    expected = [(items, count) for items, count in IN_JUNE.items() if len(items) > 1]
+    assert list(oclfim.support(JUNE, rules)) == list(oclfim.support(JUNE, tmp_path / "rules.parquet")) == expected

@@ -282,3 +282,73 @@ def test_a_small_job_imports_no_heavy_library(tmp_path, name):
     words = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout.split()
     assert "oclfim.search" in words
     assert not {"pyarrow", "pandas", "h5py", "oclfim.association" * (name == "mine")} & set(words)
+
+
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        ({"exclude": "Tea"}, "--exclude 'Tea': no item is spelled so. Did you mean 'tea'?"),
+        ({"require": "rum"}, "--require 'rum': no transaction holds such an item"),
+        ({"require": "gin"}, "--require 'gin': this is too rare to be in any itemset: its count is at most 1,"),
+        ({"consequent": "gin"}, "--consequent 'gin': this is too rare"),
+        ({"consequent": "g*"}, "--consequent 'g*': this is too rare"),
+        ({"antecedent_lacks": "x*"}, "--antecedent-lacks 'x*': no transaction holds such an item"),
+        ({"exclude": "gin"}, None),
+    ],
+)
+def test_a_named_item_that_can_match_nothing_gets_a_true_note(command, tmp_path, recwarn, options, note):
+    (tmp_path / "in.dat").write_text(fimi_text([*NESTED, ["gin"]]))
+    oclfim.rules("in.dat", min_count=2, **options)
+    warned = [str(warning.message) for warning in recwarn if warning.category is oclfim.NoteWarning]
+    assert [text[: len(note)] for text in warned] == ([note] if note else [])
+    recwarn.clear()
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    assert command("rules", "in.dat", "--min-count", 2, *words).err.splitlines()[:-1] == [
+        f"oclfim: {w}" for w in warned
+    ]
+    assert not recwarn
+
+
+def test_a_star_is_any_text_unless_an_item_has_that_very_label():
+    data = [["os=ios", "status=500", "5*", "a[1]"], ["os=ios", "status=503", "55", "a1"], ["os=ios", "status=200"]]
+
+    def consequents(**options):
+        return {rule.consequent[0] for rule in oclfim.rules(data, min_count=1, max_consequent=1, **options)}
+
+    assert consequents(consequent="status=5*") == {"status=500", "status=503"}
+    assert consequents(consequent="5*") == {"5*"}
+    assert consequents(consequent="a[*") == {"a[1]"}
+    assert consequents(exclude="*=*", consequent_lacks="a*") == {"5*", "55"}
+    assert oclfim.mine(data, min_count=1).rules(antecedent="os=*", consequent="st*0").summary.tests == 2
+
+
+@pytest.mark.parametrize("target", ["all", "closed"])
+def test_a_source_beside_itemsets_must_be_the_one_that_was_mined(target):
+    itemsets = oclfim.mine(NESTED, min_count=2, target=target)
+    assert list(itemsets.rules(source=NESTED)) == list(itemsets.rules())
+    with pytest.raises(oclfim.InputError, match="evaluate"):
+        itemsets.rules(source=baskets("tea jam oat x2 / jam fig / tea fig / tea / tea fig"))
+    with pytest.raises(oclfim.InputError, match="no such file"):
+        itemsets.rules(source="nope.csv")
+
+
+@pytest.mark.parametrize("options", [{"best": 10}, {"drop_redundant": True}, {"output": os.devnull}, {}])
+def test_rules_that_cannot_be_gone_through_are_refused_with_their_number_and_cause(command, options):
+    data = [*NESTED, range(22), range(22)]
+    with pytest.raises(oclfim.LimitError, match=r"about 31,000,000,000 rules.*number 7 has 22.*--max-consequent"):
+        oclfim.rules(data, min_count=2, **options)
+
+
+def test_a_long_closed_itemset_gives_its_few_rules_or_only_their_number():
+    twins = [list(range(300))] * 2
+    assert len(oclfim.rules(twins, min_count=2, target="closed", max_antecedent=1)) == 300
+    assert oclfim.rules(twins, min_count=2, target="closed", count=True).total == 2**300 - 2
+    with pytest.raises(oclfim.LimitError, match=r"about 2\.00e\+90 rules"):
+        oclfim.rules(twins, min_count=2, target="closed", min_confidence=0.5, count=True)
+
+
+def test_a_filter_on_a_side_keeps_the_search_out_of_the_other_transactions():
+    data = [list(range(60))] * 2 + baskets("ios v4 error x3 / ios v3 x2 / web v4 timeout x2")
+    rules = oclfim.rules(data, min_count=2, consequent=["error", "timeout"], min_confidence=1, drop_redundant=True)
+    assert [rule[:2] for rule in rules] == [(("web",), ("timeout",)), (("ios", "v4"), ("error",))]
+    assert rules.summary.tests == 6
