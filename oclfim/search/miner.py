@@ -18,6 +18,7 @@ from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream
 from oclfim.search.goal import Goal
+from oclfim.search.kin import Kin
 from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query
@@ -71,7 +72,10 @@ class Miner:
             raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
         self._required = frequent[sorted(set(required[required >= 0].tolist()))]
         others = np.delete(frequent, np.concatenate((required[required >= 0], excluded[excluded >= 0])))
-        is_possible = (required >= 0).all()
+        if catalog.kin and len(self._required):
+            related = frequent[catalog.kin(frequent)]
+            others = np.setdiff1d(others, related[np.isin(related, self._required).any(axis=1)])
+        is_possible = (required >= 0).all() and not (catalog.kin and len(catalog.kin(self._required)))
 
         # Itemsets that hold the required items are the itemsets of the transactions that hold them.
         self._base = catalog.transactions  # the count of the required items alone
@@ -158,7 +162,7 @@ class Miner:
         if longest != 0:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
             numbers, shortest = self._order[2] if listing else None, max(1, query.min_length - extra)
-            goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled)
+            goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled, self._kin)
             with contextlib.closing(Search(self._feed, self._base, goal, query.method, position).run()) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
@@ -167,6 +171,11 @@ class Miner:
         if isinstance(self._threshold, np.ndarray):
             return self._threshold[self._row_items]
         return np.broadcast_to(np.int64(self.min_count), len(self._feed))
+
+    @functools.cached_property
+    def _kin(self) -> Kin | None:
+        pairs_among, rows = self.store.catalog.kin, len(self._feed)
+        return Kin.of_pairs(pairs_among(self._row_items[:rows]), rows) if pairs_among else None
 
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""

@@ -1,6 +1,8 @@
 """Searches with a min count for each item, with items that are kept from their ancestors, and with a deadline."""
 
 import contextlib
+import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
 from oclfim.read import ReadOptions, read
 from oclfim.runtime.job import Resources, open_job
-from oclfim.search import Miner, Query
+from oclfim.search import Miner, Query, miner_for
 from oclfim.store import build_in_memory
 from oclfim.stream import feed
 from tests.oracle import answer, as_dict, by_length, cases, frequent, make_baskets
@@ -50,6 +52,36 @@ def test_items_that_never_meet_may_have_different_min_counts(method, groups, wei
     with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
         labels = store.catalog.labels(np.arange(len(store.catalog.counts))).astype(int)
         check_miner(Miner(job, store, Query(method=method, **query), np.array(min_counts)[labels // 100]), expected)
+
+
+def ancestors(item):
+    """Items below 1000 have a parent and a grandparent."""
+    return [1000 + item // 2, 2000 + item // 6] if item < 1000 else [2000 + (item - 1000) // 3] * (item < 2000)
+
+
+def with_kin(store):
+    def kin(items):
+        places = {label: place for place, label in enumerate(store.catalog.labels(items).tolist())}
+        pairs = [(places[own], places[above]) for own in places for above in ancestors(own) if above in places]
+        return np.array(pairs, np.int64).reshape(-1, 2)
+
+    return dataclasses.replace(store, catalog=dataclasses.replace(store.catalog, kin=kin))
+
+
+@given(cases(), weights, queries, tunings, shapes, st.sampled_from([[], [], [1000], [2000], [0, 1000]]))
+def test_no_itemset_holds_an_item_and_its_ancestor(monkeypatch, method, case, weights, query, tuning, shape, required):
+    baskets, min_count, drawn = weighed(weights, *case)
+    baskets = [sorted({*basket[:3], *itertools.chain(*map(ancestors, basket[:3]))}) for basket in baskets]
+    query = query | ({"require": required} if required else {})
+
+    def unrelated(*arguments):
+        found = frequent(*arguments)
+        return {items: count for items, count in found.items() if not any(items & {*ancestors(i)} for i in items)}
+
+    monkeypatch.setattr("tests.oracle.frequent", unrelated)
+    with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
+        miner = miner_for(job, with_kin(store), Query(method=method, **query), min_count)
+        check_miner(miner, answer(baskets, min_count, drawn, **query))
 
 
 @pytest.mark.parametrize("pairs", ["product", "tally", "walk"])
