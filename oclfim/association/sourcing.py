@@ -53,7 +53,7 @@ def from_search(miner: Miner, options: RuleOptions) -> Splitter:
         and not query.require
         and (pruned is None or part * SMALL_PART > transactions)
     ):
-        search = _asking(miner, dataclasses.replace(query, min_length=1))  # now every subset is found too
+        search = miner.asking(dataclasses.replace(query, min_length=1))  # now every subset is found too
         itemsets, most = SpooledItemsets(job), table.capacity(job, transactions)
         if _gather(itemsets, search, miner.items, most if pruned is None else min(most, QUICKLY_TABLED)):
             return from_complete(itemsets, plan)
@@ -62,7 +62,7 @@ def from_search(miner: Miner, options: RuleOptions) -> Splitter:
             raise _too_many(search, f"more than the {most:,} whose counts fit in {format_size(table.room(job))}")
     itemsets = SpooledItemsets(job)
     for own in [query] if pruned is None else pruned:
-        if not _gather(itemsets, search := _asking(miner, own), miner.items, MOST_RECOUNTED):
+        if not _gather(itemsets, search := miner.asking(own), miner.items, MOST_RECOUNTED):
             raise _too_many(search, "too many to count their subsets one by one")
     return from_incomplete(itemsets, plan, StoreCounter(job, miner.store, miner.items))
 
@@ -119,10 +119,6 @@ def _pruned(query: Query, plan: Plan, counts: Vector) -> tuple[list[Query] | Non
         ]
         return queries, totals[side]
     return ([dataclasses.replace(query, require=require)] if len(needed) else None), part
-
-
-def _asking(miner: Miner, query: Query) -> Miner:
-    return miner if query == miner.query else Miner(miner.job, miner.store, query, miner.min_count)
 
 
 def _blocks(miner: Miner, items: Vector) -> Stream[Block]:

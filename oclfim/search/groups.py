@@ -1,5 +1,6 @@
 """Answer one query for each group. The groups of a bundle share one search; see store/groups/bundles.py."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -11,8 +12,10 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
 from oclfim.core.families import Block, Tally
 from oclfim.core.labels import Labels, find_labels, label_order
+from oclfim.core.ragged import row_order
 from oclfim.core.sizes import MIB
 from oclfim.core.thresholds import Threshold
+from oclfim.results.itemsets import Tables
 from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream
@@ -24,6 +27,8 @@ from oclfim.store.groups.bundles import Bundle, in_bundles
 from oclfim.store.groups.store import GroupedStore, GroupNumbers
 
 MOST_HELD = 128 * MIB  # of a bundle's families. Groups with more than that repay a search each
+ASKED_BEFORE_SHARING = 3  # groups of a bundle, as a query may name items that only one group has
+MOST_SHARED = 2  # further queries for each bundle
 NO_FAMILIES = Block(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.int64))
 
 
@@ -39,7 +44,7 @@ class GroupMiner(Miner):
 
     @functools.cached_property
     def labels(self) -> Labels:
-        return self.answer.labels[self.answer.row_labels[self._rows]]
+        return self.answer.known.labels[self.answer.row_labels[self._rows]]
 
     @property
     def items(self) -> Vector:
@@ -50,15 +55,48 @@ class GroupMiner(Miner):
         yield from self._pieces(dataclasses.replace(own, items=own.items - np.uint32(2 * self._rows.start)))
 
     def blocks_in_bundle(self) -> Stream[Block]:
-        """The same blocks, numbered in `answer.labels`, so that a writer spells those once for many groups."""
+        """The same blocks, numbered in `answer.known.labels`, so that a writer spells those once for many groups."""
         yield from self._pieces(self.answer.labelled_families.between(*self._families))
 
     def count(self, enough: float = math.inf, seconds: float = math.inf) -> dict[int, int]:
         return count_by_length(Tally.of_block(self.answer.families.between(*self._families)), 1, None)
 
+    def asking(self, query: Query) -> Miner:
+        shared = None if query == self.query else self.answer.asking(query)
+        return super().asking(query) if shared is None else GroupMiner(shared, self.place)
+
+    def tables(self) -> Tables | None:
+        """The itemsets in order, by length, as views of the bundle's. None if those are too many to list at once."""
+        if self.answer.tables is None:
+            return None
+        found = {}
+        for length, (table, counts, offsets) in self.answer.tables.items():
+            if (own := slice(*offsets[self.place : self.place + 2])).stop > own.start:
+                found[length] = table[own], counts[own]
+        return found
+
     def _pieces(self, block: Block) -> Iterator[Block]:
         at_once = 1 + self.job.block_bytes // 4
         return block.pieces(at_once) if len(block.items) > at_once else iter([block] if len(block) else [])
+
+
+class KnownLabels:
+    """The labels that may be frequent in some group of a store, in the order of results."""
+
+    def __init__(self, store: GroupedStore, min_count: int) -> None:
+        items = np.flatnonzero(store.catalog.counts >= min_count)
+        labels = store.catalog.labels(items)
+        order = label_order(labels)
+        self.labels = labels[order]
+        self.places = np.zeros(len(store.catalog.counts), np.int64)  # of each of the store's items
+        self.places[items[order]] = np.arange(len(order))
+        self._named: dict[tuple[object, ...], Vector] = {}
+
+    def named(self, wanted: tuple[object, ...]) -> Vector:
+        """Which labels are among the wanted ones."""
+        if wanted not in self._named:
+            self._named[wanted] = np.isin(np.arange(len(self.labels)), find_labels(self.labels, wanted))
+        return self._named[wanted]
 
 
 class TooMany(Exception):
@@ -68,18 +106,16 @@ class TooMany(Exception):
 class BundleAnswer:
     """The itemsets of a bundle's groups, by group. Their items are rows: frequent cells, by group and then label."""
 
-    def __init__(self, job: Job, bundle: Bundle, query: Query, min_counts: Vector) -> None:
+    def __init__(self, job: Job, bundle: Bundle, known: KnownLabels, query: Query, min_counts: Vector) -> None:
         """`min_counts` has one for each group. A group whose is 0 is left out."""
-        self.job, self.bundle, self.query, self.min_counts = job, bundle, query, min_counts
+        self.job, self.bundle, self.known, self.query, self.min_counts = job, bundle, known, query, min_counts
+        self._asked: collections.Counter[Query] = collections.Counter()
+        self._others: dict[Query, BundleAnswer | None] = {}
         least = min_counts[bundle.places]
         cells = np.flatnonzero((bundle.counts >= least) & (least > 0))
-        items, which = np.unique(bundle.items[cells], return_inverse=True)
-        labels = bundle.whole.catalog.labels(items)
-        order = label_order(labels)
-        self.labels, row_labels = labels[order], np.argsort(order)[which]
-        kept = np.flatnonzero(~self._named(query.exclude)[row_labels])
-        kept = kept[np.argsort(bundle.places[cells[kept]] * len(labels) + row_labels[kept])]
-        self.row_cells, self.row_labels = cells[kept], row_labels[kept]
+        cells = cells[~known.named(query.exclude)[known.places[bundle.items[cells]]]]
+        self.row_cells = cells[np.argsort(bundle.places[cells] * len(known.labels) + known.places[bundle.items[cells]])]
+        self.row_labels = known.places[bundle.items[self.row_cells]]
         self._row_places = bundle.places[self.row_cells]
         self.row_offsets = np.searchsorted(self._row_places, np.arange(len(min_counts) + 1))
         with job.monitor.phase("groups"):
@@ -89,6 +125,32 @@ class BundleAnswer:
     def labelled_families(self) -> Block:
         spelled = (2 * self.row_labels[:, None] + np.arange(2)).astype(np.uint32).reshape(-1)
         return dataclasses.replace(self.families, items=spelled.take(self.families.items))
+
+    @functools.cached_property
+    def tables(self) -> dict[int, tuple[Vector, Vector, list[int]]] | None:
+        """For each length: the sorted itemsets in each group's own numbers, their counts, and the groups' offsets."""
+        by_length = count_by_length(Tally.of_block(self.families), 1, None)
+        if sum((4 * length + 8) * number for length, number in by_length.items()) > self.job.work_bytes // 8:
+            return None
+        tables = {}
+        for length, (table, counts) in self.families.tables().items():
+            order = row_order(table)
+            table = table.take(order, axis=0)
+            places = self._row_places[table[:, 0]]
+            table -= self.row_offsets[places, None].astype(np.uint32)
+            tables[length] = table, counts[order], np.searchsorted(places, np.arange(len(self.row_offsets))).tolist()
+        return tables
+
+    def asking(self, query: Query) -> "BundleAnswer | None":
+        """The answer to another query at the same thresholds, once enough groups have asked it to repay that."""
+        self._asked[query] += 1
+        if self._asked[query] == ASKED_BEFORE_SHARING and len(self._others) < MOST_SHARED:
+            self._others[query] = None
+            is_plain = query.top_k is None or query.target != "maximal"
+            with contextlib.suppress(TooMany):
+                if is_plain and not {*query.require} & {*query.exclude}:
+                    self._others[query] = BundleAnswer(self.job, self.bundle, self.known, query, self.min_counts)
+        return self._others.get(query)
 
     def kth_counts(self, k: int) -> Vector:
         """The count of each group's k-th most frequent itemset, or 0 if it has fewer."""
@@ -106,15 +168,12 @@ class BundleAnswer:
         self.families = families
         self.family_offsets = np.searchsorted(self._places_of(families), np.arange(len(self.min_counts) + 1))
 
-    def _named(self, wanted: tuple[object, ...]) -> Vector:
-        return np.isin(np.arange(len(self.labels)), find_labels(self.labels, wanted))
-
     def _places_of(self, families: Block) -> Vector:
         return self._row_places[families.items[families.offsets[:-1]] >> 1]
 
     def _search(self) -> list[Block]:
         bundle, query, places = self.bundle, self.query, self._row_places
-        is_required = self._named(query.require)[self.row_labels]
+        is_required = self.known.named(query.require)[self.row_labels]
         is_searched = (run_sums(is_required, self.row_offsets) == len(query.require))[places]
         if query.target == "generators":  # an item that is in all of its group's transactions is in no generator
             is_searched &= bundle.counts[self.row_cells] < bundle.transactions[places]
@@ -152,17 +211,20 @@ def group_miners(
     def alone(own: Store) -> Miner:
         return miner_for(job, own, query, threshold.count_for(own.catalog.transactions))
 
+    known = None
     for bundle in in_bundles(store, numbers, job):
         if not isinstance(bundle, Bundle):
             yield bundle[0], alone(bundle[1])
             continue
-        answer = _together(job, bundle, query, threshold)
+        if known is None:
+            known = KnownLabels(bundle.whole, threshold.count_for(int(store.group_transactions[numbers].min())))
+        answer = _together(job, bundle, known, query, threshold)
         for place, number in enumerate(bundle.numbers.tolist()):
             miner = GroupMiner(answer, place) if answer else alone(bundle.store_of_group(place))
             yield bundle.whole.groups.names[number], miner
 
 
-def _together(job: Job, bundle: Bundle, query: Query, threshold: Threshold) -> BundleAnswer | None:
+def _together(job: Job, bundle: Bundle, known: KnownLabels, query: Query, threshold: Threshold) -> BundleAnswer | None:
     """None if each group needs a miner of its own, if only to say why it cannot answer."""
     sizes, which = np.unique(bundle.transactions, return_inverse=True)
     lowest = np.array(list(map(threshold.count_for, sizes.tolist())), object)[which]
@@ -171,8 +233,8 @@ def _together(job: Job, bundle: Bundle, query: Query, threshold: Threshold) -> B
     min_counts = lowest.astype(np.int64)
     try:
         if query.top_k is not None and query.target != "maximal":
-            min_counts = _top_k_thresholds(job, bundle, query, min_counts, query.top_k)
-        answer = BundleAnswer(job, bundle, query, min_counts)
+            min_counts = _top_k_thresholds(job, bundle, known, query, min_counts, query.top_k)
+        answer = BundleAnswer(job, bundle, known, query, min_counts)
     except TooMany:
         return None
     if query.top_k is not None and query.target == "maximal":  # a higher threshold would make others maximal
@@ -180,7 +242,7 @@ def _together(job: Job, bundle: Bundle, query: Query, threshold: Threshold) -> B
     return answer
 
 
-def _top_k_thresholds(job: Job, bundle: Bundle, query: Query, lowest: Vector, k: int) -> Vector:
+def _top_k_thresholds(job: Job, bundle: Bundle, known: KnownLabels, query: Query, lowest: Vector, k: int) -> Vector:
     """The count of each group's k-th itemset. The groups that have too few are searched again at half the count."""
     by_count = np.append(bundle.counts[np.lexsort((-bundle.counts, bundle.places))], 0)
     firsts, sizes = bundle.offsets[:-1], np.diff(bundle.offsets)
@@ -190,7 +252,7 @@ def _top_k_thresholds(job: Job, bundle: Bundle, query: Query, lowest: Vector, k:
     found, tried = np.zeros_like(lowest), np.where(sizes > 0, by_count[firsts], 0) + 1
     while not found.all():
         tried = np.maximum(lowest, np.maximum(tried // 2, np.where(kth_items < tried, kth_items, 0)))
-        kth_counts = BundleAnswer(job, bundle, query, np.where(found, 0, tried)).kth_counts(k)
+        kth_counts = BundleAnswer(job, bundle, known, query, np.where(found, 0, tried)).kth_counts(k)
         found = np.where(found, found, np.where((kth_counts == 0) & (tried == lowest), lowest, kth_counts))
     return found
 

@@ -118,6 +118,10 @@ class Miner:
         with contextlib.closing(self._found(listing=True, pooled=pooled)) as found:
             yield from (block for block in found if isinstance(block, Block))
 
+    def asking(self, query: Query) -> "Miner":
+        """A miner for another query, on the same store and at the same threshold."""
+        return self if query == self.query else Miner(self.job, self.store, query, self.min_count)
+
     def in_stable_order(self) -> "Miner":
         """The same miner, with rows of equal count in the order of their labels, which no budget can change."""
         return Miner(self.job, self.store, self.query, self._threshold, self._least_reported, stable=True)

@@ -81,10 +81,19 @@ class _BundledItemsets(MinedItemsets):
 
     _miner: GroupMiner
 
+    def collect(self) -> ItemsetTables:
+        miner = self._miner
+        if (tables := miner.tables()) is None:
+            return super().collect()
+        summary = self.summary(sum(len(counts) for _, counts in tables.values()))
+        return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
+
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "groups are mined on one rank"
         miner = self._miner
-        return writer.itemsets(miner.blocks_in_bundle(), miner.answer.labels, miner.store.catalog.transactions, group)
+        return writer.itemsets(
+            miner.blocks_in_bundle(), miner.answer.known.labels, miner.store.catalog.transactions, group
+        )
 
 
 def _nbytes(result: Any) -> int:

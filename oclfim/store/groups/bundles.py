@@ -104,13 +104,17 @@ class Bundle:
 
 class _Lazy(Sequence[Chunk]):
     def __init__(self, make: Callable[[], list[Chunk]]) -> None:
-        self._made = functools.cache(make)
+        self._make = make
+
+    @functools.cached_property
+    def _made(self) -> list[Chunk]:
+        return self._make()
 
     def __len__(self) -> int:
-        return len(self._made())
+        return len(self._made)
 
     def __getitem__(self, which: Any) -> Any:
-        return self._made()[which]
+        return self._made[which]
 
 
 def in_bundles(store: GroupedStore, numbers: GroupNumbers, job: Job) -> Iterator[Bundle | tuple[str, Store]]:

@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -148,29 +150,41 @@ class _Sorter:
         for batch in self._read(self._spool):
             places = spool_of[batch.facts[GROUP]]
             order = np.argsort(places, kind="stable")
-            cuts = run_offsets(places[order])
-            for own in np.split(order, cuts[1:-1]):
-                spools[places[own[0]]].append(*_as_record(_taken(batch, own)))
+            [dealt], places = _taken(batch, order, len(batch.codes)), places[order]
+            for first, end in itertools.pairwise(run_offsets(places).tolist()):
+                spools[places[first]].append(*map(np.copy, _as_record(dealt.between(first, end))))
         return spools
 
     def _sorted(self, batch: Batch) -> Iterator[Batch]:
-        order = np.argsort(self._numbers[batch.facts[GROUP]], kind="stable")
-        at_once = min(TAKEN_AT_ONCE, self._job.block_bytes // 4)
-        for first, end in portions(offsets_of(batch.sizes[order] + 1), at_once):
-            yield _taken(batch, order[first:end])
+        order = np.argsort(self._numbers.take(batch.facts[GROUP]), kind="stable")
+        return _taken(dataclasses.replace(batch, facts={}), order, min(TAKEN_AT_ONCE, self._job.block_bytes // 4))
 
 
 def _as_record(batch: Batch) -> tuple[Vector, ...]:
     return batch.offsets, batch.codes, batch.facts[GROUP], *([] if batch.weights is None else [batch.weights])
 
 
-def _taken(batch: Batch, which: Vector) -> Batch:
-    """These transactions, in this order."""
-    starts = batch.offsets[which].astype(np.int64)
-    sizes = batch.offsets[1:][which] - starts
-    offsets, weights = offsets_of(sizes).astype(np.uint32), None if batch.weights is None else batch.weights[which]
-    codes = batch.codes.take(ranges(starts, sizes))
-    return Batch(offsets, codes, batch.limit, weights, {GROUP: batch.facts[GROUP][which]})
+def _taken(batch: Batch, order: Vector, at_once: int) -> Iterator[Batch]:
+    """The transactions in this order, in batches of about so many codes.
+
+    Each read at a random place is a cache miss. So a start and a size are fetched as one number, and in a table
+    whose rows are all of one size, neither is.
+    """
+    sizes = batch.sizes
+    is_table = 0 < sizes.min() == sizes.max()
+    if not is_table:
+        spans = np.column_stack((batch.offsets[:-1], sizes)).view(np.uint64).reshape(-1).take(order)
+        starts, sizes = spans.view(np.uint32).reshape(-1, 2).T
+    offsets = offsets_of(sizes)
+    for first, end in portions(offsets, at_once):
+        own = order[first:end]
+        if is_table:
+            codes = batch.codes.reshape(len(batch), -1).take(own, axis=0).reshape(-1)
+        else:
+            codes = batch.codes.take(ranges(starts[first:end], sizes[first:end]))
+        weights = None if batch.weights is None else batch.weights[own]
+        facts = {name: values[own] for name, values in batch.facts.items()}
+        yield Batch((offsets[first : end + 1] - offsets[first]).astype(np.uint32), codes, batch.limit, weights, facts)
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
