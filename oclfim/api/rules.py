@@ -68,9 +68,9 @@ def rules(source: Any = None, **options: Any) -> Any:
     named, wanted, output = Source(source, options), pick(RuleOptions, options), pick(Output, options)
     output = dataclasses.replace(output, sort=output.sort or wanted.by is not None)
     if by_group(options):
-        from oclfim.api.groups import answers  # a job without groups does not pay for this import
+        from oclfim.api.groups import rule_answers  # a job without groups does not pay for this import
 
-        return answers.rules(named, wanted, output)
+        return rule_answers.rules(named, wanted, output)
     with (
         open_ranks(pick(Cluster, options)) as ranks,
         open_on_first_rank(output, named.paths, ranks) as file,

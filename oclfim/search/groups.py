@@ -40,7 +40,12 @@ class GroupMiner(Miner):
         self.job, self.query, self.store = answer.job, answer.query, answer.bundle.store_of_group(place)
         self.min_count, self.stopped_early = int(answer.min_counts[place]), False
         self._rows = slice(*answer.row_offsets[place : place + 2].tolist())
-        self._families = answer.family_offsets[place : place + 2].tolist()
+        self._family_range = answer.family_offsets[place : place + 2].tolist()
+
+    @functools.cached_property
+    def families(self) -> Block:
+        """With the bundle's rows as their items."""
+        return self.answer.families.between(*self._family_range)
 
     @functools.cached_property
     def labels(self) -> Labels:
@@ -51,15 +56,15 @@ class GroupMiner(Miner):
         return self.answer.row_cells[self._rows] - self.answer.bundle.offsets[self.place]
 
     def blocks(self) -> Stream[Block]:
-        own = self.answer.families.between(*self._families)
+        own = self.families
         yield from self._pieces(dataclasses.replace(own, items=own.items - np.uint32(2 * self._rows.start)))
 
     def blocks_in_bundle(self) -> Stream[Block]:
         """The same blocks, numbered in `answer.known.labels`, so that a writer spells those once for many groups."""
-        yield from self._pieces(self.answer.labelled_families.between(*self._families))
+        yield from self._pieces(self.answer.labelled_families.between(*self._family_range))
 
     def count(self, enough: float = math.inf, seconds: float = math.inf) -> dict[int, int]:
-        return count_by_length(Tally.of_block(self.answer.families.between(*self._families)), 1, None)
+        return count_by_length(Tally.of_block(self.families), 1, None)
 
     def asking(self, query: Query) -> Miner:
         shared = None if query == self.query else self.answer.asking(query)
@@ -116,8 +121,8 @@ class BundleAnswer:
         cells = cells[~known.named(query.exclude)[known.places[bundle.items[cells]]]]
         self.row_cells = cells[np.argsort(bundle.places[cells] * len(known.labels) + known.places[bundle.items[cells]])]
         self.row_labels = known.places[bundle.items[self.row_cells]]
-        self._row_places = bundle.places[self.row_cells]
-        self.row_offsets = np.searchsorted(self._row_places, np.arange(len(min_counts) + 1))
+        self.row_places = bundle.places[self.row_cells]
+        self.row_offsets = np.searchsorted(self.row_places, np.arange(len(min_counts) + 1))
         with job.monitor.phase("groups"):
             self._keep(self._by_group(self._search()))
 
@@ -136,7 +141,7 @@ class BundleAnswer:
         for length, (table, counts) in self.families.tables().items():
             order = row_order(table)
             table = table.take(order, axis=0)
-            places = self._row_places[table[:, 0]]
+            places = self.row_places[table[:, 0]]
             table -= self.row_offsets[places, None].astype(np.uint32)
             tables[length] = table, counts[order], np.searchsorted(places, np.arange(len(self.row_offsets))).tolist()
         return tables
@@ -149,8 +154,12 @@ class BundleAnswer:
             is_plain = query.top_k is None or query.target != "maximal"
             with contextlib.suppress(TooMany):
                 if is_plain and not {*query.require} & {*query.exclude}:
-                    self._others[query] = BundleAnswer(self.job, self.bundle, self.known, query, self.min_counts)
+                    self._others[query] = self.for_query(query)
         return self._others.get(query)
+
+    def for_query(self, query: Query) -> "BundleAnswer":
+        """At the same thresholds. With the same `exclude`, it has the same rows."""
+        return BundleAnswer(self.job, self.bundle, self.known, query, self.min_counts)
 
     def kth_counts(self, k: int) -> Vector:
         """The count of each group's k-th most frequent itemset, or 0 if it has fewer."""
@@ -169,10 +178,10 @@ class BundleAnswer:
         self.family_offsets = np.searchsorted(self._places_of(families), np.arange(len(self.min_counts) + 1))
 
     def _places_of(self, families: Block) -> Vector:
-        return self._row_places[families.items[families.offsets[:-1]] >> 1]
+        return self.row_places[families.items[families.offsets[:-1]] >> 1]
 
     def _search(self) -> list[Block]:
-        bundle, query, places = self.bundle, self.query, self._row_places
+        bundle, query, places = self.bundle, self.query, self.row_places
         is_required = self.known.named(query.require)[self.row_labels]
         is_searched = (run_sums(is_required, self.row_offsets) == len(query.require))[places]
         if query.target == "generators":  # an item that is in all of its group's transactions is in no generator

@@ -53,10 +53,11 @@ def test_a_file_is_known_by_its_content(tmp_path):
     assert append("monday.csv", **LONG) == 4
 
 
-@pytest.mark.xfail(strict=False)
 def test_other_rows_of_a_file_are_another_input(tmp_path):
-    assert append("monday.csv", where="receipt = 1", **LONG) == 1
-    assert append("monday.csv", where="receipt = 2", **LONG) == 2
+    with pd.ExcelWriter("week.xlsx") as workbook:
+        for sheet in ("monday", "tuesday"):
+            pd.read_csv("monday.csv").to_excel(workbook, sheet_name=sheet, index=False)
+    assert [append("week.xlsx", sheet=sheet, **LONG) for sheet in ("monday", "tuesday")] == [2, 4]
     for day in ("day=1", "day=2"):
         (tmp_path / "hive" / day).mkdir(parents=True)
         append(shutil.copy("tuesday.csv", f"hive/{day}/part.csv"), **LONG)
@@ -97,6 +98,7 @@ def test_an_input_may_come_again_once_its_group_is_gone():
         ({"layout": "baskets"}, "--layout"),
         (LONG | {"ignore_case": True}, "--ignore-case"),
         (LONG | {"missing": "jam"}, "--missing"),
+        (LONG | {"where": "receipt = 3"}, "--where"),
     ],
 )
 def test_an_append_that_is_read_in_another_way_is_refused_until_it_is_forced(other_way, named):
@@ -125,7 +127,6 @@ def test_an_append_takes_the_edges_of_the_store(bins):
     assert counts() == {young: 4, old: 6, "town=Ely": 10}
 
 
-@pytest.mark.xfail(strict=False)
 def test_an_append_takes_the_label_rule_of_the_store(tmp_path):
     (tmp_path / "first.csv").write_text("Tea,caf\u00e9\nTea,jam\n", "utf-8")
     oclfim.build("first.csv", store="store", layout="baskets", ignore_case=True)

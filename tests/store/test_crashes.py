@@ -10,13 +10,19 @@ import threading
 import pytest
 
 import oclfim
+from oclfim import cli
 from oclfim.core.tuning import Tuning
+from oclfim.store.disk import changing
 from oclfim.store.disk import folders as store_folders
 from tests.harness import FIRST, LATER, MIN_COUNT, built, command, expected, mined, names_in, open_files, shards_in
 from tests.oracle import fimi_text, parse_fimi
 
 # For each change: what the store holds before, and what it holds after.
 CHANGES = {"build": ([], LATER), "rebuild": ([FIRST, FIRST], LATER), "append": ([FIRST, FIRST], FIRST + FIRST + LATER)}
+# These start from a store whose groups "old" and "kept" share a chunk.
+CHANGES |= {"drop": ([FIRST, FIRST[:99]], FIRST[:99]), "replace": ([FIRST, FIRST[:99]], FIRST[:99] + LATER)}
+CHANGES["compact"] = [FIRST[:20]] * 3, FIRST[:20] * 3 + LATER
+OPTIONS = {"append": ["--append"], "compact": ["--append"], "replace": ["--replace", "--group=old"]}
 
 # A moment is a number of Python calls, on any thread, and so does not depend on the machine's speed.
 KILL_AT_CALL = """
@@ -45,7 +51,15 @@ def signalling(*arguments, **keywords):
 
 def prepare(parent, change):
     before, _ = CHANGES[change]
-    return built(parent, *before) if before else [parent / "disk0", parent / "disk1"]
+    folders = [parent / "disk0", parent / "disk1"]
+    if change in ("drop", "replace"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(changing, "MOST_SMALL_LAYERS", 1)
+            for group, baskets in zip(("old", "kept"), before, strict=True):
+                oclfim.build(baskets, store=folders, group=group, append=True)
+    elif before:
+        built(parent, *before)
+    return folders
 
 
 def state(folders, change):
@@ -71,11 +85,14 @@ def state(folders, change):
 def build_command(parent, change):
     (parent / "in.dat").write_text(fimi_text(LATER))
     stores = ["--store", parent / "disk0", "--store", parent / "disk1"]
-    return "build", parent / "in.dat", *stores, "--tuning=chunk_width=128", *["--append"] * (change == "append")
+    if change == "drop":
+        return "drop", *stores, "--group=old"
+    return "build", parent / "in.dat", *stores, "--tuning=chunk_width=128", *OPTIONS.get(change, [])
 
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_crash_before_any_rename_or_removal_leaves_a_whole_store(tmp_path, monkeypatch, change):
+    (tmp_path / "live").mkdir()
     folders, crashes = prepare(tmp_path / "live", change), []
 
     def crashing_before(step):
@@ -89,7 +106,7 @@ def test_a_crash_before_any_rename_or_removal_leaves_a_whole_store(tmp_path, mon
     with monkeypatch.context() as patch:
         for step in ("rename", "unlink"):
             patch.setattr(os, step, crashing_before(getattr(os, step)))
-        oclfim.build(LATER, store=folders, append=change == "append")
+        assert cli.run(list(map(str, build_command(tmp_path / "live", change)))) == 0
     states = [state([crash / folder.name for folder in folders], change) for crash in crashes]
     assert states == sorted(states, reverse=True)
     assert set(states) == {"before", "after"}
@@ -108,7 +125,9 @@ def killed_runs(start):
         yield
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    "change", [pytest.param(own, marks=[pytest.mark.thorough] * (own not in ("append", "replace"))) for own in CHANGES]
+)
 def test_kill_9_during_a_change_leaves_a_whole_store(tmp_path, change):
     def start(before):
         for folder in tmp_path.glob("disk*"):
@@ -203,13 +222,13 @@ def test_a_second_build_is_refused_and_mining_goes_on_while_one_is_under_way(tmp
     assert mined(folders) == expected(FIRST * 101 + LATER)
 
 
-@pytest.mark.parametrize("append", [False, True])
-def test_a_run_that_has_opened_a_store_is_not_disturbed_by_a_change(tmp_path, monkeypatch, append):
-    folders, load = built(tmp_path), oclfim.store.DiskChunk.load
-    changes = [lambda: oclfim.build(LATER, store=folders, append=append)]
+@pytest.mark.parametrize("change", ["rebuild", "append", "drop", "replace"])
+def test_a_run_that_has_opened_a_store_is_not_disturbed_by_a_change(tmp_path, monkeypatch, change):
+    folders, load, (before, after) = prepare(tmp_path, change), oclfim.store.DiskChunk.load, CHANGES[change]
+    changes = [lambda: cli.run(list(map(str, build_command(tmp_path, change))))]
     monkeypatch.setattr(oclfim.store.DiskChunk, "load", lambda *where: (changes and changes.pop()(), load(*where))[1])
-    assert mined(folders, tuning=Tuning(resident=False, async_reads=False)) == expected(FIRST)
-    assert mined(folders) == expected(FIRST + LATER if append else LATER)
+    assert mined(folders, tuning=Tuning(resident=False, async_reads=False)) == expected(before[0] + before[1])
+    assert mined(folders) == expected(after)
 
 
 @pytest.mark.parametrize("append", [False, True])

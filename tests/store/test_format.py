@@ -1,14 +1,21 @@
 """The format is what docs/store.md says, and a store of version 1 opens in every release."""
 
+import itertools
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import h5py
+import numpy as np
+import pandas as pd
 import pytest
 import xxhash
 
 import oclfim
+from oclfim.core.labels import pack
+from oclfim.store.disk.shard import table_hash
 from tests.harness import FIRST, LATER, ROOT, built, expected, mined, shards_in
 
 # tests/store_v1 was built from the first of these, in chunks of 512, and then took the second. Never build it again.
@@ -74,5 +81,58 @@ def test_a_store_of_version_1_opens_whole(version_1, method):
 
 
 def test_a_store_of_version_1_takes_an_append(version_1):
-    oclfim.build(LATER, store=version_1, append=True)
+    info = oclfim.build(LATER, store=version_1, append=True, group="later")
+    assert (info.format_version, info.groups) == (2, {"": len(OLD + APPENDED), "later": len(LATER)})
+    assert oclfim.info(version_1, verify=True).appends == 2
     assert mined(version_1) == expected(as_text(OLD + APPENDED + LATER))
+    assert read_as_documented(version_1) == as_text(OLD + APPENDED + LATER)
+    oclfim.drop(version_1, "")
+    assert mined(version_1) == expected(LATER)
+
+
+def test_a_store_of_version_1_checks_an_append_as_far_as_it_can(version_1):
+    table = pd.DataFrame({"age": [1, 2, 3, 4]})
+    for source, options, message in [
+        (LATER, {"ignore_case": True}, "--ignore-case"),
+        (table, {"layout": "categorical"}, "--layout"),
+        (table, {"layout": "categorical", "bins": 2}, "has not recorded its bins"),
+    ]:
+        with pytest.raises(oclfim.UsageError, match=message):
+            oclfim.build(source, store=version_1, append=True, **options)
+
+
+def test_a_killed_append_leaves_a_store_of_version_1_as_it_was(version_1, monkeypatch):
+    rename = os.rename
+
+    def killed_at_the_commit(old, new):
+        if str(new).endswith("-contents.h5"):
+            copies.extend(shutil.copytree(folder, f"{folder} killed") for folder in version_1)
+        rename(old, new)
+
+    copies = []
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rename", killed_at_the_commit)
+        oclfim.build(LATER, store=version_1, append=True)
+    assert mined(copies) == expected(as_text(OLD + APPENDED))
+    info = oclfim.build(FIRST, store=copies, append=True)
+    assert sorted(info.files) == sorted(str(path) for folder in copies for path in Path(folder).glob("*.h5"))
+
+
+@pytest.mark.parametrize("other", ["007", "th\u00e9"], ids=["alone", "beside the composed one"])
+def test_a_label_of_version_1_that_is_not_normalised_stays_and_takes_appends(version_1, other):
+    apart = "the\u0301"
+    with h5py.File(version_1[0] / "oclfim-2f7d090432247a43-0.h5", "r+") as hdf5:
+        text, offsets = hdf5["labels/text"][:].tobytes(), hdf5["labels/offsets"][:]
+        spellings = {"th\u00e9": apart, "007": other}
+        labels = [spellings[text[start:end].decode()] for start, end in itertools.pairwise(offsets)]
+        manifest = json.loads(hdf5.pop("manifest")[:].tobytes())
+        for name, table in zip(("labels/text", "labels/offsets"), pack(labels), strict=True):
+            del hdf5[name]
+            hdf5[name], manifest["hashes"][name] = table, table_hash(table)
+        hdf5["manifest"] = encoded = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+        hdf5.attrs["manifest_hash"] = np.bytes_(table_hash(encoded))
+    counts = {frozenset([apart]): 40, frozenset([other]): 46}
+    assert counts.items() <= mined(version_1).items()
+    oclfim.build([["th\u00e9"]], store=version_1, append=True)
+    counts[frozenset([apart if other == "007" else other])] += 1
+    assert counts.items() <= mined(version_1).items()

@@ -129,6 +129,10 @@ RULE_FILTERS = [
     {"target": "closed", "min_confidence": "0.5"},
     {"target": "maximal", "antecedent_lacks": ["i5"]},
     {"min_length": 3, "top_k": 6},
+    {"max_fdr": "0.9", "min_confidence": "0.7"},
+    {"min_improvement": "0.01", "drop_redundant": True, "target": "generators"},
+    {"target": "maximal", "top_k": 2},
+    {"require": ["i3"], "exclude": ["i4"]},
 ]
 
 
@@ -138,7 +142,9 @@ def test_each_group_has_the_rules_of_its_transactions_alone(wanted):
     sales, options = make_sales(seed, SHOPS, weighted=seed % 2), wanted | {"min_support": "1/8", "measures": "all"}
     found = oclfim.rules(as_frame(sales), group_by="shop", **reading(sales), **options)
     assert found.total == found.summary.rules > 0
+    counts = oclfim.rules(as_frame(sales), group_by="shop", count=True, **reading(sales), **options)
     for shop, (baskets, weights) in by_shop(sales).items():
+        assert counts[shop].total == len(found[shop])
         alone = oclfim.rules(baskets, weights=weights, **options)
         assert as_rule_dict(found[shop]) == as_rule_dict(alone)
         assert found[shop].to_pandas().equals(alone.to_pandas())

@@ -1,8 +1,8 @@
-"""`mine`, `rules` and `support` with a separate answer for each group."""
+"""`mine` with a separate answer for each group, and the delivery of any such answers."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from oclfim.api.collect import MinedItemsets, holds_subsets
 from oclfim.api.delivery import Findings, deliver_to
@@ -11,14 +11,11 @@ from oclfim.api.groups.opening import OpenGroups, open_groups
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.sources import Source
-from oclfim.core.errors import Error, UsageError
+from oclfim.core.errors import Error
 from oclfim.results import ItemsetTables
 from oclfim.search.groups import GroupMiner
 from oclfim.write.output import Output
 from oclfim.write.writer import Writer
-
-if TYPE_CHECKING:  # mining does not pay for the import of rules
-    from oclfim.association import RuleOptions
 
 KEPT_BYTES = 4096  # about what a group's result takes besides its arrays
 
@@ -36,21 +33,6 @@ def mine(source: Source, output: Output) -> Grouped[Any] | GroupsSummary:
         return deliver_each(groups, found(groups, file is None and not output.count), output, file)
 
 
-def rules(source: Source, wanted: "RuleOptions", output: Output) -> Grouped[Any] | GroupsSummary:
-    from oclfim.api.rules import rules_of
-
-    def found(groups: OpenGroups) -> Iterator[tuple[str, Findings[Any]]]:
-        for name, miner in groups.miners(wanted):
-            with _naming(name):
-                own = rules_of(miner, wanted)
-            yield name, own
-
-    if source.options.get("itemsets") is not None:
-        raise UsageError("these itemsets are already mined, and have no groups. Name the transactions instead.")
-    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
-        return deliver_each(groups, found(groups), output, file)
-
-
 def deliver_each(
     groups: OpenGroups, found: Iterable[tuple[str, Findings[Any]]], output: Output, file: IO[bytes] | None
 ) -> Grouped[Any] | GroupsSummary:
@@ -61,7 +43,7 @@ def deliver_each(
         if file is not None:
             writer = closer.enter_context(output.writer(file, job, output.format_for(groups.store.catalog.layout)))
         for name, findings in found:
-            with _naming(name):
+            with naming(name):
                 result = deliver_to(writer, findings, output, name) if writer or output.count else findings.collect()
             summaries.append(getattr(result, "summary", result))
             if output.count:
@@ -104,7 +86,7 @@ def _nbytes(result: Any) -> int:
 
 
 @contextlib.contextmanager
-def _naming(group: str) -> Iterator[None]:
+def naming(group: str) -> Iterator[None]:
     """Say which group an error is about. A share of a tiny group is a low count, and it alone may be to blame."""
     try:
         yield

@@ -1,6 +1,7 @@
 """Start a job on the groups of an input or of a saved store, and go through them."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -44,8 +45,8 @@ class OpenGroups:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def miners(self, *others: Any) -> Iterator[tuple[str, Miner]]:
-        """Each group's name, and the search that the keywords ask for.
+    def miners(self, *others: Any, longest: int | None = None) -> Iterator[tuple[str, Miner]]:
+        """Each group's name, and the search that the keywords ask for. Itemsets beyond `longest` may be left out.
 
         The items that the query or the `others`, such as `RuleOptions`, name get their notes once, for all groups
         together. What one group adds to the job's notes is dropped after it, as most groups lack most items.
@@ -54,6 +55,8 @@ class OpenGroups:
         job, store = self.job, self.store
         known = KnownItems.of(store.catalog, threshold.count_for(int(store.group_transactions[self.numbers].min())))
         query = known.resolved(query, job.notes)
+        if longest is not None and query.top_k is None and longest < (query.max_length or longest + 1):
+            query = dataclasses.replace(query, max_length=max(longest, query.min_length))
         for options in others:
             known.resolved(options, job.notes)
         notes = list(job.notes)

@@ -69,17 +69,17 @@ def short_name(path: str) -> str:
 
 
 @contextlib.contextmanager
-def hashing(paths: Sequence[str], choice: str) -> Iterator[Iterator[str]]:
+def hashing(paths: Sequence[str], sheet: Any) -> Iterator[Iterator[str]]:
     """Hash the files on a thread while they are read, so that each page comes from the disk once.
 
-    A file's partitions are columns of it, and `choice` says which of its rows are read, so both are hashed too.
+    A file's partitions are columns of it, and each sheet is an input of its own, so both are hashed too.
     """
 
     def hashes() -> Iterator[str]:
         buffer = memoryview(bytearray(HASHED_AT_ONCE))
         yield ""
         for path in paths:
-            state = xxhash.xxh3_128(ascii((os.path.dirname(short_name(path)), choice)).encode())
+            state = xxhash.xxh3_128(ascii((os.path.dirname(short_name(path)), str(sheet))).encode())
             with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:  # the reader reports a failure
                 while size := file.readinto(buffer):
                     state.update(buffer[:size])

@@ -117,8 +117,7 @@ def _take_in(
         group=new.group or BLANK,
         group_by="" if new.group_by is None else str(new.group_by),
     )
-    choice = ascii([getattr(new.how_to_read, name) for name in ("sheet", "where")])
-    with history.hashing(paths if are_plain else [], choice) as file_hashes:
+    with history.hashing(paths if are_plain else [], new.how_to_read.sheet) as file_hashes:
         reading.batches = fingerprint.watching(reading.batches)
         if may_be_empty and not _has_transactions(reading):
             return dataclasses.replace(record, skipped=reading.skipped), None

@@ -1,0 +1,49 @@
+"""`rules` with a separate answer for each group."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from oclfim.api.groups.answers import deliver_each, naming
+from oclfim.api.groups.grouped import Grouped, GroupsSummary
+from oclfim.api.groups.opening import OpenGroups, open_groups
+from oclfim.api.named_items import ALLOWED, BANNED, NEEDED
+from oclfim.api.rules import FoundRules, rules_of
+from oclfim.api.sources import Source, summarise
+from oclfim.association import RuleOptions
+from oclfim.association.choose import Chooser
+from oclfim.association.groups import BundleRules, GroupSplitter
+from oclfim.association.options import NO_LIMIT
+from oclfim.core.errors import UsageError
+from oclfim.search import Miner
+from oclfim.search.groups import GroupMiner, TooMany
+from oclfim.write.output import Output
+
+
+def rules(source: Source, wanted: RuleOptions, output: Output) -> Grouped[Any] | GroupsSummary:
+    if source.options.get("itemsets") is not None:
+        raise UsageError("these itemsets are already mined, and have no groups. Name the transactions instead.")
+    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
+        found = ((name, own) for name, _, own in rules_by_group(groups, wanted))
+        return deliver_each(groups, found, output, file)
+
+
+def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[str, Miner, FoundRules]]:
+    """Small groups have their rules made together, unless the options name items, which prune each group's search."""
+    names_items = any(getattr(wanted, name, None) is not None for name in ALLOWED) or any(
+        getattr(wanted, name, None) for name in (*NEEDED, *BANNED)
+    )
+    longest, answer, shared = wanted.max_antecedent + wanted.max_consequent, None, None
+    for name, miner in groups.miners(wanted, longest=longest if longest < NO_LIMIT else None):
+        with naming(name):
+            if isinstance(miner, GroupMiner) and not names_items and miner.answer is not answer:
+                answer, shared = miner.answer, None
+                with contextlib.suppress(TooMany):
+                    shared = BundleRules(answer, wanted)
+            if isinstance(miner, GroupMiner) and shared is not None:
+                chooser = Chooser(GroupSplitter(shared, miner), miner.store.catalog.longest)
+                found = FoundRules(chooser, functools.partial(summarise, miner.job, miner.store, miner.min_count, 0))
+            else:
+                found = rules_of(miner, wanted)
+        yield name, miner, found
