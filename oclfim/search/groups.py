@@ -38,7 +38,8 @@ class GroupMiner(Miner):
     def __init__(self, answer: "BundleAnswer", place: int) -> None:
         self.answer, self.place = answer, place
         self.job, self.query, self.store = answer.job, answer.query, answer.bundle.store_of_group(place)
-        self.min_count, self.stopped_early = int(answer.min_counts[place]), False
+        self.min_count = self._threshold = int(answer.min_counts[place])
+        self.stopped_early = False
         self._rows = slice(*answer.row_offsets[place : place + 2].tolist())
         self._family_range = answer.family_offsets[place : place + 2].tolist()
 
@@ -55,7 +56,7 @@ class GroupMiner(Miner):
     def items(self) -> Vector:
         return self.answer.row_cells[self._rows] - self.answer.bundle.offsets[self.place]
 
-    def blocks(self) -> Stream[Block]:
+    def blocks(self, pooled: bool = True) -> Stream[Block]:
         own = self.families
         yield from self._pieces(dataclasses.replace(own, items=own.items - np.uint32(2 * self._rows.start)))
 
@@ -128,8 +129,7 @@ class BundleAnswer:
 
     @functools.cached_property
     def labelled_families(self) -> Block:
-        spelled = (2 * self.row_labels[:, None] + np.arange(2)).astype(np.uint32).reshape(-1)
-        return dataclasses.replace(self.families, items=spelled.take(self.families.items))
+        return dataclasses.replace(self.families, items=_renumbered(self.families.items, self.row_labels))
 
     @functools.cached_property
     def tables(self) -> dict[int, tuple[Vector, Vector, list[int]]] | None:
@@ -186,18 +186,17 @@ class BundleAnswer:
         is_searched = (run_sums(is_required, self.row_offsets) == len(query.require))[places]
         if query.target == "generators":  # an item that is in all of its group's transactions is in no generator
             is_searched &= bundle.counts[self.row_cells] < bundle.transactions[places]
+        if not len(rows := np.flatnonzero(is_searched)):
+            return []
         plain = dataclasses.replace(query, require=(), exclude=(), top_k=None)
-        found, room = [], min(MOST_HELD, self.job.work_bytes // 8)
-        for min_count in np.unique(self.min_counts[places[is_searched]]).tolist():
-            rows = np.flatnonzero(is_searched & (self.min_counts[places] == min_count))
-            miner = Miner(self.job, bundle.store_of_cells(self.row_cells[rows]), plain, min_count)
-            as_rows = (2 * rows[miner.items, None] + np.arange(2)).astype(np.uint32).reshape(-1)
-            with contextlib.closing(miner.blocks()) as blocks:
-                for block in blocks:
-                    if (room := room - block.items.nbytes - 16 * len(block)) < 0:
-                        raise TooMany
-                    block = Block(block.offsets.copy(), as_rows.take(block.items), block.counts.copy())
-                    found.append(_holding(block, is_required, len(query.require)) if query.require else block)
+        miner = Miner(self.job, bundle.store_of_cells(self.row_cells[rows]), plain, self.min_counts[places[rows]])
+        numbers, found, room = rows[miner.items], [], min(MOST_HELD, self.job.work_bytes // 8)
+        with contextlib.closing(miner.blocks()) as blocks:
+            for block in blocks:
+                if (room := room - block.items.nbytes - 16 * len(block)) < 0:
+                    raise TooMany
+                block = Block(block.offsets.copy(), _renumbered(block.items, numbers), block.counts.copy())
+                found.append(_holding(block, is_required, len(query.require)) if query.require else block)
         return found
 
     def _by_group(self, blocks: list[Block]) -> Block:
@@ -264,6 +263,11 @@ def _top_k_thresholds(job: Job, bundle: Bundle, known: KnownLabels, query: Query
         kth_counts = BundleAnswer(job, bundle, known, query, np.where(found, 0, tried)).kth_counts(k)
         found = np.where(found, found, np.where((kth_counts == 0) & (tried == lowest), lowest, kth_counts))
     return found
+
+
+def _renumbered(items: Vector, numbers: Vector) -> Vector:
+    """The items of families, under numbers that keep their order within each family."""
+    return (2 * numbers).astype(np.uint32).take(items >> 1) | items & 1
 
 
 def _holding(block: Block, is_required: Vector, required: int) -> Block:

@@ -120,7 +120,7 @@ class Miner:
 
     def asking(self, query: Query) -> "Miner":
         """A miner for another query, on the same store and at the same threshold."""
-        return self if query == self.query else Miner(self.job, self.store, query, self.min_count)
+        return self if query == self.query else Miner(self.job, self.store, query, self._threshold)
 
     def in_stable_order(self) -> "Miner":
         """The same miner, with rows of equal count in the order of their labels, which no budget can change."""

@@ -8,19 +8,15 @@ commit, and a stale copy of its folder would silently take the store back in tim
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oclfim.core.errors import StoreError, UsageError
+from oclfim.runtime.files import STORE_FILE
+from oclfim.store.disk.shard import StoreFile
 
-if TYPE_CHECKING:  # h5py is slow to import, and a check of a file's name does not need it
-    from oclfim.store.disk.shard import StoreFile
-
-# Strict, as a build removes what matches.
-FILE_NAME = re.compile(r"oclfim-([0-9a-f]{16})(-\d+\.h5|-contents\.h5|\.done)")
 CONTENTS, RECEIPT = "-contents.h5", ".done"
 SPARE_FILES = 256  # that the rest of the process may have open
 
@@ -67,7 +63,7 @@ def store_files(folders: Sequence[Path]) -> list[Path]:
     paths: list[Path] = []
     for folder in folders:
         try:
-            paths += [folder / name for name in sorted(os.listdir(folder)) if FILE_NAME.fullmatch(name)]
+            paths += [folder / name for name in sorted(os.listdir(folder)) if STORE_FILE.fullmatch(name)]
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
@@ -87,7 +83,7 @@ def allow_open_files(count: int) -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def latest(heads: Sequence["StoreFile"]) -> "StoreFile":
+def latest(heads: Sequence[StoreFile]) -> StoreFile:
     """Of files that each commit a change, the one that no other has made obsolete."""
     outdated = {build for head in heads for build in head.earlier}
     first, *others = [head for head in heads if head.build not in outdated] or heads[:1]
