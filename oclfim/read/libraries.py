@@ -6,8 +6,8 @@ from oclfim.core.errors import LimitError
 from oclfim.core.sizes import MIB
 from oclfim.runtime.job import Job
 
-RESIDENT_BYTES = {"pyarrow": 40 * MIB, "pyarrow.parquet": 16 * MIB, "duckdb": 48 * MIB}  # measured, once in use
-LEAST_LEFT = 24 * MIB
+RESIDENT_BYTES = {"pyarrow": 32 * MIB, "pyarrow.parquet": 8 * MIB, "duckdb": 44 * MIB}  # measured, once in use
+LEAST_LEFT = 16 * MIB
 
 
 def make_room_for(module: str, job: Job) -> None:

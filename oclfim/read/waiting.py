@@ -21,6 +21,10 @@ class WaitingBatches:
         rest = pickle.dumps((batch.limit, batch.weights, batch.facts))  # keys may be any objects
         self._spool.append(batch.offsets, batch.codes, np.frombuffer(rest, np.uint8), *beside)
 
+    def beside(self) -> Iterator[Sequence[Vector]]:
+        """The arrays beside each batch, which goes on waiting."""
+        return (record[3:] for record in self._spool.records())
+
     def __iter__(self) -> Iterator[tuple[Batch, Sequence[Vector]]]:
         for offsets, codes, rest, *beside in self._spool.records(last_time=True):
             yield Batch(offsets, codes, *pickle.loads(rest.data)), beside

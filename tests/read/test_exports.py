@@ -356,3 +356,19 @@ def test_keys_may_nest_and_tags_may_stand_beside_other_columns():
 def test_a_second_row_of_headings_is_no_transaction(top):
     found = read_text(top + lines(range(6), "red,{}".format), layout="categorical")
     assert (found.baskets[0], len(found.baskets), "--skip-rows 0" in found.notes) == ({"hue=red", "mass=0"}, 6, True)
+
+
+def test_one_json_list_is_read_a_few_elements_at_a_time():
+    text = json.dumps([["é]", 1.5, "a,b"], ["nut"]] * 40, indent=1, ensure_ascii=False)
+    assert read_text(text).baskets == [{"é]", "1.5", "a,b"}, {"nut"}] * 40
+    for damaged in (text[:-1], text + "x", text.replace('"nut"', "nut")):
+        with pytest.raises(InputError, match=r"line \d+: this is not valid JSON"):
+            read_all(stream(damaged), tuning="block_bytes=300")
+
+
+def test_many_cells_of_one_byte_keep_their_values():
+    cells = np.random.default_rng(0).integers(0, 2, (500, 70))
+    for width in (70, 2):  # Arrow parses the narrow table, and leaves no separator in a cell
+        matrix = cells.reshape(-1, width)
+        found = read_all(stream(pd.DataFrame(matrix).add_prefix("c").to_csv(index=False)))
+        assert found.baskets == [{f"c{at}" for at in np.flatnonzero(row)} for row in matrix]

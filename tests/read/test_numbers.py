@@ -90,3 +90,15 @@ def test_a_table_of_cases_needs_no_option():
     found = read_all(stream(text), facts, cases=cases)
     assert (found.baskets[0], found.facts) == ({"age=[-inf,30)", "flag=0"}, {"failed": [1] * 5 + [0] * 35, "other": []})
     assert read_all(stream("nut rye\nnut\n"), facts, cases=cases).baskets == [{"nut", "rye"}, {"nut"}]
+
+
+@pytest.mark.parametrize("tuning", [None, "block_bytes=64"])
+def test_words_among_the_numbers_of_cases_are_items(tuning):
+    text = "hue,zone\nred,guest\n" + lines(range(30), "red,{}".format) + "red,?\n"
+    found = read_all(stream(text), cases=Cases(lambda _: {"zone": [10]}), tuning=tuning)
+    assert [max(found.baskets[row]) for row in (0, 1, 30, 31)] == [
+        "zone=guest",
+        "zone=[-inf,10)",
+        "zone=[10,inf)",
+        "zone=?",
+    ]

@@ -24,6 +24,7 @@ TRUTHS = {"false": False, "true": True}
 FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True} | TRUTHS
 # What a cell of a table that is known to be one-hot may say, besides a number.
 WORDS = FLAGS | dict.fromkeys(("yes", "y", "t", "x"), True) | dict.fromkeys(("no", "n", "f"), False)
+MANY_CELLS = 1 << 15
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -107,6 +108,8 @@ def distinct(column: Column) -> tuple[Vector, Column]:
         if column.dtype.kind not in "iuf" or not column.dtype.isnative or column.dtype == np.float16:
             return _distinct_objects(column.tolist())
         column = to_arrow(column)
+    if column.type == pa.string() and (found := _distinct_short(column)) is not None:
+        return found
     if pa.types.is_dictionary(column.type):  # its dictionary may hold values that no cell does
         indices, used = distinct(column.indices)
         return indices, column.dictionary.take(used)
@@ -117,6 +120,19 @@ def distinct(column: Column) -> tuple[Vector, Column]:
     if encoded.indices.null_count:  # a column of the null type
         return _distinct_objects(column.to_pylist())
     return to_numpy(encoded.indices), encoded.dictionary
+
+
+def _distinct_short(texts: pa.Array) -> tuple[Vector, pa.Array] | None:
+    """Texts that all have one byte, or all two, are their own hashes. The cells of a one-hot table are such."""
+    text, offsets = string_parts(texts)
+    width = int(offsets[-1] - offsets[0]) // max(1, len(texts))
+    if len(texts) < MANY_CELLS or width not in (1, 2) or texts.null_count or (np.diff(offsets) != width).any():
+        return None
+    keys = text[offsets[0] : offsets[-1]].view(f"u{width}")
+    is_met = np.zeros(1 << 8 * width, bool)
+    is_met[keys] = True
+    values = np.flatnonzero(is_met).astype(keys.dtype)
+    return (np.cumsum(is_met, dtype=np.int32) - 1).take(keys), strings(values, width * np.arange(len(values) + 1))
 
 
 def _distinct_objects(cells: list[Any]) -> tuple[Vector, Column]:

@@ -17,7 +17,7 @@ from oclfim.read.streams.inputs import Input, damage_errors
 from oclfim.runtime.job import Job
 
 LIST_CELLS = 16  # that a list is taken to hold, when blocks are sized
-PARQUET_COLUMN_BYTES = 1 << 17  # that reading takes for each column, besides its pages
+PARQUET_COLUMN_BYTES = 1 << 15  # that reading takes for each column, besides its pages
 LARGEST_PAGE = 1 << 20  # as writers make them by default
 UNPACKED_FACTOR = 4  # by which a compressed batch of a Feather file is taken to grow
 Path = tuple[int, ...]  # of a column: its field in the schema, and then within each struct

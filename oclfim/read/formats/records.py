@@ -4,6 +4,7 @@ The json module reads them, and not pyarrow or DuckDB, which would turn labels s
 An object within an object gives columns such as `http.status`. A key is a column from the line where it first shows.
 """
 
+import codecs
 import contextlib
 import itertools
 import json
@@ -15,16 +16,16 @@ from typing import Any
 import numpy as np
 
 from oclfim.core.errors import InputError
-from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
 from oclfim.read.cells.columns import text_of
 from oclfim.read.formats.names import find_column, no_column
 from oclfim.read.formats.table import SAMPLE_ROWS, Rows, Table, sample_rows
-from oclfim.read.streams.inputs import Input, checked
-from oclfim.read.streams.lines import line_blocks
+from oclfim.read.streams.inputs import Input, bad_byte
+from oclfim.read.streams.lines import line_blocks, longest_line
 from oclfim.runtime.job import Job
 
-decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+SEPARATOR, AFTER = re.compile(r"\s*([\[,])\s*"), re.compile(r"\s*[,\]]")  # of an element of a list
 SAMPLE_BYTES = 1 << 18
 OBJECT_BYTES = 24  # of Python objects, for a byte of JSON
 DEEPEST = 32  # of objects within objects
@@ -121,8 +122,8 @@ class Records(Table):
                 lines = [line or b"null" for line in lines]
             self._lease.hold(OBJECT_BYTES * max(0, len(text) - self._job.block_bytes), f"{self.name}, line {first}")
             records = []
-            with contextlib.suppress(ValueError, RecursionError), making(len(lines)):
-                records = decode((b"[%s]" % b",".join(lines)).decode())
+            with contextlib.suppress(ValueError, RecursionError):
+                records = DECODER.decode((b"[%s]" % b",".join(lines)).decode())
             if len(records) != len(lines):
                 if first == self._input.line and next(filter(b"null".__ne__, lines)) in (b"{", b"["):
                     raise InputError(
@@ -134,23 +135,49 @@ class Records(Table):
             yield records, lambda row, first=first: f"{self.name}, line {first + row}"  # type: ignore[misc]
 
     def _document(self) -> Iterator[Block]:
-        text, what = bytearray(), f"{self.name}, as one JSON list,"
-        while piece := self._input.take(self._job.block_bytes):
-            text += piece
-            size = max(len(text), self._input.size or 0)
-            self._lease.hold(OBJECT_BYTES * size, what, "write it as JSON Lines, which are read a few at a time")
-        with making(len(text)):
-            records = self._decode(checked(bytes(text), self.name, self._input.line), self._input.line)
-        yield records, lambda row: f"{self.name}, record {row + 1}"
+        """The elements of one list, as many at a time as a block holds whole."""
+        utf8, step = codecs.getincrementaldecoder("utf-8")(), self._job.block_bytes // 8
+        text, line, first, before = "", self._input.line, 1, "["
+        while piece := self._input.take(max(step, len(text), 1)):
+            try:
+                text += utf8.decode(piece, final=not self._input.peek(1))
+            except UnicodeDecodeError as error:
+                raise bad_byte(
+                    self.name, line + text.count("\n") + error.object[: error.start].count(b"\n"), error, "UTF-8"
+                ) from None
+            self._lease.hold(OBJECT_BYTES * max(0, len(text) - self._job.block_bytes), f"{self.name}, record {first}")
+            records, end, before = _whole_elements(text, before)
+            if records:
+                yield records, lambda row, first=first: f"{self.name}, record {first + row}"  # type: ignore[misc]
+            text, line, first = text[end:], line + text.count("\n", 0, end), first + len(records)
+            self._job.monitor.advance(len(piece))
+            if len(text) > longest_line(self._job):
+                break
+        if before == "[" or text.strip() != "]":
+            self._decode(("" if before == "[" else "[null").encode() + text.encode(), line)  # which names the fault
+            raise InputError(f"{self.name}, line {line}: the record is too long. Raise --memory.")
 
     def _decode(self, text: bytes, line: int) -> Any:
         try:
-            return decode(text.decode())
+            return DECODER.decode(text.decode())
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(
                 f"{self.name}, line {line + getattr(error, 'lineno', 1) - 1}: this is not valid JSON: "
                 f"{getattr(error, 'msg', 'it is nested too deeply')}. Put one whole list or object on each line."
             ) from None
+
+
+def _whole_elements(text: str, before: str) -> tuple[list[Any], int, str]:
+    """The elements at the start of the rest of a list, where they end, and the mark that must come before the next."""
+    records, end = [], 0
+    with contextlib.suppress(ValueError, RecursionError):
+        while (start := SEPARATOR.match(text, end)) and start[1] == before:
+            record, after = DECODER.raw_decode(text, start.end())
+            if not AFTER.match(text, after):  # a number may go on in the next block
+                break
+            records.append(record)
+            end, before = after, ","
+    return records, end, before
 
 
 def _is_line(head: bytes) -> bool:

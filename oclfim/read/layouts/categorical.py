@@ -4,17 +4,17 @@ Whether `--bins 4` cuts a column depends on all its rows, and so do the edges. U
 with those columns beside them. A column waits as codes while it has few values, and as numbers once it has more.
 """
 
-import collections
 import dataclasses
+import typing
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import UsageError
+from oclfim.core.errors import InputError, UsageError
 from oclfim.read.batch import BLANK, Batch
-from oclfim.read.cells.columns import Column, as_numbers, as_text, blank_cells, distinct, listed
+from oclfim.read.cells.columns import Column, blank_cells, distinct, take, to_numpy
 from oclfim.read.cells.numbers import NO_NUMBER, is_number
 from oclfim.read.formats.names import column_of, columns_of, find_column, name_of_column, typed
 from oclfim.read.formats.table import Rows
@@ -29,6 +29,7 @@ from oclfim.read.waiting import WaitingBatches
 
 MANY_NUMBERS = 50  # distinct ones in a column that is not cut, from which bins are suggested
 CASE_VALUES = 12  # a column of cases with more distinct numbers is cut
+SAMPLE_BYTES = 16  # that a value of a sample takes, with its copy
 MOSTLY = 0.9  # the share of its distinct values that must be numbers, for a column to be numeric
 Cuts = int | tuple[float, ...] | None  # how many bins, or their edges, or None for those that `Cases.edges` chooses
 
@@ -43,11 +44,34 @@ class Variable:
     cuts: Cuts = None
     most_uncut: int = 0  # distinct numbers, for a column that nobody named
     numbers: dict[int, float] = dataclasses.field(default_factory=dict)  # of each code, from while it had few values
-    sample: Sample = dataclasses.field(default_factory=Sample)
+    first_word: InputError | None = None  # for when it is cut, if a cell has been no number
     values: set[str] = dataclasses.field(default_factory=set)  # the first that were met, for the advice on bins
     is_advised: bool = False  # whether all has been said of it that need be
     edges: list[float] = dataclasses.field(default_factory=list)
     bin_codes: Vector | None = None  # and then BLANK, for no value
+
+    def as_numbers(self, cells: Vector) -> Vector:
+        """Cells that have waited, as numbers or as codes."""
+        if cells.dtype != np.int32:
+            return cells
+        indices, codes = distinct(cells)
+        return np.array([self.numbers.get(code, np.nan) for code in codes.to_pylist()], np.float64)[indices]
+
+
+@dataclasses.dataclass
+class _Labelled:
+    """Some cells of a block, whose labels are yet to be coded."""
+
+    variable: Variable
+    indices: Vector  # of each cell, into `codes`
+    codes: Vector  # BLANK, MISSING, or 0 for the values that have labels
+    labels: pa.Array
+    sizes: Vector | None = None  # the number of cells in each row, unless that is 1
+    numbers: Vector | None = None  # of each cell, in a column that may yet be cut
+    words: Vector = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))  # the rows there that hold none
+
+
+Pending = list[tuple[Variable, Vector]]  # the cells of the columns that may be cut
 
 
 def read_categorical(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
@@ -58,130 +82,137 @@ class _Reader:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._variables: dict[str, Variable] = {}
-        self._lease = context.job.budget.lease()
+        self._waiting = WaitingBatches(context.job)
+        self._beside: list[list[Variable]] = []  # of each batch that waits
+        self._rows = 0  # that wait
 
     def batches(self, plans: Iterable[Plan]) -> Iterator[Batch]:
-        waiting = WaitingBatches(self._context.job)
-        beside: collections.deque[list[Variable]] = collections.deque()  # of each batch that waits
         for plan in plans:
-            reader, cuts, numbers = RowReader(plan, self._context), _named_cuts(plan, self._context), {}
+            reader, cuts, columns = RowReader(plan, self._context), _named_cuts(plan, self._context), {}
             for rows in reader.blocks():
-                for index in (at for at in plan.items if at not in numbers and at not in plan.table.unseen):
-                    numbers[index] = self._variable(plan, index, cuts), ColumnNumbers(plan.table, index, plan.options)
-                batch, blank, pending = self._block(rows, plan, numbers)
+                for index in (at for at in plan.items if at not in columns and at not in plan.table.unseen):
+                    columns[index] = self._variable(plan, index, cuts), ColumnNumbers(plan.table, index, plan.options)
+                batch, blank, pending = self._block(rows, plan, columns)
                 batch, kept = reader.transactions(batch, blank, rows)
-                if not pending and not beside:
+                if not pending and not self._beside:
                     yield batch
                     continue
-                waiting.append(batch, *(cells if kept.all() else cells[kept] for _, cells in pending))
-                beside.append([variable for variable, _ in pending])
-                sampled = sum(len(variable.sample.values) for variable in self._variables.values())
-                self._lease.hold(8 * (sampled + QUANTILE_SAMPLE), "the samples for --bins", "name the columns to cut")
+                self._waiting.append(batch, *(cells if kept.all() else cells[kept] for _, cells in pending))
+                self._beside.append([variable for variable, _ in pending])
+                self._rows += len(batch)
         self._choose_edges()
-        for batch, columns in waiting:
-            yield self._with_bins(batch, list(zip(beside.popleft(), columns, strict=True)))
-        self._lease.release()
+        for variables, (batch, waited) in zip(self._beside, self._waiting, strict=True):
+            yield _with_bins(batch, list(zip(variables, waited, strict=True)))
 
     def _variable(self, plan: Plan, index: int, cuts: dict[int | None, Cuts]) -> Variable:
-        name = name_of_column(plan.table, index)
+        name, cases = name_of_column(plan.table, index), self._context.reading.cases
         if name in self._variables:
             return self._variables[name]
         variable = self._variables[name] = Variable(name)
         if index in cuts:
             variable.may_be_cut, variable.is_cut, variable.cuts = True, True, cuts[index]
-        elif (cases := self._context.reading.cases) and index in columns_of(plan.table, cases.uncut):
+        elif cases and index in columns_of(plan.table, cases.uncut):
             variable.is_advised = True
         elif None in cuts and not plan.holds_lists(index):
             values = set(plan.table.column_sample(index)).difference(NO_NUMBER, map(str, plan.missing))
             variable.may_be_cut, variable.cuts = not values or _are_numbers(values), cuts[None]
-            variable.most_uncut = (
-                CASE_VALUES if variable.cuts is None else variable.cuts if isinstance(variable.cuts, int) else 0
-            )
+            if not isinstance(variable.cuts, tuple):
+                variable.most_uncut = variable.cuts or CASE_VALUES
         return variable
 
     def _block(
-        self, rows: Rows, plan: Plan, readers: dict[int, tuple[Variable, ColumnNumbers]]
-    ) -> tuple[Batch, Vector, list[tuple[Variable, Vector]]]:
-        """The items that are known now, which rows are blank, and the cells of the columns that may be cut."""
-        blank, pending, uncut = np.ones(rows.size, bool), [], []
-        for index, (variable, reader) in readers.items():
-            numbers = self._numbers(rows, plan, index, variable, reader) if variable.may_be_cut else None
+        self, rows: Rows, plan: Plan, columns: dict[int, tuple[Variable, ColumnNumbers]]
+    ) -> tuple[Batch, Vector, Pending]:
+        """The items that are known now, which rows are blank, and the cells that must wait."""
+        pending: Pending = []
+        blank, others = np.ones(rows.size, bool), []
+        for index, (variable, reader) in columns.items():
+            numbers, words = None, np.zeros(0, np.int64)
+            if variable.may_be_cut and not plan.holds_lists(index):
+                numbers, words = self._numbers(rows, variable, reader)
             if numbers is not None and variable.is_cut:
                 pending.append((variable, numbers))
-                if blank.any():
-                    blank &= np.isnan(numbers)
-                    blank &= blank_cells(rows.column(index)) if blank.any() else False
+                if blank.any() and (blank := blank & np.isnan(numbers)).any():
+                    blank &= blank_cells(rows.column(index))
+                if len(words):
+                    others.append(_labelled(variable, take(rows.column(index), words), plan))
+                    others[-1].sizes = np.bincount(words, minlength=rows.size)
                 continue
-            is_list = plan.holds_lists(index) or (plan.options.item_separator is not None and numbers is None)
-            sizes, items, no_list = opened(rows, plan, index) if is_list else (None, rows.column(index), None)
-            indices, values = distinct(items)
-            self._advise(plan, variable, values)
-            uncut.append((variable, numbers, sizes, no_list, indices, *named_values(variable.name, values, plan)))
-        # The labels of all the columns are coded in one call, which costs the device a few launches.
-        found = self._context.coder.encode(pa.concat_arrays([own[-1] for own in uncut])) if uncut else None
-        single, parts, start = [], [], 0
-        for variable, numbers, sizes, no_list, indices, codes, labels in uncut:
-            codes[codes == 0] = found[start : (start := start + len(labels))]  # type: ignore[index]
-            cells = codes[indices]
-            blank &= cells == BLANK if no_list is None else no_list
-            if numbers is not None:
-                of_value = np.empty(len(codes))
-                of_value[indices] = numbers
-                variable.numbers.update(zip(codes.tolist(), of_value.tolist(), strict=True))
-                pending.append((variable, cells))
-            elif sizes is None:
-                single.append(cells)
-            else:
-                parts.append((sizes, cells))
-        return Batch.of_cells(*side_by_side([_matrix(single, rows.size), *parts])), blank, pending
+            sizes, items = None, rows.column(index)
+            if plan.holds_lists(index) or (plan.options.item_separator is not None and numbers is None):
+                sizes, items, no_list = opened(rows, plan, index)
+                blank &= no_list
+            others.append(
+                dataclasses.replace(_labelled(variable, items, plan), sizes=sizes, numbers=numbers, words=words)
+            )
+            self._advise(plan, variable, others[-1].labels)
+        return Batch.of_cells(*self._joined(others, blank, pending)), blank, pending
 
-    def _numbers(self, rows: Rows, plan: Plan, index: int, variable: Variable, reader: ColumnNumbers) -> Vector | None:
-        """The cells as numbers, or None if the column turns out to be text. This is where it is found to be cut."""
-        if plan.holds_lists(index) and not variable.is_cut:
-            variable.may_be_cut = False
-            return None
+    def _joined(self, columns: list[_Labelled], blank: Vector, pending: Pending) -> tuple[Vector, Vector]:
+        """The items of each row. Rows that have some leave `blank`, and columns that may yet be cut join `pending`."""
+        single, ragged = [], []
+        for column, cells in zip(columns, self._coded(columns), strict=True):
+            if column.sizes is not None:
+                ragged.append((column.sizes, cells))
+                continue
+            blank &= cells == BLANK
+            if column.numbers is None:
+                single.append(cells)
+                continue
+            if len(column.words):  # they stay items, whether or not the numbers are cut
+                ragged.append((np.bincount(column.words, minlength=len(blank)), cells[column.words]))
+                cells[column.words] = BLANK
+            of_value = np.empty(len(column.codes))
+            of_value[column.indices] = column.numbers
+            known = ~np.isnan(of_value)
+            column.variable.numbers.update(zip(column.codes[known].tolist(), of_value[known].tolist(), strict=True))
+            pending.append((column.variable, cells))
+        return side_by_side([_matrix(single, len(blank)), *ragged])
+
+    def _coded(self, columns: list[_Labelled]) -> Iterator[Vector]:
+        """The code of each cell. All the columns share one call, as each costs the device a few launches."""
+        if columns:
+            found = self._context.coder.encode(pa.concat_arrays([column.labels for column in columns]))
+            for column, own in zip(
+                columns, np.split(found, np.cumsum([len(column.labels) for column in columns])[:-1]), strict=True
+            ):
+                column.codes[column.codes == 0] = own
+                yield column.codes[column.indices]
+
+    def _numbers(self, rows: Rows, variable: Variable, reader: ColumnNumbers) -> tuple[Vector, Vector]:
+        """The cells as numbers, and the rows that hold words. This is where a column is found to be cut.
+
+        Words beside the numbers that --bins cuts are an error. Where nobody asked for bins, they are items.
+        """
         numbers, words = reader.floats(rows)
         if not variable.is_cut:
-            met = np.unique(
-                np.concatenate((list(variable.numbers.values()), _some_distinct(numbers, variable.most_uncut)))
-            )
-            values = (
-                set(listed(as_text(distinct(rows.column(index))[1]))).difference(NO_NUMBER, map(str, plan.missing))
-                if len(words)
-                else set()
-            )
-            if values and not _are_numbers(values):
-                variable.may_be_cut = False
-                return None
+            met = np.union1d(list(variable.numbers.values()), _some_distinct(numbers, variable.most_uncut))
             variable.is_cut = len(met[~np.isnan(met)]) > variable.most_uncut
-        if len(words) and variable.is_cut:
-            raise reader.not_a_number(rows, int(words[0]), "so it fits no bin")
-        if len(words):
-            variable.may_be_cut = False
-            return None
-        if not isinstance(variable.cuts, tuple):
-            variable.sample.add(numbers)
-        return numbers
+        if (
+            len(words)
+            and variable.cuts is not None
+            and not (self._context.reading.like and self._context.reading.cases)
+        ):
+            variable.first_word = variable.first_word or reader.not_a_number(rows, int(words[0]), "so it fits no bin")
+        if variable.is_cut and variable.first_word:
+            raise variable.first_word
+        return numbers, words
 
-    def _advise(self, plan: Plan, variable: Variable, values: Column) -> None:
+    def _advise(self, plan: Plan, variable: Variable, labels: pa.Array) -> None:
         """Remark on a column of many numbers that is not cut."""
-        if variable.is_advised or variable.may_be_cut:
+        if variable.is_advised or variable.may_be_cut or self._context.reading.like:
             return
-        variable.values.update(listed(as_text(values[: 4 * MANY_NUMBERS])))
+        variable.values.update(label[len(variable.name) + 1 :] for label in labels[: 4 * MANY_NUMBERS].to_pylist())
         variable.is_advised = len(variable.values) > MANY_NUMBERS
-        words = sorted(
-            text for text in variable.values.difference(NO_NUMBER, map(str, plan.missing)) if not is_number(text)
-        )
-        numbers = len(variable.values) - len(words)
-        if variable.most_uncut and words and numbers > max(variable.most_uncut, len(words)):
+        numbers = sum(map(is_number, variable.values))
+        words = len(variable.values.difference(NO_NUMBER)) - numbers
+        if variable.most_uncut and words and numbers > max(variable.most_uncut, words):
             self._context.note(
                 plan.table.name,
                 f"column {variable.name} is not cut into bins, as it holds text too. If that means no value, name it "
                 "with --missing.",
             )
-        elif (
-            len(variable.values) > MANY_NUMBERS and _are_numbers(variable.values) and self._context.reading.like is None
-        ):
+        elif variable.is_advised and _are_numbers(variable.values):
             self._context.note(
                 plan.table.name,
                 f"each number in column {variable.name} is an item of its own. "
@@ -189,34 +220,63 @@ class _Reader:
             )
 
     def _choose_edges(self) -> None:
-        reading, cut = self._context.reading, [variable for variable in self._variables.values() if variable.is_cut]
-        samples = {variable.name: np.sort(variable.sample.values) for variable in cut if variable.cuts is None}
-        of_cases = reading.cases.edges(samples) if reading.cases and not reading.like else {}
+        reading, job = self._context.reading, self._context.job
+        cut = [variable for variable in self._variables.values() if variable.is_cut]
+        sample_bytes = SAMPLE_BYTES * min(max(1, self._rows), QUANTILE_SAMPLE)
+        by_shares, at_once = (
+            [variable for variable in cut if isinstance(variable.cuts, int)],
+            max(1, job.work_bytes // sample_bytes),
+        )
+        for first in range(0, len(by_shares), at_once):
+            for variable, values in self._samples(by_shares[first : first + at_once]).items():
+                variable.edges = equal_shares(values, typing.cast(int, variable.cuts))
+        if reading.cases and not reading.like:
+            chosen = [variable for variable in cut if variable.cuts is None]
+            with job.budget.lease().hold(
+                max(0, len(chosen) - at_once) * sample_bytes,
+                "the samples of the numeric columns",
+                "leave some out with --ignore-column",
+            ):
+                edges = reading.cases.edges(
+                    {variable.name: values for variable, values in self._samples(chosen).items()}
+                )
+            for variable in chosen:
+                variable.edges = list(map(float, edges[variable.name]))
         for variable in cut:
-            if isinstance(variable.cuts, int):
-                variable.edges = equal_shares(np.sort(variable.sample.values), variable.cuts)
-            else:
-                variable.edges = list(map(float, of_cases[variable.name] if variable.cuts is None else variable.cuts))
+            variable.edges = list(variable.cuts) if isinstance(variable.cuts, tuple) else variable.edges
             codes = codes_of(self._context.coder, bin_labels(variable.name, variable.edges))
             variable.bin_codes = np.append(codes, BLANK).astype(np.int32)
             reading.kept.append(codes)
         reading.record(edges={variable.name: tuple(variable.edges) for variable in cut})
 
-    def _with_bins(self, batch: Batch, pending: list[tuple[Variable, Vector]]) -> Batch:
-        columns = []
-        for variable, cells in pending:
-            if variable.bin_codes is not None and cells.dtype == np.int32:  # from while it had few values
-                codes = np.array(sorted(variable.numbers))
-                cells = np.array(list(map(variable.numbers.get, codes.tolist())))[np.searchsorted(codes, cells)]
-            columns.append(
-                cells if variable.bin_codes is None else variable.bin_codes.take(bins_of(cells, variable.edges))
-            )
-        sizes = batch.sizes.astype(np.int64)
-        if len(batch) and (sizes == sizes[0]).all():
-            joined = _matrix([*batch.codes.view(np.int32).reshape(len(batch), sizes[0]).T, *columns], len(batch))
-        else:
-            joined = side_by_side([(sizes, batch.codes), _matrix(columns, len(batch))])
-        return dataclasses.replace(Batch.of_cells(*joined), weights=batch.weights, facts=batch.facts)
+    def _samples(self, wanted: list[Variable]) -> dict[Variable, Vector]:
+        """The sorted samples of some columns, from one pass over what waits."""
+        samples = {variable: Sample() for variable in wanted}
+        for variables, waited in zip(self._beside, self._waiting.beside(), strict=True) if wanted else ():
+            for variable, cells in zip(variables, waited, strict=True):
+                if variable in samples:
+                    samples[variable].add(variable.as_numbers(cells))
+        return {variable: np.sort(samples.pop(variable).values) for variable in wanted}
+
+
+def _labelled(variable: Variable, cells: Column, plan: Plan) -> _Labelled:
+    indices, values = distinct(cells)
+    return _Labelled(variable, indices, *named_values(variable.name, values, plan))
+
+
+def _with_bins(batch: Batch, pending: Pending) -> Batch:
+    columns = [
+        cells
+        if variable.bin_codes is None
+        else variable.bin_codes.take(bins_of(variable.as_numbers(cells), variable.edges))
+        for variable, cells in pending
+    ]
+    sizes = batch.sizes.astype(np.int64)
+    if len(batch) and (sizes == sizes[0]).all():
+        joined = _matrix([*batch.codes.view(np.int32).reshape(len(batch), sizes[0]).T, *columns], len(batch))
+    else:
+        joined = side_by_side([(sizes, batch.codes), _matrix(columns, len(batch))])
+    return dataclasses.replace(Batch.of_cells(*joined), weights=batch.weights, facts=batch.facts)
 
 
 def _matrix(columns: list[Vector], rows: int) -> tuple[Vector, Vector]:
@@ -231,7 +291,7 @@ def _are_numbers(values: set[str]) -> bool:
 def _some_distinct(numbers: Vector, wanted: int) -> Vector:
     """More than so many of the distinct values, or else all."""
     first = np.unique(numbers[: 64 * (wanted + 1)])
-    return first if len(first) > wanted + 1 else as_numbers(distinct(numbers)[1])  # type: ignore[return-value]
+    return first if len(first) > wanted + 1 else to_numpy(distinct(numbers)[1])
 
 
 def _named_cuts(plan: Plan, context: Context) -> dict[int | None, Cuts]:

@@ -217,11 +217,11 @@ def checked(text: bytes, name: str, line: int = 1) -> bytes:
         if not text.isascii():
             text.decode()
     except UnicodeDecodeError as error:
-        raise _bad_byte(name, line + count_lines(text[: error.start]), error, "UTF-8") from None
+        raise bad_byte(name, line + count_lines(text[: error.start]), error, "UTF-8") from None
     return text
 
 
-def _bad_byte(name: str, line: int, error: UnicodeDecodeError, encoding: str) -> InputError:
+def bad_byte(name: str, line: int, error: UnicodeDecodeError, encoding: str) -> InputError:
     return InputError(
         f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not part of {encoding} text. "
         + ENCODING_ADVICE
@@ -239,7 +239,7 @@ def _recoded(opened: Input, encoding: str) -> Iterator[bytes]:
             text = decoder.decode(piece, final=not piece).encode()
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(encoding, "replace")
-            raise _bad_byte(opened.name, line + count_lines(before.encode()), error, encoding) from None
+            raise bad_byte(opened.name, line + count_lines(before.encode()), error, encoding) from None
         except UnicodeError as error:
             raise InputError(f"{opened.name}: this is not {encoding} text: {error}. {ENCODING_ADVICE}") from None
         line += count_lines(text)
