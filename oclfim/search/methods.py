@@ -1,6 +1,7 @@
 """Run a method from the frequent items to the last itemset, choosing by cost wherever there is a choice."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
@@ -30,16 +31,15 @@ Found = Block | Tally | Position
 class Search:
     """Yields the itemsets of a feed's rows, all of which are frequent, as blocks or as tallies."""
 
-    def __init__(self, feed: Feed, transactions: int, goal: Goal, method: str, position: Position) -> None:
-        self._feed, self._transactions, self._goal, self._method = feed, transactions, goal, method
+    def __init__(self, feed: Feed, goal: Goal, method: str, position: Position) -> None:
+        self._feed, self._goal, self._method = feed, goal, method
         self._position, self._monitor, self._model = position, feed.job.monitor, CostModel(feed)
         self._condensed = goal.target in ("closed", "maximal")
 
     def run(self) -> Stream[Found]:
         feed, goal = self._feed, self._goal
         singles = SpooledLevel(feed.job, 1)
-        rows = Level(np.arange(len(feed), dtype=np.uint32)[:, None], feed.counts)
-        singles.append(rows[feed.counts < self._transactions] if goal.target == "generators" else rows)
+        singles.append(Level(np.arange(len(feed), dtype=np.uint32)[:, None], feed.counts))
         if len(feed) < 2 or (goal.longest == 1 and not self._condensed):
             yield from self._report(singles)
             return
@@ -49,11 +49,11 @@ class Search:
             yield from self._by_levels(singles, pairs)
             return
         plan = self._plan(pairs)
-        if self._method == "auto" and not self._condensed and (allowance := self._allowance(plan)):
+        if self._method == "auto" and goal.target == "all" and (allowance := self._allowance(plan)):
             if (yield from self._by_levels(singles, pairs, allowance)):
                 return
             plan = self._plan(pairs)
-        while not (self._condensed and plan.too_large.any()):
+        while goal.target == "all" or not plan.too_large.any():
             try:
                 yield from self._by_depth(singles, pairs, plan)
                 return
@@ -98,7 +98,8 @@ class Search:
 
     def _plan(self, pairs: SpooledLevel) -> deep.Plan:
         plan = deep.Plan(self._feed, pairs, self._remaining)
-        if self._position.unfinished.any() and (plan.too_large & (self._condensed | self._position.unfinished)).any():
+        unfinished, all_or_none = self._position.unfinished, self._goal.target != "all"
+        if unfinished.any() and (plan.too_large & (all_or_none | unfinished)).any():
             raise LimitError(
                 "this run has less memory than the one that it resumes, and needs as much. Raise --memory."
             )
@@ -142,8 +143,11 @@ class Search:
         return True
 
     def _by_depth(self, singles: SpooledLevel, pairs: SpooledLevel, plan: deep.Plan) -> Iterator[Found]:
-        for level in [singles] if self._condensed else [singles, pairs]:
-            yield from self._report(part[~plan.needed[part.rows[:, 0]]] for part in level)
+        for part in itertools.chain(singles, [] if self._condensed else pairs):
+            part = part[~plan.needed[part.rows[:, 0]]]
+            if self._goal.target == "generators" and part.length == 2:
+                part = part[part.counts < self._feed.counts[part.rows].min(axis=1)]
+            yield from self._report([part])
         self._position.begun |= ~plan.needed
         yield from deep.search(self._feed, pairs, plan, self._remaining, self._model, self._position)
 

@@ -85,6 +85,8 @@ class Miner:
         if len(required) and len(rows):
             searched = holding(store, self._required, others, min_count, job)
             rows = np.flatnonzero(searched.catalog.counts >= min_count)
+        if query.target == "generators":  # an item that is in every transaction lowers no count
+            rows = rows[searched.catalog.counts[rows] < self._base]
         if stable or not job.tuning.sort_items:
             rows = rows[label_order(catalog.labels(rows if searched is store else searched.catalog.labels(rows)))]
         if job.tuning.sort_items:
@@ -167,7 +169,7 @@ class Miner:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
             numbers, shortest = self._order[2] if listing else None, max(1, query.min_length - extra)
             goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled, self._kin)
-            with contextlib.closing(Search(self._feed, self._base, goal, query.method, position).run()) as found:
+            with contextlib.closing(Search(self._feed, goal, query.method, position).run()) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
 
