@@ -1,4 +1,4 @@
-"""Blocks of itemsets on their way to a file. Those of small groups are joined, so that no group costs a launch."""
+"""Itemsets and rules on their way to a file. Those of small groups are joined, so that no group costs a launch."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, run_sums
+from oclfim.core.columns import Coded, Column, Columns, row_count
 from oclfim.core.families import Block
+from oclfim.core.labels import Labels, as_objects
 from oclfim.core.ragged import ItemLists
+from oclfim.results.itemsets import number_labels
 
 DENSE = 16  # possible values for each one given, up to which they are told apart by a table and not by sorting
 
@@ -68,6 +71,36 @@ class Held:
         lists = ItemLists.joined(self._blocks)
         counts = np.concatenate([block.counts for block in self._blocks])
         return Batch(Block(lists.offsets, lists.items, counts), self._parts)
+
+
+class HeldTables:
+    """Small tables that wait for more. Each has a group, and labels of its own."""
+
+    def __init__(self) -> None:
+        self.rows = self.labels = 0
+        self._tables: list[tuple[Columns, Labels, str]] = []
+
+    def add(self, columns: Columns, labels: Labels, group: str) -> None:
+        self.rows, self.labels = self.rows + row_count(columns), self.labels + len(labels)
+        self._tables.append((columns, labels, group))
+
+    def joined(self) -> tuple[Columns, Labels]:
+        """One table with a first column `group`, and the labels of them all."""
+        tables, own_labels, groups = zip(*self._tables, strict=True)
+        every = np.concatenate(own_labels)
+        places, labels = number_labels(every.tolist())
+        own_places = np.split(places, offsets_of(list(map(len, own_labels)))[1:-1])
+        codes = np.repeat(np.arange(len(groups)), list(map(row_count, tables)))
+        columns: dict[str, Column] = {"group": Coded(codes, as_objects(groups))}
+        for name, first in tables[0].items():
+            parts = [table[name] for table in tables]
+            if isinstance(first, ItemLists):
+                columns[name] = ItemLists.joined(
+                    [ItemLists(part.offsets, own[part.items]) for part, own in zip(parts, own_places, strict=True)]
+                )
+            else:
+                columns[name] = np.concatenate(parts)
+        return columns, labels.astype(every.dtype)
 
 
 def nbytes_of(block: Block) -> int:

@@ -36,8 +36,8 @@ class TextWriter(Writer):
         super().__init__(file, job, path)
         self._style, self._codec = STYLES[format], codec
         self._compressor = Compressor(codec) if codec else None
-        self.is_compressed = codec is not None
-        self._plain_counts = plain_counts or isinstance(self._style, Words)
+        self.is_compressed, self.takes_tables = codec is not None, not isinstance(self._style, Words)
+        self._plain_counts = plain_counts or not self.takes_tables
         self._has_header = self._has_lines = False
 
     def resume(self, written: Amount) -> None:
@@ -103,7 +103,7 @@ class TextWriter(Writer):
 
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
-        if isinstance(self._style, Words):
+        if not self.takes_tables:
             raise UsageError("fimi and spmf hold only itemsets and rules. Choose another format, such as csv.")
         speller = RowText(self._press, self._style, labels, self._style.frame(shape, group))
         at_once = speller.rows_at_once(len(shape))

@@ -2,8 +2,9 @@
 
 import abc
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from oclfim.results.summary import Summary
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 from oclfim.search import Miner
-from oclfim.write.batches import Batch, Held, Part, nbytes_of
+from oclfim.write.batches import Batch, Held, HeldTables, Part, nbytes_of
 from oclfim.write.note import Note
 from oclfim.write.room import Amount, Watch
 
@@ -40,15 +41,15 @@ class Writer(abc.ABC):
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         self.file, self.job, self.path = file, job, path
         self.written = Amount()  # without the rows that are held back
-        self.is_compressed = True
+        self.is_compressed = self.takes_tables = True
         self.note = Note()
         self._watch: Watch | None = None
-        self._held = Held()
+        self._held, self._held_tables = Held(), HeldTables()
         self._labels: Any = None  # of the last itemsets
 
     @property
     def rows(self) -> int:
-        return self.written.rows + self._held.rows
+        return self.written.rows + self._held.rows + self._held_tables.rows
 
     def put(self, data: Any) -> None:
         with self.job.monitor.disk():
@@ -105,9 +106,15 @@ class Writer(abc.ABC):
     ) -> int:
         from oclfim.write.rule_stream import RuleStream
 
-        before = self.rows
+        before, rest = self.rows, iter(parts)
+        may_wait = self.takes_tables and bool(self.note.groups)  # the first group begins the file, with rules or none
         self.note.count(group, transactions=transactions, tests=tests)
-        self._rules(RuleStream(parts, measures, transactions, tests), labels, group)
+        stream = functools.partial(RuleStream, measures=measures, transactions=transactions, tests=tests)
+        if group is not None and may_wait:
+            if (large := self._hold_rules(rest, stream, labels, group)) is None:
+                return self.rows - before
+            rest = itertools.chain([large], rest)
+        self._rules(stream(rest), labels, group)
         return self.rows - before
 
     def table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None = None) -> int:
@@ -172,10 +179,26 @@ class Writer(abc.ABC):
                 self._release()
         return None
 
+    def _hold_rules(self, parts: Iterator[Any], stream: Callable[..., "RuleStream"], labels: Labels, group: str) -> Any:
+        """Likewise for rules, which wait as the rows of a table."""
+        most = self.job.block_bytes // BYTES_PER_RULE
+        for part in parts:
+            if SMALL_BLOCKS * len(part) > most:
+                self._release()
+                return part
+            for columns in stream([part]).tables(most):
+                self._held_tables.add(columns, labels, group)
+            if self._held_tables.rows + self._held_tables.labels > most:
+                self._release()
+        return None
+
     def _release(self) -> None:
         if self._held.rows:
             batch, self._held = self._held.batch(), Held()
             self._itemsets([batch])
+        if self._held_tables.rows:
+            (columns, labels), self._held_tables = self._held_tables.joined(), HeldTables()
+            self._table({name: column[:0] for name, column in columns.items()}, [columns], labels, None)
 
     def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
         self._table(rules.empty, rules.tables(1 + self.job.block_bytes // BYTES_PER_RULE), labels, group)

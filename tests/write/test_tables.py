@@ -124,3 +124,23 @@ def test_a_workbook_holds_plain_words_and_rounded_numbers(tmp_path):
 def test_the_formats_of_other_miners_refuse_other_tables(tmp_path):
     with pytest.raises(oclfim.UsageError, match="only itemsets and rules"):
         write(tmp_path / "t.fimi", {None: []})
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.json", "t.spmf", "t.parquet"])
+def test_rules_of_small_and_large_groups_keep_their_order_and_their_own_labels(tmp_path, name):
+    sizes = [1, 2, 3, 2, 7, 3, 1, 2]
+    groups = {f"g{k}": oclfim.rules([range(k, k + size), [k]], min_count=1) for k, size in enumerate(sizes)}
+    destination, resources = Destination(tmp_path / name), Resources(tuning=Tuning(block_bytes=1 << 16))
+    with open_job(resources) as job, destination.open() as file, destination.writer(file, job) as writer:
+        for group, own in groups.items():
+            assert writer.rules(own.blocks(), own.labels, own.measures, 2, 1, group) == len(own)
+    loaded = oclfim.load(tmp_path / name, transactions=2)
+
+    def rows(results):
+        return [
+            (group, *(list(map(int, side)) for side in rule[:2]), rule[2:])
+            for group in results
+            for rule in results[group]
+        ]
+
+    assert rows(loaded) == rows(groups)
