@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.core.ragged import distinct_rows
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
@@ -84,7 +84,8 @@ class Bundle:
                 runs = dataclasses.replace(piece.runs[used], items=items[used])
                 chunks.append(runs.as_chunk(len(piece.places), piece.shift))
         catalog = self.whole.catalog_of(self.numbers, self.items[cells], self.counts[cells], self.entries[cells])
-        return Store(dataclasses.replace(catalog, labels=np.asarray, floor=1), chunks)
+        kin = None if catalog.kin is None else lambda own: self._kin(cells[own])
+        return Store(dataclasses.replace(catalog, labels=np.asarray, floor=1, kin=kin), chunks)
 
     def store_of_group(self, place: int) -> Store:
         """One group. Its chunks are made only if they are read."""
@@ -92,6 +93,20 @@ class Bundle:
         totals = self.items[own], self.counts[own], self.entries[own]
         chunks = _Lazy(lambda: list(self._chunks_of_group(place)))
         return Store(self.whole.catalog_of(self.numbers[place : place + 1], *totals), chunks)
+
+    def _kin(self, cells: Vector) -> Vector:
+        """`Catalog.kin` for cells: a cell's ancestors are those of its item, in its own group."""
+        assert self.whole.catalog.kin is not None
+        items, which = np.unique(self.items[cells], return_inverse=True)
+        pairs = self.whole.catalog.kin(items)
+        pairs = pairs[np.argsort(pairs[:, 0])]
+        sizes = np.bincount(pairs[:, 0], minlength=len(items))
+        own = np.repeat(np.arange(len(cells)), sizes[which])
+        wanted = self.places[cells[own]] * len(items) + pairs[ranges(offsets_of(sizes)[which], sizes[which]), 1]
+        keys = self.places[cells] * len(items) + which
+        order = np.argsort(keys)
+        found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
+        return np.column_stack((own, found))[keys[found] == wanted]
 
     def _chunks_of_group(self, place: int) -> Iterator[Chunk]:
         first, end = self.offsets[place : place + 2].tolist()
@@ -158,9 +173,11 @@ def _sorted_again(store: GroupedStore, numbers: GroupNumbers, job: Job) -> Group
             groups = grouped.per_transaction(grouped.segments["group"])
             yield dataclasses.replace(batch, facts={GROUP: groups}).where(is_chosen[groups])
 
-    reading = Reading(whole.name, whole.layout, whole.labels, batches(), categories={GROUP: list(store.groups.names)})
+    reading = Reading(whole.name, whole.layout, np.asarray, batches(), categories={GROUP: list(store.groups.names)})
     made = build_by_group(reading, job)
-    catalog = dataclasses.replace(made.catalog, floor=whole.floor, settings=whole.settings)
+    items = made.catalog.labels(np.arange(len(made.catalog.counts))).astype(np.int64)  # in the whole catalog
+    catalog = store.catalog_of(numbers, items, made.catalog.counts, made.catalog.entries)
+    catalog = dataclasses.replace(catalog, name=whole.name)
     groups = dataclasses.replace(made.groups, skipped=store.groups.skipped[numbers])
     return dataclasses.replace(made, catalog=catalog, groups=groups)
 

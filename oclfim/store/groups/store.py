@@ -114,7 +114,7 @@ class GroupedStore(RenumberedStore):
 
     def catalog_of(self, numbers: GroupNumbers, items: Vector, counts: Vector, entries: Vector) -> Catalog:
         """The catalog of some groups, which hold these items of the whole catalog with these totals."""
-        whole, groups = self.catalog, self.groups
+        whole, groups, kin = self.catalog, self.groups, self.catalog.kin
         return dataclasses.replace(
             whole,
             name=f"{whole.name}, group {listed([groups.names[number] for number in numbers.tolist()])}",
@@ -127,6 +127,7 @@ class GroupedStore(RenumberedStore):
             entries=entries,
             labels=lambda own: whole.labels(items[own]),
             rare=None,
+            kin=None if kin is None else lambda own: kin(items[own]),
         )
 
     @functools.cached_property
