@@ -10,6 +10,7 @@ import numpy as np
 from oclfim.core.monitor import Profile
 from oclfim.core.sizes import format_size
 from oclfim.results.summary import plural
+from oclfim.store.disk.folders import CONTENTS
 from oclfim.store.disk.saved import SavedStore
 from oclfim.store.groups.names import BLANK, listed
 
@@ -76,7 +77,10 @@ class StoreInfo:
             *((name.replace("_", " "), str(getattr(self, name))) for name in numbers),
             *(("group", f"{name!r}: {plural(size, 'transaction')}") for name, size in self.groups.items()),
             *(("added", str(append)) for append in self.history),
-            *(("file", f"{path} ({format_size(size)})") for path, size in self.files.items()),
+            *(
+                ("contents" if path.endswith(CONTENTS) else "shard", f"{path} ({format_size(size)})")
+                for path, size in self.files.items()
+            ),
             *([("verified", "every hash matches")] if self.verified else []),
         ]
         return "\n".join(f"{name:<16}{value}" for name, value in lines)

@@ -24,7 +24,7 @@ from oclfim.search.query import Query
 from oclfim.search.top_k import miner_for
 from oclfim.store import Store
 from oclfim.store.groups.bundles import Bundle, in_bundles
-from oclfim.store.groups.store import GroupedStore, GroupNumbers
+from oclfim.store.groups.store import GroupedStore
 
 MOST_HELD = 128 * MIB  # of a bundle's families. Groups with more than that repay a search each
 ASKED_BEFORE_SHARING = 3  # groups of a bundle, as a query may name items that only one group has
@@ -211,25 +211,24 @@ class BundleAnswer:
         return Block(offsets_of(sizes), items.take(ranges(mixed.offsets[order], sizes)), counts[order])
 
 
-def group_miners(
-    job: Job, store: GroupedStore, numbers: GroupNumbers, query: Query, threshold: Threshold
-) -> Iterator[tuple[str, Miner]]:
-    """Each group's name and its miner, in order. Every group must have transactions."""
+def group_miners(job: Job, store: GroupedStore, query: Query, threshold: Threshold) -> Iterator[tuple[str, Miner]]:
+    """The name and the miner of each group that has transactions, in order."""
 
     def alone(own: Store) -> Miner:
         return miner_for(job, own, query, threshold.count_for(own.catalog.transactions))
 
     known = None
-    for bundle in in_bundles(store, numbers, job):
+    for bundle in in_bundles(store, job):
         if not isinstance(bundle, Bundle):
             yield bundle[0], alone(bundle[1])
             continue
         if known is None:
-            known = KnownLabels(bundle.whole, threshold.count_for(int(store.group_transactions[numbers].min())))
+            known = KnownLabels(bundle.whole, threshold.count_for(store.smallest_group))
         answer = _together(job, bundle, known, query, threshold)
         for place, number in enumerate(bundle.numbers.tolist()):
             miner = GroupMiner(answer, place) if answer else alone(bundle.store_of_group(place))
             yield bundle.whole.groups.names[number], miner
+        del bundle, answer, miner  # before the next is made
 
 
 def _together(job: Job, bundle: Bundle, known: KnownLabels, query: Query, threshold: Threshold) -> BundleAnswer | None:

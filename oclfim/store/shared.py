@@ -10,6 +10,7 @@ from oclfim.core.arrays import Vector, ceil_div
 from oclfim.core.errors import InputError, StoreError
 from oclfim.core.labels import Labels, as_objects, label_texts
 from oclfim.core.thresholds import Threshold
+from oclfim.read import ReadSettings
 from oclfim.runtime.ranks import Ranks
 from oclfim.store.census import check_weight
 from oclfim.store.pages import DiskChunk
@@ -102,8 +103,10 @@ def _check_read_alike(catalog: Catalog, knows_settings: bool, ranks: Ranks) -> N
             f"{catalog.name}: built with --ignore-case, so its labels may be spelled unlike those of the other "
             "ranks' stores. Put the inputs' labels in one letter case, and build the stores without it."
         )
-    everyones = ranks.all((catalog.name, settings if knows_settings and catalog.transactions else None))
-    known = [(name, own) for name, own in everyones if own is not None]
+    everyones = ranks.all((catalog.name, settings if catalog.transactions else None, knows_settings))
+    known = [(name, own) for name, own, _ in everyones if own is not None]
+    if not all(knows for _, _, knows in everyones):  # version 1 tells no more than the edges
+        known = [(name, ReadSettings(edges=own.edges)) for name, own in known]
     for name, own in known[1:]:
         if found := own.differences(known[0][1]):
             raise StoreError(

@@ -15,7 +15,9 @@ import xxhash
 
 import oclfim
 from oclfim.core.labels import pack
+from oclfim.store.disk.labels import StoredLabels
 from oclfim.store.disk.shard import table_hash
+from oclfim.store.disk.version1 import edges_of
 from tests.harness import FIRST, LATER, ROOT, built, expected, mined, shards_in
 
 # tests/store_v1 was built from the first of these, in chunks of 512, and then took the second. Never build it again.
@@ -95,10 +97,15 @@ def test_a_store_of_version_1_checks_an_append_as_far_as_it_can(version_1):
     for source, options, message in [
         (LATER, {"ignore_case": True}, "--ignore-case"),
         (table, {"layout": "categorical"}, "--layout"),
-        (table, {"layout": "categorical", "bins": 2}, "has not recorded its bins"),
+        (table, {"layout": "categorical", "bins": 2}, "has not recorded such bins"),
     ]:
         with pytest.raises(oclfim.UsageError, match=message):
             oclfim.build(source, store=version_1, append=True, **options)
+
+
+def test_the_bin_edges_of_version_1_are_taken_from_its_labels():
+    labels = ["age=[-inf,18)", "age=[65,inf)", "pay=[-2.5,1e+20)", "pay=[1e+20,inf)", "size=[1,2)", "town=Ely"]
+    assert edges_of(StoredLabels(*pack(labels))) == {"age": (18, 65), "pay": (-2.5, 1e20)}
 
 
 def test_a_killed_append_leaves_a_store_of_version_1_as_it_was(version_1, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -27,23 +28,21 @@ ONE_ANSWER_ONLY = {
 
 
 class OpenGroups:
-    """The chosen groups that have transactions."""
+    """The chosen groups. Those without transactions get a note, and no answer."""
 
     def __init__(self, source: Source, job: Job, store: GroupedStore) -> None:
+        if (patterns := checked_grouping(source.options).group) is not None:
+            store.groups.check_named(patterns)
+            store = store.of_groups(store.groups.matching(patterns), job)
+        if not store.catalog.transactions:
+            raise InputError(f"{store.catalog.name}: there are no transactions to mine.")
+        if empty := list(itertools.compress(store.groups.names, store.group_transactions == 0)):
+            job.notes.append(f"these groups have no transactions, and get no answer: {listed(empty)}.")
         self.source, self.job, self.store = source, job, store
-        patterns, groups = checked_grouping(source.options).group, store.groups
-        groups.check_named(patterns or ())
-        chosen = np.arange(len(groups.names)) if patterns is None else groups.matching(patterns)
-        is_empty = store.group_transactions[chosen] == 0
-        self.numbers = chosen[~is_empty]
-        if is_empty.all():
-            raise InputError(f"{store.catalog.name}: there are no transactions to mine in these groups.")
-        if is_empty.any():
-            job.notes.append(f"these groups have no transactions, and get no answer: {self._listed(chosen[is_empty])}.")
         self._barren: list[str] = []
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return int(np.count_nonzero(self.store.group_transactions))
 
     def miners(self, *others: Any, longest: int | None = None) -> Iterator[tuple[str, Miner]]:
         """Each group's name, and the search that the keywords ask for. Itemsets beyond `longest` may be left out.
@@ -53,14 +52,14 @@ class OpenGroups:
         """
         threshold, query = self.source.question()
         job, store = self.job, self.store
-        known = KnownItems.of(store.catalog, threshold.count_for(int(store.group_transactions[self.numbers].min())))
+        known = KnownItems.of(store.catalog, threshold.count_for(store.smallest_group))
         query = known.resolved(query, job.notes)
         if longest is not None and query.top_k is None and longest < (query.max_length or longest + 1):
             query = dataclasses.replace(query, max_length=max(longest, query.min_length))
         for options in others:
             known.resolved(options, job.notes)
         notes = list(job.notes)
-        for name, miner in group_miners(job, store, self.numbers, query, threshold):
+        for name, miner in group_miners(job, store, query, threshold):
             if miner.store.catalog.top_count < miner.min_count:
                 self._barren.append(name)
             yield name, miner
@@ -74,12 +73,11 @@ class OpenGroups:
                 f"nothing is frequent in {len(self._barren):,} of the groups: {listed(self._barren)}. "
                 "Lower --min-support or --min-count."
             )
-        is_whole = self.store.group_transactions[self.numbers].sum() == catalog.transactions
         return GroupsSummary(
             layout=catalog.layout,
-            transactions=int(self.store.group_transactions[self.numbers].sum()),
+            transactions=catalog.transactions,
             items=catalog.distinct,
-            skipped=catalog.skipped if is_whole else int(self.store.groups.skipped[self.numbers].sum()),
+            skipped=catalog.skipped,
             min_count=0,
             itemsets=0,
             seconds=time.perf_counter() - monitor.started,
@@ -88,9 +86,6 @@ class OpenGroups:
             settings=catalog.settings.to_json() if catalog.settings else {},
             groups=len(self),
         )
-
-    def _listed(self, numbers: Any) -> str:
-        return listed([self.store.groups.names[number] for number in numbers])
 
 
 @contextlib.contextmanager

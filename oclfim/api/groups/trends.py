@@ -79,7 +79,7 @@ def _counted(groups: OpenGroups, tables: Tables, items: Vector) -> Iterator[tupl
     """Each group's name, its store, and the tables with its counts. Their item i is the whole store's `items[i]`."""
     job, whole = groups.job, groups.store
     labels = whole.catalog.labels(items[items >= 0])
-    for part in in_bundles(whole, groups.numbers, job):
+    for part in in_bundles(whole, job):
         if isinstance(part, Bundle):
             yield from _in_bundle(job, part, tables, _items_in(part.whole, labels, items))
         else:

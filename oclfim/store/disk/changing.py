@@ -28,8 +28,8 @@ from oclfim.store.disk.labels import StoredLabels
 from oclfim.store.disk.saved import SavedStore
 from oclfim.store.disk.shard import VERSION
 from oclfim.store.groups.names import in_order
-from oclfim.store.groups.segments import SEGMENT, GroupedChunk, Segments, packed
-from oclfim.store.groups.sorting import GroupedInput, numbered
+from oclfim.store.groups.segments import SEGMENT, GroupedChunk, Segments, numbered, packed
+from oclfim.store.groups.sorting import GroupedInput
 from oclfim.store.groups.store import Groups, add_totals
 
 LAYER_BYTES = 32 * MIB  # past which a layer takes no chunk of another group

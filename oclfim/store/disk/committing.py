@@ -124,7 +124,7 @@ class Commit:
 
 
 class _Privacy:
-    """Makes files that are at no moment more readable than any shard or table of contents that is there already."""
+    """Makes files that are no more readable than any shard or table of contents that is there already."""
 
     def __init__(self, present: Sequence[Path]) -> None:
         modes = {}

@@ -168,9 +168,9 @@ def _refuse_other_meaning(
 ) -> None:
     earlier = old.contents.settings
     if not old.contents.knows_settings:
-        if new.how_to_read.chooses_edges:
+        if new.how_to_read.chooses_edges and settings.edges.keys() - earlier.edges.keys():
             raise UsageError(
-                f"{old.catalog.name}: this store has not recorded its bins, and --append would cut its own. Give "
+                f"{old.catalog.name}: this store has not recorded such bins, and --append would cut its own. Give "
                 "--bins the store's edges, as in --bins age=18,65."
             )
         earlier = dataclasses.replace(settings, layout=earlier.layout, ignore_case=earlier.ignore_case)

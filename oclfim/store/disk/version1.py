@@ -3,7 +3,10 @@
 A layer's manifest names the builds that it extends or replaces, so exactly one committed layer is the latest.
 """
 
+import collections
+import math
 import os
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,6 +30,8 @@ FIRST_MANIFEST = {  # what shard 0 adds. All but `labels` and `top_count` descri
     "ignore_case": bool,
     "longest": [[COUNT]],
 }
+NUMBER = r"-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?)"
+BIN = re.compile(rf"(.*)=\[({NUMBER}),({NUMBER})\)", re.DOTALL)
 
 
 def contents_of(shards: Sequence[StoreFile]) -> Contents:
@@ -47,6 +52,7 @@ def contents_of(shards: Sequence[StoreFile]) -> Contents:
     segments = np.array([(chunk, 0, *own, size) for chunk, own in enumerate(per_chunk)], SEGMENT)
     skipped = np.diff([first.manifest["skipped"] for first in firsts], prepend=0).tolist()
     history = [Append(skipped=own, labels=first.manifest["labels"]) for first, own in zip(firsts, skipped, strict=True)]
+    edges = edges_of(items.labels) if about["layout"] == "categorical" else {}
     return Contents(
         build=head.build,
         version=1,
@@ -55,13 +61,26 @@ def contents_of(shards: Sequence[StoreFile]) -> Contents:
         items=items,
         groups=Groups([BLANK], segments, np.array([about["skipped"]])),
         history=history.copy,
-        settings=ReadSettings(layout=about["layout"], ignore_case=about["ignore_case"]),
+        settings=ReadSettings(layout=about["layout"], ignore_case=about["ignore_case"], edges=edges),
         knows_settings=False,
         dropped=max(0, about["distinct"] - about["items"]),
         top_count=int(items.counts.max()) if len(items.counts) else about["top_count"],
         longest=longest,
         **{name: about[name] for name in ("transactions", "skipped", "floor")},
     )
+
+
+def edges_of(labels: StoredLabels) -> dict[str, tuple[float, ...]]:
+    """The bin edges were not recorded, but labels such as `age=[18,65)` tell those of every bin that is not empty.
+
+    A column without an infinite end may have held such text itself, and is left alone.
+    """
+    ends = collections.defaultdict(set)
+    if labels.offsets is not None and b"inf" in labels.values.tobytes():
+        for found in filter(None, map(BIN.fullmatch, labels.all())):
+            ends[found[1]].update(map(float, found.group(2, 3)))
+    edges = {column: tuple(sorted(filter(math.isfinite, own))) for column, own in ends.items()}
+    return {column: own for column, own in edges.items() if 0 < len(own) < len(ends[column])}
 
 
 def _layers(shards: Sequence[StoreFile]) -> list[list[StoreFile]]:

@@ -132,52 +132,47 @@ class _Lazy(Sequence[Chunk]):
         return self._made[which]
 
 
-def in_bundles(store: GroupedStore, numbers: GroupNumbers, job: Job) -> Iterator[Bundle | tuple[str, Store]]:
-    """These groups in order, which must all have transactions: bundles of small ones, and each large one by name."""
-    plan, cut_entries, entries = _plan(store, numbers, job)
-    if cut_entries > MOST_CUTS * entries + MOST_ENTRIES:  # as when every nightly append held every shop
-        store = _sorted_again(store, numbers, job)
-        plan, _, _ = _plan(store, np.arange(len(numbers)), job)
+def in_bundles(store: GroupedStore, job: Job) -> Iterator[Bundle | tuple[str, Store]]:
+    """The groups that have transactions, in order: bundles of small ones, and each large one by name."""
+    plan, cut_entries = _plan(store, job)
+    if cut_entries > MOST_CUTS * store.entries.sum() + MOST_ENTRIES:  # as when every nightly append held every shop
+        store = _sorted_again(store, job)
+        plan, _ = _plan(store, job)
     for own in plan:
         with job.monitor.phase("groups"):
             made = Bundle(store, own, job) if len(own) > 1 else (store.groups.names[own[0]], store.of_groups(own, job))
         yield made
+        del made
 
 
-def _plan(store: GroupedStore, numbers: GroupNumbers, job: Job) -> tuple[list[GroupNumbers], int, int]:
-    """The groups of each bundle; the entries of the chunks that are cut for them; and those of all their chunks."""
-    segments = store.groups.segments
-    segments = segments[store.groups.mask(numbers)[segments["group"]]]
-    entries, columns = np.zeros((2, len(store.chunks)), np.int64)
-    for number in dict.fromkeys(segments["chunk"].tolist()):
-        entries[number], columns[number] = store.grouped_chunk(number).entries, store.chunks[number].transactions
-    shares = segments["transactions"] / columns[segments["chunk"]]
-    sizes = np.bincount(segments["group"], 1 + shares * entries[segments["chunk"]], len(store.groups.names))[numbers]
+def _plan(store: GroupedStore, job: Job) -> tuple[list[GroupNumbers], int]:
+    """The groups of each bundle, and how many entries are gone through to make them all."""
+    segments, numbers = store.groups.segments, np.flatnonzero(store.group_transactions)
+    entries = np.array([store.grouped_chunk(number).entries for number in range(len(store.chunks))], np.int64)
+    per_transaction = entries / [chunk.transactions for chunk in store.chunks]
+    sizes = np.bincount(segments["group"], segments["transactions"] * (1 + per_transaction[segments["chunk"]]))[numbers]
     limit = min(MOST_ENTRIES, job.work_bytes // (2 * BYTES_PER_ENTRY))
     sizes = np.where(sizes >= LARGE_GROUP, limit, np.maximum(sizes, 1 + limit // OUTSIDE)).astype(np.int64)
     plan = [numbers[first:end] for first, end in portions(offsets_of(sizes), limit)]
     bundle_of = np.zeros(len(store.groups.names), np.int64)
     bundle_of[numbers] = np.repeat(np.arange(len(plan)), list(map(len, plan)))
     meetings, _ = distinct_rows(np.column_stack((segments["chunk"], bundle_of[segments["group"]])))
-    return plan, int(entries[meetings[:, 0]].sum()), int(entries.sum())
+    return plan, int(entries[meetings[:, 0]].sum())
 
 
-def _sorted_again(store: GroupedStore, numbers: GroupNumbers, job: Job) -> GroupedStore:
-    """A store of these groups alone, in which each group's transactions are adjacent."""
-    is_chosen, whole = store.groups.mask(numbers), store.catalog
+def _sorted_again(store: GroupedStore, job: Job) -> GroupedStore:
+    """The same store, with each group's transactions adjacent."""
 
     def batches() -> Iterator[Batch]:
-        chunks = list(store.chunks_with(is_chosen))
-        read = transactions(dataclasses.replace(store, chunks=[grouped.chunk for grouped in chunks]))
-        for grouped, batch in zip(chunks, read, strict=True):
-            groups = grouped.per_transaction(grouped.segments["group"])
-            yield dataclasses.replace(batch, facts={GROUP: groups}).where(is_chosen[groups])
+        for number, batch in enumerate(transactions(store)):
+            grouped = store.grouped_chunk(number)
+            yield dataclasses.replace(batch, facts={GROUP: grouped.per_transaction(grouped.segments["group"])})
 
+    whole, numbers = store.catalog, np.flatnonzero(store.group_transactions)
     reading = Reading(whole.name, whole.layout, np.asarray, batches(), categories={GROUP: list(store.groups.names)})
     made = build_by_group(reading, job)
     items = made.catalog.labels(np.arange(len(made.catalog.counts))).astype(np.int64)  # in the whole catalog
     catalog = store.catalog_of(numbers, items, made.catalog.counts, made.catalog.entries)
-    catalog = dataclasses.replace(catalog, name=whole.name)
     groups = dataclasses.replace(made.groups, skipped=store.groups.skipped[numbers])
     return dataclasses.replace(made, catalog=catalog, groups=groups)
 

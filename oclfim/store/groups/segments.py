@@ -111,6 +111,13 @@ class GroupedChunk:
         return GroupedChunk(chunk, self.segments[stays])
 
 
+def numbered(per_chunk: Sequence[Segments]) -> Segments:
+    """The segments of some chunks as one table, with the chunks numbered from 0."""
+    segments = np.concatenate([np.empty(0, SEGMENT), *per_chunk])
+    segments["chunk"] = np.repeat(np.arange(len(per_chunk)), list(map(len, per_chunk)))
+    return segments
+
+
 def closing_gaps(is_kept: Vector) -> Vector:
     """The new TID of each transaction that is kept."""
     return np.cumsum(is_kept, dtype=np.uint16) - np.uint16(1)

@@ -17,13 +17,14 @@ from oclfim.store.builder import Builder
 from oclfim.store.census import check_weight
 from oclfim.store.chunk import Chunk
 from oclfim.store.groups.names import in_order
-from oclfim.store.groups.segments import SEGMENT, GroupedChunk
+from oclfim.store.groups.segments import SEGMENT, GroupedChunk, numbered
 from oclfim.store.groups.store import GroupedStore, Groups
 from oclfim.store.pages import DiskChunk
 from oclfim.store.store import hold
 
 GROUP = "group"  # the name of the fact that a reader gives each transaction
 MOST_SORTED = 1 << 30  # bytes of batches at a time, which keeps their offsets within 32 bits
+MOST_SPOOLS = 32  # that batches are dealt out to at once, as each may be an open file
 TAKEN_AT_ONCE = 1 << 19  # codes
 
 
@@ -69,13 +70,6 @@ def build_by_group(reading: Reading, job: Job) -> GroupedStore:
     return GroupedStore(catalog, chunks, np.arange(len(catalog.counts)), catalog.entries, groups)
 
 
-def numbered(per_chunk: Sequence[Vector]) -> Vector:
-    """The segments of some chunks as one table, with the chunks numbered from 0."""
-    segments = np.concatenate([np.empty(0, SEGMENT), *per_chunk])
-    segments["chunk"] = np.repeat(np.arange(len(per_chunk)), list(map(len, per_chunk)))
-    return segments
-
-
 class _Sorter:
     """Reads the whole input, and gives it again by group. Within a group the order stays.
 
@@ -101,13 +95,10 @@ class _Sorter:
         self.transactions = sum((own << shift for shift, own in rows.items()), np.zeros(len(codes), np.int64))
 
     def batches(self) -> Iterator[Batch]:
-        ends = list(portions(offsets_of(self._bytes), min(MOST_SORTED, self._job.work_bytes // 4)))
         if self._is_sorted():
-            yield from self._read(self._spool)
-            return
-        for (first, end), spool in zip(ends, self._dealt_out(ends) if len(ends) > 1 else [self._spool], strict=True):
-            with contextlib.closing(spool):
-                yield from self._read(spool) if end - first == 1 else self._sorted(_joined(list(self._read(spool))))
+            return self._read(self._spool)
+        ends = portions(offsets_of(self._bytes), min(MOST_SORTED, self._job.work_bytes // 4))
+        return self._in_order(self._spool, np.array([0, *(end for _, end in ends)]))
 
     def _add(self, batch: Batch) -> None:
         codes, sizes = batch.facts[GROUP], batch.sizes.astype(np.int64)
@@ -144,20 +135,43 @@ class _Sorter:
             last = numbers[-1]
         return True
 
-    def _dealt_out(self, ends: Sequence[tuple[int, int]]) -> list[Spool]:
-        spools = [Spool(self._job.scratch, self._job.budget) for _ in ends]
-        spool_of = np.repeat(np.arange(len(ends), dtype=self._numbers.dtype), np.diff(ends).ravel())[self._numbers]
-        for batch in self._read(self._spool):
-            places = spool_of[batch.facts[GROUP]]
+    def _in_order(self, spool: Spool, cuts: Vector) -> Iterator[Batch]:
+        """The groups between two neighbouring cuts can be sorted at once, unless they are one group."""
+        with contextlib.closing(spool):
+            if len(cuts) > 2:
+                chosen = np.unique(np.linspace(0, len(cuts) - 1, MOST_SPOOLS + 1).astype(np.int64))
+                spools = self._dealt_out(spool, cuts[chosen])
+                for own, (first, last) in zip(spools, itertools.pairwise(chosen), strict=True):
+                    yield from self._in_order(own, cuts[first : last + 1])
+            elif cuts[1] - cuts[0] == 1:
+                yield from self._refilled(spool)
+            else:
+                batch = _joined(list(self._read(spool)))
+                order = np.argsort(self._numbers.take(batch.facts[GROUP]), kind="stable")
+                at_once = min(TAKEN_AT_ONCE, self._job.block_bytes // 4)
+                yield from _taken(dataclasses.replace(batch, facts={}), order, at_once)
+
+    def _dealt_out(self, spool: Spool, cuts: Vector) -> list[Spool]:
+        spools = [Spool(self._job.scratch, self._job.budget) for _ in cuts[1:]]
+        spool_of = (np.searchsorted(cuts, self._numbers, "right") - 1).astype(np.uint8)
+        for batch in self._refilled(spool):
+            places = spool_of.take(batch.facts[GROUP])
             order = np.argsort(places, kind="stable")
             [dealt], places = _taken(batch, order, len(batch.codes)), places[order]
             for first, end in itertools.pairwise(run_offsets(places).tolist()):
                 spools[places[first]].append(*map(np.copy, _as_record(dealt.between(first, end))))
         return spools
 
-    def _sorted(self, batch: Batch) -> Iterator[Batch]:
-        order = np.argsort(self._numbers.take(batch.facts[GROUP]), kind="stable")
-        return _taken(dataclasses.replace(batch, facts={}), order, min(TAKEN_AT_ONCE, self._job.block_bytes // 4))
+    def _refilled(self, spool: Spool) -> Iterator[Batch]:
+        """Dealing out makes batches small, so they are joined again."""
+        waiting, nbytes = [], 0
+        for batch in self._read(spool):
+            waiting.append(batch)
+            if (nbytes := nbytes + sum(array.nbytes for array in _as_record(batch))) >= self._job.block_bytes // 2:
+                yield _joined(waiting)
+                waiting, nbytes = [], 0
+        if waiting:
+            yield _joined(waiting)
 
 
 def _as_record(batch: Batch) -> tuple[Vector, ...]:
@@ -188,6 +202,8 @@ def _taken(batch: Batch, order: Vector, at_once: int) -> Iterator[Batch]:
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
     offsets = offsets_of(np.concatenate([batch.sizes for batch in batches])).astype(np.uint32)
     codes, groups = (np.concatenate(arrays) for arrays in zip(*(_as_record(b)[1:3] for b in batches), strict=True))
     weights = None

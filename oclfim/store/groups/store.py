@@ -14,10 +14,11 @@ from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.store.chunk import Chunk
 from oclfim.store.groups.names import BLANK, listed, matching
-from oclfim.store.groups.segments import BYTES_PER_ENTRY, GroupedChunk, Segments
+from oclfim.store.groups.segments import BYTES_PER_ENTRY, GroupedChunk, Segments, numbered
 from oclfim.store.renumbered import RenumberedStore
 from oclfim.store.store import Catalog, hold
 
+OF_GROUP = ", group "  # in a catalog's name
 GroupNumbers = Vector  # rising places in `Groups.names`
 
 
@@ -68,6 +69,11 @@ class GroupedStore(RenumberedStore):
         np.add.at(totals, segments["group"], self.segment_transactions())
         return totals
 
+    @property
+    def smallest_group(self) -> int:
+        """The transactions of the smallest group that has any."""
+        return int(self.group_transactions[self.group_transactions > 0].min())
+
     @functools.cached_property
     def catalog_items(self) -> Vector:
         """The catalog's item for each number that the chunks use."""
@@ -89,35 +95,38 @@ class GroupedStore(RenumberedStore):
         segments = self.groups.segments
         return map(self.grouped_chunk, dict.fromkeys(segments["chunk"][is_chosen[segments["group"]]].tolist()))
 
-    def of_groups(self, numbers: GroupNumbers, job: Job) -> RenumberedStore:
-        """These groups together. No other chunk is read, and one that they share with other groups is cut."""
+    def of_groups(self, numbers: GroupNumbers, job: Job) -> "GroupedStore":
+        """These groups alone. No other chunk is read, and one that they share with other groups is cut."""
         if len(numbers) == len(self.groups.names):
             return self
         is_chosen = self.groups.mask(numbers)
         chosen = list(self.chunks_with(is_chosen))
-        shared = [place for place, each in enumerate(chosen) if not is_chosen[each.segments["group"]].all()]
-        counts, entries = np.zeros((2, len(self.entries)), np.int64)
+        per_chunk = [grouped.segments[is_chosen[grouped.segments["group"]]] for grouped in chosen]
+        shared = [place for place, own in enumerate(per_chunk) if len(own) < len(chosen[place].segments)]
 
         def cut() -> Iterator[Chunk]:
             for place in shared:
                 with room_to_cut(chosen[place], job):
                     yield chosen[place].only(is_chosen).loaded()
 
-        for place, chunk in zip(shared, hold(cut(), job) if shared else [], strict=True):
-            chosen[place] = dataclasses.replace(chosen[place], chunk=chunk)
-        for grouped in chosen:
+        chunks = hold(cut(), job)  # this very list must last, as it has the leases of the cut chunks
+        cut_chunks = dict(zip(shared, chunks, strict=True))
+        chunks[:] = [cut_chunks.get(place, grouped.chunk) for place, grouped in enumerate(chosen)]
+        counts, entries = np.zeros((2, len(self.entries)), np.int64)
+        for grouped in map(GroupedChunk, chunks, per_chunk):
             add_totals(counts, entries, grouped)
         present = np.flatnonzero(entries[self.items])
-        own = self.items[present]
-        catalog = self.catalog_of(numbers, present, counts[own], entries[own])
-        return RenumberedStore(catalog, [grouped.chunk for grouped in chosen], own, entries)
+        own, segments = self.items[present], numbered(per_chunk)
+        segments["group"] = np.searchsorted(numbers, segments["group"])
+        groups = Groups([self.groups.names[number] for number in numbers], segments, self.groups.skipped[numbers])
+        return GroupedStore(self.catalog_of(numbers, present, counts[own], entries[own]), chunks, own, entries, groups)
 
     def catalog_of(self, numbers: GroupNumbers, items: Vector, counts: Vector, entries: Vector) -> Catalog:
         """The catalog of some groups, which hold these items of the whole catalog with these totals."""
         whole, groups, kin = self.catalog, self.groups, self.catalog.kin
         return dataclasses.replace(
             whole,
-            name=f"{whole.name}, group {listed([groups.names[number] for number in numbers.tolist()])}",
+            name=f"{whole.name.partition(OF_GROUP)[0]}{OF_GROUP}{listed([groups.names[n] for n in numbers.tolist()])}",
             transactions=int(self.group_transactions[numbers].sum()),
             skipped=int(groups.skipped[numbers].sum()),
             distinct=len(items),
