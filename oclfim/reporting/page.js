@@ -39,7 +39,8 @@ function restore(fields) {
   find("#group").selectedIndex = place;
   for (const name of LIMITS) find(`#${name}`).value = fields.get(name) ?? "";
   const order = fields.get("descending") ?? fields.get("ascending");
-  question = { limits: typedLimits(), order: columns.includes(order) ? order : null, descending: fields.has("descending") };
+  const descending = fields.has("descending");
+  question = { limits: typedLimits(), order: columns.includes(order) ? order : null, descending };
   const unknown = [];
   for (const side of SIDES) {
     const labels = [...new Set(fields.getAll(side))];
@@ -56,12 +57,13 @@ function typedLimits() {
 }
 
 function showGroup(remarks) {
-  const totals = { baskets: group.transactions, "frequent items": group.labels.length, itemsets: group.itemsets, rules: group.total };
-  const total = ([name, number]) => element("div", {}, element("b", {}, whole(number)), ` ${name}`);
-  find("#totals").replaceChildren(...Object.entries(totals).map(total));
+  const { transactions, labels, itemsets, total, reading, conditions } = group;
+  const totals = { baskets: transactions, "frequent items": labels.length, itemsets, rules: total };
+  const figure = ([name, number]) => element("div", {}, element("b", {}, whole(number)), ` ${name}`);
+  find("#totals").replaceChildren(...Object.entries(totals).map(figure));
   find("#notes").replaceChildren(...[...group.notes, ...remarks].map((note) => element("p", { class: "note" }, note)));
-  find("#question").hidden = find("#rules").hidden = !group.total;
-  find("#conditions").textContent = `Read as ${group.reading}; each transaction is a basket here. Mined with ${group.conditions}.`;
+  find("#question").hidden = find("#rules").hidden = !total;
+  find("#conditions").textContent = `Read as ${reading}; a basket is a transaction. Mined with ${conditions}.`;
 }
 
 function show() {
@@ -75,7 +77,7 @@ function show() {
   find("#simplest").setAttribute("aria-disabled", !question.order);
   const fits = matched.length < SHEET_ROWS;
   find("#download").disabled = !fits;
-  find("#download").textContent = fits ? `Download ${plural(matched.length, "rule")} (.xlsx)` : "Too many rules for a sheet";
+  find("#download").textContent = fits ? `Download ${plural(matched.length, "rule")} (.xlsx)` : "Too many to download";
   showPlots();
 }
 
@@ -104,7 +106,9 @@ function download() {
 }
 
 find("#groups").hidden = groups[0].name === null;
-for (const { name, total } of groups) find("#group").append(element("option", {}, `${name || "(blank)"} (${plural(total, "rule")})`));
+for (const { name, total } of groups) {
+  find("#group").append(element("option", {}, `${name || "(blank)"} (${plural(total, "rule")})`));
+}
 find("#group").onchange = ({ target }) => {
   const fields = asAddress();
   fields.set("group", groups[target.selectedIndex].name);

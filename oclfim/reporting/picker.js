@@ -59,8 +59,9 @@ class Picker {
     const found = this.candidates();
     this.options = found.slice(0, OPTIONS_LISTED);
     const rows = this.options.map((item, at) => {
-      const about = `${plural(this.group.counts[item], "basket")}, ${plural(this.group.totals[this.side][item], "rule")}`;
-      const parts = [element("span", {}, this.group.labels[item]), element("small", {}, about)];
+      const { labels, counts, totals } = this.group;
+      const about = `${plural(counts[item], "basket")}, ${plural(totals[this.side][item], "rule")}`;
+      const parts = [element("span", {}, labels[item]), element("small", {}, about)];
       const row = element("li", { id: `${this.side}-option-${at}`, role: "option" }, ...parts);
       row.onclick = () => this.pick(item);
       return row;

@@ -113,7 +113,8 @@ function drawGraph(group, matched, by, colour) {
   const text =
     `The best ${plural(rules.length, "rule")} by ${spoken(by)}, one for each set of items. Lines lead from what a ` +
     "basket has, through a rule's dot, to the offer. A larger dot has more baskets.";
-  draw(section, text, names(left), shape("svg", { width, height, role: "img", "aria-label": text }, ...nodes), names(right));
+  const svg = shape("svg", { width, height, role: "img", "aria-label": text }, ...nodes);
+  draw(section, text, names(left), svg, names(right));
   showDetails(section, group, []);
 }
 

@@ -28,8 +28,10 @@ const bestFirst = (a, b) => a.rank - b.rank;
 const simplestFirst = (a, b) => a.left.length + a.right.length - b.left.length - b.right.length || bestFirst(a, b);
 
 // A row that shows 22.0 meets a limit of 22, though its value may be 21.97.
-const meets = (rule, limits) =>
-  Object.entries(limits).every(([name, least]) => Math.max(scaled(name, rule[name]), rounded(name, rule[name])) >= least);
+function meets(rule, limits) {
+  const valueOrShown = (name) => Math.max(scaled(name, rule[name]), rounded(name, rule[name]));
+  return Object.entries(limits).every(([name, least]) => valueOrShown(name) >= least);
+}
 
 const withItems = (group, question) =>
   group.rules.filter((rule) => SIDES.every((side) => holdsAll(rule[side], question[side])));

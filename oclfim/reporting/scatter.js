@@ -41,11 +41,13 @@ function gridOf(across, up, width) {
   return [
     ...across.ticks.flatMap((tick) => {
       const x = across.place(tick);
-      return [shape("line", { x1: x, x2: x, y1: MARGIN.top, y2: bottom }), text(x, bottom + 16, percent(tick), { class: "across" })];
+      const line = shape("line", { x1: x, x2: x, y1: MARGIN.top, y2: bottom });
+      return [line, text(x, bottom + 16, percent(tick), { class: "across" })];
     }),
     ...up.ticks.flatMap((tick) => {
       const y = up.place(tick);
-      return [shape("line", { x1: MARGIN.left, x2: right, y1: y, y2: y }), text(MARGIN.left - 6, y + 4, percent(tick), { "text-anchor": "end" })];
+      const line = shape("line", { x1: MARGIN.left, x2: right, y1: y, y2: y });
+      return [line, text(MARGIN.left - 6, y + 4, percent(tick), { "text-anchor": "end" })];
     }),
     text((MARGIN.left + right) / 2, SCATTER_HEIGHT - 4, "support: share of baskets with both sides"),
     text(-bottom / 2, 12, "confidence: share that have the offer too", { transform: "rotate(-90)" }),
@@ -75,7 +77,8 @@ function drawScatter(group, matched, scale, rules = matched) {
   const up = axis(rules.map((rule) => rule.confidence), SCATTER_HEIGHT - MARGIN.bottom, MARGIN.top, false);
   const dots = dotsOf(rules, across, up, scale.colour);
   const part = rules === matched ? "The" : `${whole(rules.length)} of the`;
-  const text = `${part} ${plural(matched.length, "rule")} of the table. Close rules share a dot. With a mouse, drag to zoom.`;
+  const advice = "Close rules share a dot. With a mouse, drag to zoom.";
+  const text = `${part} ${plural(matched.length, "rule")} of the table. ${advice}`;
   const size = { width, height: SCATTER_HEIGHT, role: "img", "aria-label": text };
   const svg = shape("svg", size, ...gridOf(across, up, width), ...dots.map((dot) => dot.node));
   draw(section, text, svg);

@@ -18,8 +18,9 @@ function evidence(group, rule) {
 
 function caption(group, question, matched, by) {
   if (!matched.length) return whyNone(group, question);
+  const unit = (name) => (SHARES.includes(name) ? "%" : "");
   const limits = Object.entries(question.limits).map(([name, least]) =>
-    name === "count" ? `at least ${plural(least, "basket")}` : `${name} at least ${least}${SHARES.includes(name) ? "%" : ""}`,
+    name === "count" ? `at least ${plural(least, "basket")}` : `${name} at least ${least}${unit(name)}`,
   );
   const conditions = isAsked(question) ? ` with ${listed([...pickedItems(group, question), ...limits])}` : "";
   return `${plural(matched.length, "rule")}${conditions}. ${orderText(question, by)}.`;

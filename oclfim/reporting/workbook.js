@@ -69,7 +69,9 @@ function ruleCell(group, rule, name) {
 function workbook(group, rules, columns) {
   const headings = columns.map((name) => [WORDS[name][0], STYLE.heading]);
   const rows = [headings, ...rules.map((rule) => columns.map((name) => ruleCell(group, rule, name)))];
-  if (group.name !== null) rows.forEach((row, at) => row.unshift(at ? [group.name, STYLE.text] : ["Group", STYLE.heading]));
+  if (group.name !== null) {
+    rows.forEach((row, at) => row.unshift(at ? [group.name, STYLE.text] : ["Group", STYLE.heading]));
+  }
   const sheet = `<worksheet xmlns="${SHEET_SCHEMA}">
     <cols><col min="1" max="3" width="32" customWidth="1"/><col min="4" max="26" width="14" customWidth="1"/></cols>
     <sheetData>${rows.map(sheetRow).join("")}</sheetData></worksheet>`;
@@ -93,13 +95,15 @@ function zip(files) {
   for (const [path, text] of Object.entries(files)) {
     const [name, content] = [path, text].map((string) => new TextEncoder().encode(string));
     const sizes = [...long(content.length), ...long(content.length), ...short(name.length), ...zeros(2)];
-    const about = [...version, ...zeros(6), ...firstOf1980, ...long(crc32(content)), ...sizes]; // no flags, method or time
+    const noFlagsMethodOrTime = zeros(6);
+    const about = [...version, ...noFlagsMethodOrTime, ...firstOf1980, ...long(crc32(content)), ...sizes];
     const header = [...long(0x04034b50), ...about, ...name];
     directory.push(...long(0x02014b50), ...version, ...about, ...zeros(10), ...long(offset), ...name);
     pieces.push(Uint8Array.from(header), content);
     offset += header.length + content.length;
   }
   const count = short(Object.keys(files).length);
-  const end = [...long(0x06054b50), ...zeros(4), ...count, ...count, ...long(directory.length), ...long(offset), ...zeros(2)];
+  const whereItLies = [...long(directory.length), ...long(offset)];
+  const end = [...long(0x06054b50), ...zeros(4), ...count, ...count, ...whereItLies, ...zeros(2)];
   return [...pieces, Uint8Array.from([...directory, ...end])];
 }
