@@ -47,7 +47,7 @@ class Budget:
 
     def refusal(self, what: str, nbytes: int, room: int, remedy: str = "") -> LimitError:
         """The error for `what`, which needs at least `nbytes` and has `room`. `remedy` offers other ways out."""
-        more = PIECES_SHARE * (nbytes - room) // MIB + 1
+        more = max(PIECES_SHARE * (nbytes - room), self.total) // MIB + 1  # what is refused may still be growing
         return LimitError(
             f"{what} would take at least {format_size(nbytes)}, and {self.option} leaves {format_size(max(0, room))}. "
             f"Raise {self.option} by {more:,}M or more{f'; or {remedy}' if remedy else ''}."

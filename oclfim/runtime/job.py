@@ -68,14 +68,6 @@ class Job:
     _queues: weakref.WeakSet[Queue] = field(default_factory=weakref.WeakSet)
 
     @property
-    def memory(self) -> int:
-        return self.budget.total
-
-    @property
-    def device_memory(self) -> int:
-        return self.device_budget.total
-
-    @property
     def devices(self) -> list[Device]:
         """Those that count and search. GPUs may take the CPU's place between passes; see `expect`."""
         return self.placement.devices
