@@ -29,6 +29,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=15, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=60)
+settings.register_profile("few", settings.get_profile("seeded"), max_examples=5)
 settings.register_profile("random", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 
 

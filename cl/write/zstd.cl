@@ -186,8 +186,9 @@ INLINE __global uchar *write_sequences(__global uchar *at, const __global ulong 
 INLINE void store_three(__global uchar *at, uint value) { at[0] = value, at[1] = value >> 8, at[2] = value >> 16; }
 
 // Pack the families from `first` to before `end`. Each task's frames lie in `room`, between its two `bounds`.
-KERNEL pack_families(uint tasks, uint first, uint end, const __global long *starts, FAMILIES,
-                     const __global uint *tables, __global ulong *all_work, __global long *bounds, __global uchar *room)
+CPU_KERNEL pack_families(uint tasks, uint first, uint end, const __global long *starts, FAMILIES,
+                         const __global uint *tables, __global ulong *all_work, __global long *bounds,
+                         __global uchar *room)
 {
     TAKE_TASK(task, tasks);
     uint f = first_family(starts, first, end, task, tasks);

@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oclfim.api.matching import match
 from oclfim.api.mining import mine
 from oclfim.api.rules import rules
+from oclfim.api.saving import load
 from oclfim.core.tuning import MAX_CHUNK_WIDTH, Tuning
 
 Answer = dict[Any, int]
@@ -93,7 +95,7 @@ def first_use_checks() -> list[Check]:
 
 
 def checks() -> list[Check]:
-    plain, small, weighted, dense, long = _samples()
+    plain, small, weighted, dense, long, broad = _samples()
     deep, levels = {"method": "deep"}, {"method": "levelwise"}
     return [
         Check("reading and writing text", _from_file, plain, levels, {"pairs": "product", "chunk_width": 128}),
@@ -102,6 +104,7 @@ def checks() -> list[Check]:
         Check("deep, in short launches", _counted, plain, deep, {"gather": "squeeze", "launch_work": 50}),
         Check("deep, on dense data", _counted, dense, deep),
         Check("deep, on long rows", _counted, long, deep),
+        Check("deep, with many columns", _listed, broad, deep | {"target": "closed"}),
         Check("closed itemsets", _listed, dense, deep | {"target": "closed"}),
         Check("maximal itemsets", _listed, dense, deep | {"target": "maximal"}),
         Check("weights, level by level", _listed, weighted, levels, {"pairs": "tally"}),
@@ -112,6 +115,15 @@ def checks() -> list[Check]:
         Check("rules with weights and one consequent", _rules, weighted, {"max_consequent": 1}),
         Check("rules as JSON, with their measures", _rules_as_json, small),
         Check("recommendations", _recommended, small),
+        Check("matches", _matched, small),
+        Check("itemsets as Parquet", functools.partial(_saved, "x.parquet"), small),
+        Check(
+            "itemsets as Zstandard",
+            functools.partial(_saved, "x.fimi.zst"),
+            Data([dense.transactions[0][:9]] * 2, 2),
+            deep,
+            {"block_bytes": 4096},
+        ),
     ]
 
 
@@ -127,7 +139,9 @@ def _samples() -> tuple[Data, ...]:
     items = [str(item) for item in range(12)]
     dense = [items] * 70 + [rng.sample(items, 5) for _ in range(40)]
     long = [items[:3]] * 1024 + [rng.sample(items[:3], 2) for _ in range(30)]
-    return Data(plain, 4), Data(few, 4), Data(few, 2 << 33, weights), Data(dense, 73), Data(long, 2)
+    # The commonest item has so many guards that a GPU's whole team picks its columns.
+    broad = [["7", str(item), str(item + 1)] for item in range(100, 150)]
+    return Data(plain, 4), Data(few, 4), Data(few, 2 << 33, weights), Data(dense, 73), Data(long, 2), Data(broad, 1)
 
 
 def _subsets(items: frozenset[str], longest: int) -> Iterator[frozenset[str]]:
@@ -186,3 +200,23 @@ def _recommended(data: Data, options: Options) -> bool:
     found: Any = rules(data.transactions, min_confidence=0.5, max_consequent=1, **options)
     known = [{item for left, [item] in data.rules(1) if left <= set(basket)} - set(basket) for basket in baskets]
     return [{item for item, *_ in suggestions} for suggestions in found.recommend(baskets, 9, **resources)] == known
+
+
+def _matched(data: Data, options: Options) -> bool:
+    baskets, resources = data.transactions[:20], {name: options[name] for name in ("devices", "progress", "tuning")}
+    found: Any = match(baskets, list(map(sorted, data.frequent)), **resources)
+    rows = found.to_arrow().to_pydict()
+    known = {
+        (number, items): 1 for number, basket in enumerate(baskets) for items in data.frequent if items <= set(basket)
+    }
+    return _same(
+        (((number, frozenset(items)), 1) for number, items in zip(rows["id"], rows["items"], strict=True)), known
+    )
+
+
+def _saved(name: str, data: Data, options: Options) -> bool:
+    """The formats that kernels encode are read back by libraries."""
+    with tempfile.TemporaryDirectory() as folder:
+        mine(data.transactions, output=Path(folder, name), **options)
+        found: Any = load(Path(folder, name), transactions=len(data.transactions))
+    return _same(((frozenset(map(str, items)), count) for items, count in found), data.frequent)

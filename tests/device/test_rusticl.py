@@ -12,7 +12,7 @@ from tests.harness import ROOT, python
 VENDORS = Path(sys.prefix, "rusticl", "vendors")  # where tools/test puts the driver
 pytestmark = pytest.mark.skipif(not (VENDORS / "rusticl.icd").exists(), reason="rusticl is not installed")
 RUSTICL = {"OCL_ICD_VENDORS": VENDORS, "LP_CL": 1, "RUSTICL_ENABLE": "llvmpipe", "RUSTICL_DEVICE_TYPE": "gpu"}
-ORACLE_TESTS = "(match_brute_force or nodes_with_many) and not (auto or levelwise or tid or saved)"
+ORACLE_TESTS = "all_itemsets_match or (targets_and_constraints and deep)"
 
 CUT_SHORT = """
 import oclfim
@@ -30,7 +30,8 @@ for turns in (1000, 100_000):
 
 
 def test_the_oracle_tests_pass(request):
-    chosen = [] if request.config.getoption("--thorough") else ["-k", ORACLE_TESTS]
+    """llvmpipe takes seconds to load each variant of a kernel, so the default is a few cases of each method."""
+    chosen = [] if request.config.getoption("--thorough") else ["-k", ORACLE_TESTS, "--hypothesis-profile=few"]
     command = [sys.executable, "-m", "pytest", "-q", "-x", "--on-gpus", "tests/search/test_oracle.py", *chosen]
     environment = os.environ | {name: str(value) for name, value in RUSTICL.items()}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
