@@ -13,8 +13,9 @@ import numpy as np
 from oclfim.association import sourcing, table
 from oclfim.association.options import RuleOptions
 from oclfim.association.plan import Floors, Plan
+from oclfim.association.recount import CountingSplitter
 from oclfim.association.splits import Splits
-from oclfim.association.splitter import TableSplitter
+from oclfim.association.splitter import WHOLE, Share, TableSplitter
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.arrays import Vector, run_sums
 from oclfim.core.families import Block
@@ -23,12 +24,13 @@ from oclfim.search.groups import BundleAnswer, GroupMiner, TooMany
 
 
 class BundleRules:
-    """For options that name no items. Raises `TooMany` if the rules, or their itemsets' subsets, cannot be held."""
+    """The options name items by their very labels. Raises `TooMany` if the rules, or their itemsets' subsets, cannot be held."""
 
     def __init__(self, answer: BundleAnswer, options: RuleOptions) -> None:
         self.answer, self.options = answer, options
         job, query, most = answer.job, answer.query, int(answer.bundle.transactions.max())
-        plan = Plan(options, np.arange(len(answer.row_cells)), most, query.min_length)
+        plan = Plan(options, answer.known.labels, most, query.min_length)
+        plan.labels, plan.flags = plan.labels[answer.row_labels], plan.flags[answer.row_labels]
         itemsets = subsets = self._spooled(answer)
         if query.target not in ("all", "generators") or query.require or query.min_length > 1:
             every = dataclasses.replace(query, target="all", require=(), min_length=1, top_k=None)
@@ -67,27 +69,30 @@ class BundleRules:
         return splits, itemset_offsets.tolist(), np.searchsorted(splits.owners, itemset_offsets).tolist()
 
 
-class GroupSplitter:
-    """A `Splitter` for one group, whose rules are made already."""
+class GroupSplitter(CountingSplitter):
+    """A `Splitter` for one group, whose rules are made already. Like its base, it counts the tests on the host."""
 
     most_listed, most_counted = TableSplitter.most_listed, TableSplitter.most_counted
+    works_alone = True
 
     def __init__(self, rules: BundleRules, miner: GroupMiner) -> None:
-        self._rules, self._place = rules, miner.place
-        self.itemsets: SpooledItemsets = _GroupItemsets(miner)
+        self._rules, self._place, self._job = rules, miner.place, miner.job
+        self.itemsets = _GroupItemsets(miner)
         self.plan = Plan(rules.options, miner.labels, miner.store.catalog.transactions, miner.query.min_length)
 
     def look_up(self, table: Vector) -> Vector:
         return self._rules.splitter.look_up(table + self._rules.answer.row_offsets[self._place])
 
-    def splits(self, floors: Floors) -> Iterator[Splits]:
-        for splits in self._rules.of_group(self._place):
+    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:
+        for splits in share.of(self._rules.of_group(self._place)):
             if floors.confidence and not self._rules.floors.confidence:
                 splits = splits[splits.evidence(self.plan.transactions, 1).reaches("confidence", floors.confidence)]
             if len(splits):
                 yield splits
 
     def count(self, floors: Floors) -> dict[int, int]:
+        if not floors.confidence:
+            return super().count(floors)
         by_length: collections.Counter[int] = collections.Counter()
         for splits in self.splits(floors):
             by_length.update(dict(enumerate(np.bincount(splits.lengths).tolist())))

@@ -125,7 +125,7 @@ RULE_FILTERS = [
     {"min_lift": "1.1", "max_consequent": 1, "max_antecedent": 2},
     {"best": 3, "by": "leverage"},
     {"consequent": ["i3", "i4*"], "drop_redundant": True},
-    {"max_p_value": "0.5"},
+    {"max_p_value": "0.5", "consequent_has": ["i4"], "min_confidence": "0.2"},
     {"target": "closed", "min_confidence": "0.5"},
     {"target": "maximal", "antecedent_lacks": ["i5"]},
     {"min_length": 3, "top_k": 6},

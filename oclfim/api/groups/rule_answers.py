@@ -8,7 +8,7 @@ from typing import Any
 from oclfim.api.groups.answers import deliver_each, naming
 from oclfim.api.groups.grouped import Grouped, GroupsSummary
 from oclfim.api.groups.opening import OpenGroups, open_groups
-from oclfim.api.named_items import ALLOWED, BANNED, NEEDED
+from oclfim.api.named_items import KnownItems
 from oclfim.api.rules import FoundRules, rules_of
 from oclfim.api.sources import Source, summarise
 from oclfim.association import RuleOptions
@@ -30,17 +30,15 @@ def rules(source: Source, wanted: RuleOptions, output: Output) -> Grouped[Any] |
 
 
 def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[str, Miner, FoundRules]]:
-    """Small groups have their rules made together, unless the options name items, which prune each group's search."""
-    names_items = any(getattr(wanted, name, None) is not None for name in ALLOWED) or any(
-        getattr(wanted, name, None) for name in (*NEEDED, *BANNED)
-    )
+    """The small groups of a bundle have their rules made together."""
+    resolved = KnownItems.of(groups.store.catalog, 1).resolved(wanted, [])
     longest, answer, shared = wanted.max_antecedent + wanted.max_consequent, None, None
     for name, miner in groups.miners(wanted, longest=longest if longest < NO_LIMIT else None):
         with naming(name):
-            if isinstance(miner, GroupMiner) and not names_items and miner.answer is not answer:
+            if isinstance(miner, GroupMiner) and miner.answer is not answer:
                 answer, shared = miner.answer, None
                 with contextlib.suppress(TooMany):
-                    shared = BundleRules(answer, wanted)
+                    shared = BundleRules(answer, resolved)
             if isinstance(miner, GroupMiner) and shared is not None:
                 chooser = Chooser(GroupSplitter(shared, miner), miner.store.catalog.longest)
                 found = FoundRules(chooser, functools.partial(summarise, miner.job, miner.store, miner.min_count, 0))
