@@ -24,7 +24,7 @@ from oclfim.search.groups import BundleAnswer, GroupMiner, TooMany
 
 
 class BundleRules:
-    """The options name items by their very labels. Raises `TooMany` if the rules, or their itemsets' subsets, cannot be held."""
+    """The options name items by their very labels. Raises `TooMany` if the rules or the subsets cannot be held."""
 
     def __init__(self, answer: BundleAnswer, options: RuleOptions) -> None:
         self.answer, self.options = answer, options

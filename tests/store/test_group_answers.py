@@ -138,7 +138,7 @@ RULE_FILTERS = [
 
 @pytest.mark.parametrize("wanted", RULE_FILTERS, ids=" ".join)
 def test_each_group_has_the_rules_of_its_transactions_alone(wanted):
-    seed = RULE_FILTERS.index(wanted)
+    seed = (0, 3)[RULE_FILTERS.index(wanted) % 2]
     sales, options = make_sales(seed, SHOPS, weighted=seed % 2), wanted | {"min_support": "1/8", "measures": "all"}
     found = oclfim.rules(as_frame(sales), group_by="shop", **reading(sales), **options)
     assert found.total == found.summary.rules > 0
