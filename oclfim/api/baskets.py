@@ -3,16 +3,16 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from oclfim.api.sources import Source, dropped_error, find_alike, refuse_unlike
+from oclfim.api.sources import LABELS_AT_ONCE, Source, dropped_error, find_alike, refuse_unlike
 from oclfim.core.arrays import Vector, portions
+from oclfim.core.columns import in_pieces
 from oclfim.core.errors import StoreError
-from oclfim.core.labels import Labels
+from oclfim.core.labels import Labels, as_objects, find_labels, label_key
 from oclfim.core.ragged import ItemLists, used_items
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ID, Batch, Key, Reading, ReadSettings
@@ -20,8 +20,11 @@ from oclfim.read.waiting import WaitingBatches
 from oclfim.results import Summary
 from oclfim.results.summary import plural, reading_text
 from oclfim.runtime.job import Job
-from oclfim.store import Store, build_in_memory
+from oclfim.store import Catalog, Store, build_in_memory
 from oclfim.store.subset import transactions
+
+BYTES_PER_ITEM = 4  # of `Job.block_bytes`, for each item of a piece
+SAMPLED = 1 << 18  # items of the input, which tell the rare ones from the common
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class UseSummary(Summary):
 
 @dataclass(frozen=True)
 class Piece:
-    """Some transactions. Their items are places in the labels of their `Baskets`, in any order and with repeats."""
+    """Some transactions. Their items are numbered by their `Baskets`, and come in any order and with repeats."""
 
     lists: ItemLists
     ids: Vector
@@ -46,55 +49,57 @@ class Piece:
 
 
 class Baskets:
-    """They can be gone through once. `labels` has those of their items."""
+    """They can be gone through once. Item i has the code `codes[i]` in the batches."""
 
     def __init__(
-        self,
-        job: Job,
-        batches: Iterable[Batch],
-        codes: Vector,
-        labels: Labels,
-        rarity: Vector,
-        about: Summary,
-        floor: int = 1,
+        self, job: Job, batches: Iterable[Batch], codes: Vector, rarity: Vector, origin: Reading | Catalog, rows: int
     ) -> None:
-        """Code `codes[i]` stands for `labels[i]`, and `rarity[i]` is its count in some of the transactions."""
-        self.job, self.labels, self._batches, self._rarity, self._about = job, labels, batches, rarity, about
-        self.rows = about.transactions
-        self._floor = floor  # items with a lower count may have been dropped
+        """`rarity` has each item's count in some of the transactions."""
+        self.job, self.rows, self.items = job, rows, len(codes)
+        self._batches, self._codes, self._rarity, self._origin = batches, codes, rarity, origin
         self._places = np.zeros(codes.max(initial=0) + 1, np.uint32)
         self._places[codes] = np.arange(len(codes))
 
     def __iter__(self) -> Iterator[Piece]:
-        self.job.monitor.begin("applying", self._about.transactions, " transactions")
+        self.job.monitor.begin("applying", self.rows, " transactions")
         position = 0
-        for piece in (own for batch in self._batches for own in _pieces(batch, self.job.block_bytes // 4)):
-            ids = piece.facts[ID] if ID in piece.facts else np.arange(position, position + len(piece))
-            yield Piece(ItemLists(piece.offsets.astype(np.int64), self._places[piece.codes]), ids, piece.weights)
-            position += len(piece)
-            self.job.monitor.advance(len(piece))
+        for batch in self._batches:
+            for ends in portions(batch.offsets.astype(np.int64), self.job.block_bytes // BYTES_PER_ITEM):
+                piece = batch.between(*ends)
+                ids = piece.facts[ID] if ID in piece.facts else np.arange(position, position + len(piece))
+                yield Piece(ItemLists(piece.offsets.astype(np.int64), self._places[piece.codes]), ids, piece.weights)
+                position += len(piece)
+                self.job.monitor.advance(len(piece))
+
+    def map_labels(self, function: Callable[[Labels], Vector], at_once: int = 0) -> Vector:
+        """A value for each item. The labels may be too many to hold as objects, so they come in pieces."""
+        pieces = in_pieces([self._codes], max(LABELS_AT_ONCE, at_once)) if self.items else [self._codes]
+        return np.concatenate([function(self._origin.labels(codes)) for codes in pieces])
 
     def meet(self, labels: Labels, sets: Iterable[ItemLists], like: ReadSettings | None) -> "Meeting":
         """How these items relate to those of a result, which has these `sets` and whose input was read `like` that."""
-        used = used_items(sets, len(labels))
-        own = ReadSettings.from_json(dict(self._about.settings)) if self._about.settings else None
-        items = find_alike(labels, self.labels, like, own)
-        mine = find_alike(self.labels, labels, like, own)
-        if self._floor > 1 and len(lacking := labels[used & (mine < 0)]):
-            raise dropped_error(self._floor, lacking[:1].tolist()[0])
-        rarity = np.append(self._rarity, 0)[mine]
-        if len(labels) and len(self.labels) and (items < 0).all():
-            theirs, ours = (some[:1].tolist()[0] for some in (labels, self.labels))
+        origin, own, same = self._origin, self._origin.settings, np.arange(len(labels))
+        if labels.dtype == object and (own is None or own.trimmed or own.ignore_case):
+            keys = [label_key(label, not own or own.trimmed, bool(own and own.ignore_case)) for label in labels]
+            same = find_labels(as_objects(keys), keys)
+        items = np.append(same, -1)[self.map_labels(lambda some: find_alike(labels, some, like, own), len(labels))]
+        is_known = items >= 0
+        if isinstance(origin, Catalog) and origin.floor > 1:
+            if len(lacking := labels[used_items(sets, len(labels)) & ~np.isin(same, items)]):
+                raise dropped_error(origin.floor, lacking[:1].tolist()[0])
+        if len(labels) and self.items and not is_known.any():
+            theirs, ours = (some[:1].tolist()[0] for some in (labels, origin.labels(self._codes[:1])))
             self.job.notes.append(
                 f"the transactions share no item with the rules or itemsets: they have labels such as {ours!r}, and "
                 f"not such as {theirs!r}. Check how they are read."
             )
-        return Meeting(items, np.where(mine >= 0, np.append(items, -1)[mine], np.arange(len(labels))), rarity)
+        return Meeting(items, same, np.bincount(items[is_known], self._rarity[is_known], len(labels)))
 
     def summary(self, itemsets: int, rows: int, noun: str) -> UseSummary:
-        monitor, about = self.job.monitor, UseSummary(**vars(self._about), rows=rows, noun=noun)
+        origin, monitor = self._origin, self.job.monitor
         seconds, notes = time.perf_counter() - monitor.started, tuple(self.job.notes)
-        return dataclasses.replace(about, itemsets=itemsets, seconds=seconds, notes=notes, profile=monitor.profile)
+        about = origin.layout, self.rows, self.items, origin.skipped
+        return UseSummary(*about, 0, itemsets, seconds, notes, monitor.profile, rows=rows, noun=noun)
 
 
 @dataclass(frozen=True)
@@ -114,9 +119,8 @@ class Meeting:
 def open_baskets(source: Source, job: Job, like: ReadSettings | None) -> Iterator[Baskets]:
     """Every transaction in its place: a blank row is an empty basket, and weights do not matter."""
     if source.store is None:
-        kept = _Kept(
-            Source(source.given, {**source.options, "keep_empty": True}).read(job, like=like, facts={ID: Key()}), job
-        )
+        with_blanks = Source(source.given, {**source.options, "keep_empty": True})
+        kept = _Kept(with_blanks.read(job, like=like, facts={ID: Key()}), job)
         with job.monitor.phase("read"):
             for _ in kept.reading.batches:
                 pass
@@ -124,9 +128,7 @@ def open_baskets(source: Source, job: Job, like: ReadSettings | None) -> Iterato
         return
     with source.store_in(job, Threshold()) as opened:
         catalog = opened.catalog
-        if sum(chunk.transactions for chunk in opened.chunks) != catalog.transactions or any(
-            c.shift for c in opened.chunks
-        ):
+        if any(chunk.shift for chunk in opened.chunks):
             raise StoreError(
                 f"{catalog.name}: its transactions have weights, so it does not keep them in their order, and they "
                 "cannot be named. Name the input itself, or build a store without weights."
@@ -159,26 +161,18 @@ class _Kept:
             self._seen = np.concatenate((self._seen, np.zeros(batch.limit - len(self._seen), bool)))
         self._seen[batch.codes] = True
         self._rows += len(batch)
-        self._sample = max(self._sample, batch.codes[: 1 << 18], key=len)
+        self._sample = max(self._sample, batch.codes[:SAMPLED], key=len)
         self._waiting.append(batch)
         return dataclasses.replace(batch, facts={})
 
     def baskets(self) -> Baskets:
-        reading, codes = self.reading, np.flatnonzero(self._seen)
+        codes, batches = np.flatnonzero(self._seen), (batch for batch, _ in self._waiting)
         rarity = np.bincount(np.searchsorted(codes, self._sample), minlength=len(codes))
-        about = Summary(
-            reading.layout, self._rows, len(codes), reading.skipped, 0, 0, settings=reading.settings.to_json()
-        )
-        return Baskets(self._job, (batch for batch, _ in self._waiting), codes, reading.labels(codes), rarity, about)
+        return Baskets(self._job, batches, codes, rarity, self.reading, self._rows)
 
 
 def _of_store(opened: Store, job: Job, like: ReadSettings | None) -> Baskets:
-    catalog, items = opened.catalog, np.arange(len(opened.catalog.counts))
+    catalog = opened.catalog
     refuse_unlike(catalog, like)
-    settings: Any = catalog.settings.to_json() if catalog.settings else {}
-    about = Summary(catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped, 0, 0, settings=settings)
-    return Baskets(job, transactions(opened), items, catalog.labels(items), catalog.counts, about, catalog.floor)
-
-
-def _pieces(batch: Batch, items_at_once: int) -> Iterator[Batch]:
-    return (batch.between(*ends) for ends in portions(batch.offsets.astype(np.int64), items_at_once))
+    items = np.arange(len(catalog.counts))
+    return Baskets(job, transactions(opened), items, catalog.counts, catalog, catalog.transactions)

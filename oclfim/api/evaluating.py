@@ -13,7 +13,7 @@ from oclfim.api.groups.options import GroupChoice
 from oclfim.api.lookups import counter_for
 from oclfim.api.public import delivers
 from oclfim.api.recommending import Suggesting
-from oclfim.api.sources import Source, settings_of
+from oclfim.api.sources import LABELS_AT_ONCE, Source, settings_of
 from oclfim.association import RuleTable, holdout
 from oclfim.association.measures import MEASURES, Evidence
 from oclfim.core.arrays import Vector, run_sums
@@ -25,7 +25,7 @@ from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.results.summary import plural
 from oclfim.runtime.job import Job, Resources
-from oclfim.store import Store
+from oclfim.store import Catalog, Store
 from oclfim.write.output import Destination
 
 ALWAYS_SHOWN = ("support", "confidence", "lift")
@@ -160,12 +160,10 @@ def _counted(rules: RuleTable, store: Store, job: Job) -> Evidence:
 def _hide_and_suggest(rules: RuleTable, baskets: Baskets, store: Store, asked: Suggesting, seed: int) -> list[int]:
     """The baskets that were tested, the hits of the rules, and those of the best sellers."""
     recommender, meeting = asked.recommender(rules, baskets)
-    catalog, labels = store.catalog, baskets.labels
-    counts = np.append(catalog.counts, 0)[find_labels(catalog.labels(np.arange(len(catalog.counts))), labels.tolist())]
-    ranks = np.argsort(np.lexsort((np.argsort(label_order(labels)), -counts)))
-    item_hashes, totals = holdout.value_hashes(labels), np.zeros(3, np.int64)
+    ranks = _sales_ranks(baskets, store.catalog, asked.k)
+    item_hashes, totals = baskets.map_labels(holdout.value_hashes), np.zeros(3, np.int64)
     for piece in baskets:
-        whole = piece.lists.as_sets(np.arange(len(labels)))
+        whole = piece.lists.as_sets(np.arange(baskets.items))
         whole = whole.where(is_tested := whole.sizes > 1)
         hidden = holdout.hidden_items(whole, item_hashes, piece.ids[is_tested], seed)
         rest = whole.only(whole.items != np.repeat(hidden, whole.sizes))
@@ -174,3 +172,14 @@ def _hide_and_suggest(rules: RuleTable, baskets: Baskets, store: Store, asked: S
         weights = np.ones(len(whole), np.int64) if piece.weights is None else piece.weights[is_tested]
         totals += weights.sum(), weights @ hits, weights @ holdout.among_best_sellers(rest, hidden, ranks, asked.k)
     return totals.tolist()
+
+
+def _sales_ranks(baskets: Baskets, catalog: Catalog, k: int) -> Vector:
+    """Each item's place by its count, and then by its label. Those too far down to be offered share the last place."""
+    longest = max((size for size, _ in catalog.longest), default=len(catalog.counts))
+    top = np.argsort(-catalog.counts, kind="stable")[: k + longest + LABELS_AT_ONCE]
+    labels = catalog.labels(top)
+    order = label_order(labels)
+    ranked = labels[order[np.argsort(-catalog.counts[top[order]], kind="stable")]]
+    ranks = baskets.map_labels(lambda some: find_labels(ranked, some.tolist()), len(ranked))
+    return np.where(ranks < 0, len(ranked), ranks)

@@ -14,6 +14,7 @@ import numpy as np
 from oclfim.api.groups.options import GroupChoice, checked_grouping
 from oclfim.api.named_items import KnownItems
 from oclfim.core.arrays import Vector
+from oclfim.core.columns import in_pieces
 from oclfim.core.errors import InputError, StoreError, UsageError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
@@ -31,6 +32,7 @@ from oclfim.store import Catalog, Store, build_in_memory
 if TYPE_CHECKING:
     from oclfim.store.groups.store import GroupedStore
 
+LABELS_AT_ONCE = 1 << 14  # of an input, as objects
 FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
 
 
@@ -181,7 +183,14 @@ def find_alike(labels: Labels, wanted: Labels, *settings: ReadSettings | None) -
 def find_items(catalog: Catalog, labels: Labels, like: ReadSettings | None) -> Vector:
     """The store's item for each label of a result, or -1 if it has none."""
     refuse_unlike(catalog, like)
-    return find_alike(catalog.labels(np.arange(len(catalog.counts))), labels, like, catalog.settings)
+    items = np.full(len(labels), -1)
+    for some in in_pieces([np.arange(len(catalog.counts))], max(LABELS_AT_ONCE, len(labels))):
+        own = catalog.labels(some)
+        places = find_alike(own, labels, like, catalog.settings)
+        found = np.flatnonzero(places >= 0)
+        found = found[(items[found] < 0) | (own[places[found]] == labels[found])]  # the very label comes first
+        items[found] = some[places[found]]
+    return items
 
 
 def refuse_unlike(catalog: Catalog, like: ReadSettings | None) -> None:

@@ -197,3 +197,12 @@ def test_labels_that_never_meet_get_a_note():
     with pytest.warns(oclfim.NoteWarning, match="share no item") as caught:
         oclfim.rules(SHOP, min_count=2).recommend([["sku1"]])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("name", ["rules.csv", "rules.parquet"])
+def test_saved_rules_count_every_spelling_that_their_file_would_have_merged(tmp_path, name):
+    (tmp_path / "in.csv").write_text("tea,jam\ntea,jam\n")
+    oclfim.rules(tmp_path / "in.csv", layout="baskets", header=False, min_count=1, output=tmp_path / name)
+    later = [["tea ", "jam"], ["tea", "jam"], [" jam"]]
+    assert list(oclfim.support(later, tmp_path / name)) == [(("jam", "tea"), 2)]
+    assert sorted(oclfim.evaluate(later, tmp_path / name).antecedent_counts) == [2, 3]
