@@ -84,9 +84,9 @@ class Baskets:
             same = find_labels(as_objects(keys), keys)
         items = np.append(same, -1)[self.map_labels(lambda some: find_alike(labels, some, like, own), len(labels))]
         is_known = items >= 0
-        if isinstance(origin, Catalog) and origin.floor > 1:
-            if len(lacking := labels[used_items(sets, len(labels)) & ~np.isin(same, items)]):
-                raise dropped_error(origin.floor, lacking[:1].tolist()[0])
+        floor = origin.floor if isinstance(origin, Catalog) else 1
+        if floor > 1 and len(lacking := labels[used_items(sets, len(labels)) & ~np.isin(same, items)]):
+            raise dropped_error(floor, lacking[:1].tolist()[0])
         if len(labels) and self.items and not is_known.any():
             theirs, ours = (some[:1].tolist()[0] for some in (labels, origin.labels(self._codes[:1])))
             self.job.notes.append(

@@ -18,7 +18,6 @@ from oclfim.core.errors import UsageError
 from oclfim.core.families import in_tables
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
-from oclfim.read import ReadSettings
 from oclfim.results import ItemsetTables, Summary
 from oclfim.runtime.job import Job, Resources, open_job
 from oclfim.search import Query
@@ -38,7 +37,7 @@ def splitter_of(source: Source, wanted: RuleOptions) -> Iterator[tuple[Splitter,
     with open_job(pick(Resources, source.options)) as job, contextlib.ExitStack() as closer:
         given = _loaded(source, job)
         least = _least_count(given.summary, pick(Threshold, source.options))
-        known = KnownItems(lambda: given.labels, settings_of(given.summary) or ReadSettings(trimmed=True))
+        known = KnownItems(lambda: given.labels, settings_of(given.summary))
         plan = Plan(known.resolved(wanted, job.notes), given.labels, given.transactions)
         itemsets = _spooled(job, given, least)
         subsets = _subsets(given, itemsets, least, may_recount=source.named or given.origin is not None)

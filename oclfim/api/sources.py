@@ -160,10 +160,10 @@ def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:
     return Summary(*about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings or {})
 
 
-def settings_of(summary: Summary) -> ReadSettings | None:
-    """How the input behind a result was read, if the result says."""
+def settings_of(summary: Summary) -> ReadSettings:
+    """How the input behind a result was read. One that does not say is taken to come from a text file."""
     try:
-        return ReadSettings.from_json(dict(summary.settings)) if summary.settings else None
+        return ReadSettings.from_json({"trimmed": True, **summary.settings})
     except ValueError as error:
         raise InputError(f"the saved results are damaged: {error}. Make them again.") from None
 

@@ -12,7 +12,7 @@ from oclfim.association.estimate import RuleSample, draw_rules
 from oclfim.association.measures import PEAKING, Evidence, are_near, rounded, sign_of
 from oclfim.association.plan import Floors
 from oclfim.association.splits import Splits
-from oclfim.association.splitter import WHOLE, Share, Splitter
+from oclfim.association.splitter import WHOLE, Share, Splitter, TableSplitter
 from oclfim.core.arrays import Vector
 from oclfim.core.columns import in_pieces
 from oclfim.core.errors import LimitError
@@ -45,7 +45,7 @@ class Chooser:
 
     def splits(self, floors: Floors | None = None, share: Share = WHOLE) -> Iterator[Splits]:
         """In any order, and without regard to `best`."""
-        before, after = (share, WHOLE) if self._splitter.works_alone else (WHOLE, share)
+        before, after = (share, WHOLE) if isinstance(self._splitter, TableSplitter) else (WHOLE, share)
         cutoff = self._discovery_cutoff()
         made = self._made(floors or self.plan.floors(), "making rules", before)
         if self._bounds or self._has_sieves:
@@ -133,8 +133,10 @@ class Chooser:
 
     def _made(self, floors: Floors, task: str, share: Share = WHOLE) -> Iterator[Splits]:
         self._begin(task, floors, self._splitter.most_listed)
-        made = 0
-        for splits in self._splitter.splits(floors, share):
+        made, splitter = 0, self._splitter
+        for splits in (
+            splitter.splits(floors, share) if isinstance(splitter, TableSplitter) else splitter.splits(floors)
+        ):
             made += len(splits)
             self.job.monitor.remark(f"{made:,} rules of {rough(self.tests)} possible")
             yield splits

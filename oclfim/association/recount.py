@@ -9,7 +9,6 @@ import numpy as np
 from oclfim.association.measures import exact_factors
 from oclfim.association.plan import Floors, Plan
 from oclfim.association.splits import Splits
-from oclfim.association.splitter import WHOLE, Share
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import InputError
@@ -59,7 +58,6 @@ class CountingSplitter:
     """A `Splitter` for itemsets of any length. Each step asks for the counts of many sides at once."""
 
     most_listed = most_counted = 10**9
-    works_alone = False
 
     def __init__(self, itemsets: SpooledItemsets, plan: Plan, counter: StoreCounter) -> None:
         self.itemsets, self.plan, self._counter, self._job = itemsets, plan, counter, itemsets.job
@@ -67,8 +65,8 @@ class CountingSplitter:
     def look_up(self, table: Vector) -> Vector:
         return self._counter(table)
 
-    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:
-        for table, counts in share.of(self._tables()):
+    def splits(self, floors: Floors) -> Iterator[Splits]:
+        for table, counts in self._tables():
             # Each step yields rules and further steps. They wait on a stack, as Python's own is too shallow.
             steps = [_Growth(self, table, counts, floors).start()]
             while steps:

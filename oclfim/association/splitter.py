@@ -46,12 +46,11 @@ class Splitter(Protocol):
     plan: Plan
     most_listed: int  # rules, which take it about a quarter of an hour on two cores
     most_counted: int
-    works_alone: bool  # and else every rank must make the same calls, as each holds some of the transactions
 
     def look_up(self, table: Vector) -> Vector:
         """The counts of subsets of the itemsets, given as rows."""
 
-    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]: ...
+    def splits(self, floors: Floors) -> Iterator[Splits]: ...
 
     def count(self, floors: Floors) -> dict[int, int]:
         """By the length of their itemset. Only the floor on confidence applies, and without one this is quick."""
@@ -59,7 +58,6 @@ class Splitter(Protocol):
 
 class TableSplitter:
     most_listed, most_counted = 10**10, 3 * 10**11
-    works_alone = True
 
     def __init__(self, itemsets: SpooledItemsets, plan: Plan, table: SubsetTable) -> None:
         self.itemsets, self.plan, self._table = itemsets, plan, table
@@ -69,6 +67,7 @@ class TableSplitter:
         return self._table.look_up(table)
 
     def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:
+        """Unlike other splitters it needs no other rank's help, so it can leave their shares out."""
         queue, kind = self._queue, self._table.count_type
         room = self._table.items_at_once // 2
         columns = [queue.empty(room, dtype) for dtype in (np.uint32, np.uint32, kind, kind)]
