@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from oclfim.api.rules import rules
     from oclfim.api.saving import load
     from oclfim.api.stores import build, drop, info
+    from oclfim.api.subgroups import Subgroups, subgroups
     from oclfim.device import list_devices
     from oclfim.reporting import Report
     from oclfim.results import Counts, Summary
@@ -39,6 +40,7 @@ _HOMES = {
     "mine": "api.mining",
     "rules": "api.rules",
     "report": "api.reports",
+    "subgroups": "api.subgroups",
     "preview": "api.previews",
     "support": "api.lookups",
     "recommend": "api.recommending",
@@ -58,6 +60,7 @@ _HOMES = {
     "Preview": "api.previews",
     "Report": "reporting",
     "Rules": "api.rule_sets",
+    "Subgroups": "api.subgroups",
     "Summary": "results",
 }
 
@@ -78,6 +81,7 @@ __all__ = [
     "Report",
     "Rules",
     "StoreError",
+    "Subgroups",
     "Summary",
     "UsageError",
     "build",
@@ -92,6 +96,7 @@ __all__ = [
     "recommend",
     "report",
     "rules",
+    "subgroups",
     "support",
 ]
 

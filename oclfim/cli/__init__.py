@@ -20,6 +20,7 @@ from oclfim.cli.startup import drivers_loading
 COMMANDS = {
     "mine": ("mining", "find the frequent itemsets of files or of a store"),
     "rules": ("rules", "find association rules, in files, a store or saved itemsets"),
+    "subgroups": ("subgroups", "find the combinations that go with an outcome, such as errors, cost or change"),
     "report": ("reports", "write one HTML page with plots and a table of the itemsets and rules"),
     "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
     "support": ("lookups", "count a given list of itemsets in files or a store"),
