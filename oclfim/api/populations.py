@@ -116,7 +116,7 @@ def _of_input(source: Source, wanted: OutcomeOptions, cases: Cases, threshold: T
 
 def _recorded(reading: Reading, batches: Iterable[Batch], name: str, threshold: Threshold, job: Job) -> Population:
     recording = Recording(reading, batches, name, job)
-    return population.recorded(build_in_memory(recording.reading, Threshold(), job), recording, name)
+    return population.recorded(build_in_memory(recording.reading, threshold, job), recording, name)
 
 
 def _with_fact(batch: Batch, name: str, reading: Reading) -> Batch:

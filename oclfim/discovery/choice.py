@@ -58,7 +58,8 @@ class Choice:
             is_variant = np.any(self._are_alike(some, list(self._listed)), axis=1)
             is_new, own_excess = self._compare(some, within[:-1], within[-1:], is_variant)
             is_new |= not self._explaining  # the best one has passed an exact test of that
-            is_new[is_new] = self._items_earn_places(some[is_new], within[:-1][is_new], within[-1:])
+            adds_row = is_new & ~is_variant
+            is_new[adds_row] = self._items_earn_places(some[adds_row], within[:-1][adds_row], within[-1:])
             if is_new.any():
                 first = int(is_new.argmax())
                 waiting = self._accept(int(some[first]), own_excess[first], waiting[first + 1 :])
