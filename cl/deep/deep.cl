@@ -1,7 +1,7 @@
 // Search a batch of projections depth first. Each team takes tasks from a shared counter.
 //
-//   task    projection | depth | first | end | path ...    children first <= i < end of the frame that is reached
-//                                                          by opening child path[0], then path[1], and so on
+//   task    projection | depth | first | end | path ...    members first <= i < end of the frame that is reached
+//                                                          by opening member path[0], then path[1], and so on
 //   stack   projection | frames | next, end | ...          what a team had left when it stopped, outermost first.
 //                                                          Stacks are columns, so that the host reads no spare rows.
 //
@@ -34,7 +34,7 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     const Projection p = batch->projections[s->task[0]];
     __global uchar *top = s->arena;
     __global Frame *f = take(&top, sizeof(Frame));
-    __global uint *folded = take(&top, sizeof(uint));
+    __global count_t *folded = take(&top, sizeof(count_t));
     if (!has_room(s, top <= s->arena_end)) return;
     s->frame = f;
     f->folded = folded;
@@ -52,7 +52,10 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->guards = f->next = f->panel_first = p.guards;
     f->end = f->panel_end = p.guards + 1;
     f->stride = f->path_size = f->optional = f->depth = 0;
-    s->shifts = (const __global word *)(batch->shifts + (WIDE ? p.shifts_at : 0));
+    if (TARGET == GENERATORS) f->doubtful = 0;
+    if (WEIGHTED) f->shifts = (const __global word *)(batch->shifts + p.shifts_at);
+    if (WEIGHTED) f->plain_words = p.plain_lanes / LANES;
+    s->min_count = p.min_count;
 }
 
 // On the way to a task's frame, narrow each new frame to the children that the task names.
@@ -61,8 +64,8 @@ INLINE void follow_task(SHARED Search *s)
     __global Frame *f = s->frame;
     if (!s->task) return;
     const bool arrived = f->depth == s->task[1];
-    f->next = f->panel_first = f->panel_end = arrived ? s->task[2] : s->task[4 + f->depth];
-    f->end = arrived ? s->task[3] : f->next + 1;
+    f->next = f->panel_first = f->panel_end = f->guards + s->task[arrived ? 2 : 4 + f->depth];
+    f->end = arrived ? f->guards + s->task[3] : f->next + 1;
     CHECK(s, f->guards <= f->next && f->next < f->end && f->end <= f->size);
     if (!arrived) return;
     s->task = 0;
@@ -84,8 +87,8 @@ INLINE void write_stack(SHARED Search *s, __global uint *stack)
 {
     atomic_max(&s->progress->most_frames, stack[TEAMS] = s->frame ? s->frame->depth + 1 : 0);
     for (const __global Frame *f = s->frame; f; f = f->parent) {
-        stack[(2 + 2 * f->depth) * TEAMS] = f->next;
-        stack[(3 + 2 * f->depth) * TEAMS] = f->end;
+        stack[(2 + 2 * f->depth) * TEAMS] = f->next - f->guards;
+        stack[(3 + 2 * f->depth) * TEAMS] = f->end - f->guards;
     }
 }
 
@@ -132,6 +135,7 @@ INLINE void set_up(SHARED Search *s, const Request *request, __global uchar *are
     s->common = take(&arena, request->most_lanes * sizeof(ulong));
     s->sources = take(&arena, GROUP == 1 ? 0 : request->most_lanes * sizeof(uint));
     s->perfect = take(&arena, GROUP == 1 ? 0 : columns * sizeof(uint));
+    s->lineage = take(&arena, TARGET == GENERATORS ? columns * sizeof(uint) : 0);
     s->arena = arena;
     s->frame = 0;
     s->task = 0;
@@ -144,10 +148,10 @@ INLINE void set_up(SHARED Search *s, const Request *request, __global uchar *are
 // cells are 64 bits wide.
 KERNEL search(const __global Request *shared_request, const __global Projection *projections,
               const __global uint *items, const __global uint *slots, const __global count_t *counts,
-              const __global ulong *lanes, const __global ulong *shifts, const __global uint *tasks,
-              __global uchar *arenas, __global Progress *progress, __global uint *stacks, __global Report *reports,
-              __global uint *family_sizes, __global uint *family_items, __global count_t *family_counts,
-              __global uint *tally)
+              const __global ulong *lanes, const __global ulong *shifts, const __global uint *ancestors,
+              const __global ulong *whole, const __global uint *tasks, __global uchar *arenas,
+              __global Progress *progress, __global uint *stacks, __global Report *reports, __global uint *family_sizes,
+              __global uint *family_items, __global count_t *family_counts, __global uint *tally)
 {
     SHARED Search state;
     SHARED Search *s = &state;
@@ -157,6 +161,8 @@ KERNEL search(const __global Request *shared_request, const __global Projection 
     if (LEADER) {
         set_up(s, &request, arenas + TEAM * request.arena_bytes);
         s->progress = progress;
+        s->ancestors = ancestors;
+        s->whole = (const __global word *)whole;
         s->family_sizes = family_sizes + TEAM * request.family_room;
         s->family_counts = family_counts + TEAM * request.family_room;
         s->family_items = family_items + TEAM * request.item_room;
@@ -170,22 +176,20 @@ KERNEL search(const __global Request *shared_request, const __global Projection 
         if (LEADER) advance(s, &batch, tasks, stack);
         team_sync();
         if (s->done) break;
-#if GROUP > 1
-        const bool at_leaf = s->leaf.members, picking = s->picking;
+        const bool at_leaf = GROUP > 1 && s->leaf.members, picking = GROUP > 1 && s->picking;
+#if HAS_LEAVES && GROUP > 1
         if (at_leaf) count_leaf(s);
-        if (picking) pick_run(s, false);
-#else
-        const bool at_leaf = false, picking = false;
 #endif
+        if (picking) pick_run(s, false);
         if (s->pushed) {
             sort_columns(s);
             make_mask(s);
         }
         team_sync();
-#if GROUP > 1
+#if HAS_LEAVES && GROUP > 1
         if (at_leaf) report_shared_tiles(s);
-        if (picking) pick_run(s, true);
 #endif
+        if (picking) pick_run(s, true);
         if (LEADER && !at_leaf && !picking) {
             if (s->examined) plan_frame(s);
             if (s->pushed) follow_task(s);

@@ -20,7 +20,7 @@ KERNEL gather_by_squeezing(uint tasks, const __global uint2 *all_tasks, uint fir
         sources[r] = view + own_rows[row] * stride;
         targets[r] = lanes + projection.rows_at + row * projection.width;
     }
-    squeeze(sources, view + own_rows[projection.guards] * stride, width, targets, columns[task.x]);
+    squeeze(sources, view + own_rows[projection.guards] * stride, 0, width, targets, columns[task.x]);
 }
 #else
 // The same on a GPU, where a task is one lane of a projection's rows. It moves the projection's column on.
@@ -74,4 +74,12 @@ KERNEL gather_by_walking(const __global ushort *lists, const __global Span *span
         TEAM_FOR(row, 0, size) distance[own_rows[row]] = 0;
         team_sync();
     }
+}
+
+// Copy `width` lanes of every row of a view to the rows of all the transactions, from their lane `first` on.
+KERNEL gather_whole_rows(uint rows, const __global ulong *view, uint stride, uint width, const __global uint *items,
+                         uint whole_width, uint first, __global ulong *whole)
+{
+    for (uint row = TEAM; row < rows; row += TEAMS)
+        TEAM_FOR(w, 0, width) whole[(ulong)items[row] * whole_width + first + w] = view[row * stride + w];
 }

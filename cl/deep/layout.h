@@ -5,6 +5,12 @@
 #define ALL 0
 #define CLOSED 1
 #define MAXIMAL 2
+#define GENERATORS 3
+
+// Ways of counting.
+#define PLAIN_COUNTS 0     // every transaction has the weight 1
+#define WEIGHTED_COUNTS 1  // see count.h
+#define WIDE_COUNTS 2      // the same, and counts may pass 32 bits
 
 #define SQUEEZED 4         // rows that one work-item squeezes together, which share the bookkeeping
 #define RUN_SLACK 16       // elements past an array's end that a whole run of columns or items may read or write
@@ -18,20 +24,24 @@
 //   prefix    its own row: a bit for every transaction        | w0 w1 ...    searches have guards.
 //   members   more frequent items that are frequent with it   | w0 w1 ...
 typedef struct {
+    ulong min_count;
     uint rows_at, width;  // in lanes; a width is a whole number of words, with at least one bit to spare
     uint items_at, size;  // of its rows' items and counts
     uint guards;
-    uint shifts_at;  // WIDE: where each lane's weight is, as a shift
+    uint shifts_at;    // where each lane's weight is, as a shift; see count.h
+    uint plain_lanes;  // the first so many have the shift 0
 } Projection;
 
 // What the host asks of one launch, and the room that each team has. Sizes are in elements unless they say bytes.
 typedef struct {
-    ulong min_count;
     ulong arena_bytes;  // any size is safe: only the kernel knows how it is laid out, and it says if it is too small
     uint quota;         // of work; at most 2^27, so that no cell of a team's tally can overflow
     uint first_poll;    // the work after which a team first looks for idle teams
     uint shortest, longest;
     uint most_columns, most_lanes;  // of any projection
+    uint shift_count;               // every lane's shift is below this
+    uint line_size;                 // of each item's line of ancestors; 0 without a hierarchy
+    uint whole_width;               // for generators: the lanes in each item's row of all the transactions
     uint task_count, task_size, stack_size;
     uint family_room, item_room;  // at least MOST_FAMILIES of the longest family
 } Request;

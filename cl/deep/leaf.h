@@ -3,7 +3,7 @@
 //   subset   ... 6 5 4 | 3 2 1 0     Bit k is set when it holds member k. The low four bits choose the cell of a
 //              tile    |  cell       tile, and the others choose the tile, whose members are ANDed into its mask.
 
-#include "deep/search.h"
+#include "deep/witness.h"
 
 #ifndef LEAF_STEPS
 #define LEAF_STEPS 32  // words of a tile that each work-item may count for one leaf
@@ -14,39 +14,56 @@ INLINE uint leaf_tiles(uint members) { return ceil_div(1u << members, CELLS); }
 // Whether a child with these members is finished sooner as a leaf. Only the tally can take a large one's subsets.
 INLINE bool is_leaf(SHARED Search *s, uint members, uint path_size, uint optional)
 {
-    if (CONDENSED || WIDE || members > LARGEST_LEAF) return false;
+    if (!HAS_LEAVES || members > LARGEST_LEAF || has_kin(s)) return false;
     if (members <= SMALL_LEAF) return true;
     const bool tallied = path_size - optional + LEAF_ROOM < TALLY_REQUIRED && optional < TALLY_OPTIONAL;
     return tallied && (members <= 6 || leaf_tiles(members) * (ulong)(s->frame->words + 2) <= LEAF_STEPS * GROUP);
 }
 
-// The counts of a tile's subsets, in every `step`-th word from `first` on.
-INLINE uint16 count_leaf_tile(SHARED Search *s, uint tile, uint first, uint step)
+#if HAS_LEAVES
+// Add every `step`-th of the words first <= w < end to the sums of a tile's subsets.
+INLINE void add_to_leaf_tile(SHARED Search *s, cell_sum *sums, uint tile, uint first, uint end, uint step, bool shifted)
 {
     const __global Frame *f = s->frame;
     const __global word *rows = f->rows, *masks = f->mask, *own = rows + s->leaf.slot, *row[4];
     UNROLL for (uint k = 0; k < 4; k++) row[k] = rows + s->leaf.member_slots[k];
     const __global word *fifth = tile & 1 ? rows + s->leaf.member_slots[4] : own;
     const __global word *sixth = tile & 2 ? rows + s->leaf.member_slots[5] : own;
-    sum_t sums[CELLS] = {0};
-    for (uint w = first, words = f->words; w < words; w += step) {
+    for (uint w = first; w < end; w += step) {
+        const word shifts = shifted ? f->shifts[w] : 0;
         word mask = masks[w] & own[w] & fifth[w] & sixth[w];
         for (uint k = 6; LARGEST_LEAF > 6 && k < s->leaf.members; k++)
             mask &= rows[s->leaf.member_slots[k] + w] | (tile >> (k - 4) & 1) - 1UL;
         const word left[TILE] = {mask, mask & row[2][w], mask & row[3][w], mask & row[2][w] & row[3][w]};
         const word right[TILE] = {~(word)0, row[0][w], row[1][w], row[0][w] & row[1][w]};
         UNROLL for (uint cell = 0; cell < CELLS; cell++)
-            sums[cell] += shared_ones(left[cell / TILE], right[cell % TILE]);
+            sums[cell] += shared_weight(left[cell / TILE], right[cell % TILE], shifted, shifts);
     }
-    return tile_totals(sums) + (first ? 0 : f->folded[0]);
+}
+
+// The counts of a tile's subsets, in every `step`-th word from `first` on.
+INLINE tile_counts count_leaf_tile(SHARED Search *s, uint tile, uint first, uint step)
+{
+    const __global Frame *f = s->frame;
+    cell_sum sums[CELLS] = {0};
+    add_to_leaf_tile(s, sums, tile, first, end_of_plain(f), step, false);
+    if (WEIGHTED) add_to_leaf_tile(s, sums, tile, first_shifted(f, first), f->words, step, true);
+    return cell_totals(sums) + (first ? 0 : f->folded[CONDENSED && f->depth ? f->guards : 0]);
+}
+
+// Those of 64 subsets, from `first` on, that hold some of the leaf's members and nothing else.
+INLINE ulong real_subsets(SHARED Search *s, uint first)
+{
+    return (s->leaf.members < 6 ? ~0UL >> (64 - (1u << s->leaf.members)) : ~0UL) & ~(ulong)(first == 0);
 }
 
 // Report up to 64 subsets: bit b of `frequent` is subset first + b, and its count is counts[b].
 // Several work-items may call this at once only if the leaf is a large one.
-INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const uint *counts)
+INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const count_t *counts)
 {
-    const uint members = s->leaf.members, optional = s->leaf.optional, required = s->leaf.path_size - optional;
-    frequent &= (members < 6 ? ~0UL >> (64 - (1u << members)) : ~0UL) & ~(ulong)(first == 0);
+    const uint optional = s->leaf.optional, required = s->leaf.path_size - optional;
+    const __global uint *members = s->picked + (CONDENSED ? s->leaf.guards : 0);
+    frequent &= real_subsets(s, first);
     if (!LISTING && required + LEAF_ROOM < TALLY_REQUIRED && optional < TALLY_OPTIONAL) {
         const ulong of_size[7] = {1, 0x0000000100010116UL, 0x0001011601161668UL, 0x0116166816686880UL,
                                   0x1668688068808000UL, 0x6880800080000000UL, 0x8000000000000000UL};
@@ -62,41 +79,68 @@ INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const u
         const __global uint *shorter = s->path;
         uint size = s->leaf.path_size;
         for (uint rest = subset; rest; rest &= rest - 1, shorter = s->leaf_path)
-            add_item(s->leaf_path, shorter, size++, s->frame->items[s->picked[lowest_bit(rest)]] * 2);
+            add_item(s->leaf_path, shorter, size++, s->frame->items[members[lowest_bit(rest)]] * 2);
         emit(s, s->leaf_path, size, optional, counts[subset]);
     }
 }
 
-INLINE ulong frequent_cells(SHARED Search *s, uint16 totals)
+INLINE ulong frequent_cells(SHARED Search *s, tile_counts totals) { return true_counts(totals >= s->min_count); }
+
+#if GROUP == 1
+// Where a member adds nothing to a subset's count, the subset without it is not closed, and the one with it is no
+// generator. The empty subset is left out, as squeezing may have dropped transactions that only it counts.
+INLINE ulong ruled_out_by_members(SHARED Search *s, const tile_counts *tiles, uint counted)
 {
-    return true_lanes(totals >= (uint)s->request.min_count);
+    const ulong lacking[6] = {0x5555555555555555UL, 0x3333333333333333UL, 0x0f0f0f0f0f0f0f0fUL,
+                              0x00ff00ff00ff00ffUL, 0x0000ffff0000ffffUL, 0x00000000ffffffffUL};
+    ulong same[6] = {0}, ruled_out = 0;
+    for (uint tile = 0; tile < counted; tile++) {
+        const tile_counts own = tiles[tile];
+        const tile_counts with[4] = {own.s1133557799bbddff, own.s23236767ababefef, own.s45674567cdefcdef,
+                                     own.s89abcdef89abcdef};
+        UNROLL for (uint k = 0; k < 4; k++) same[k] |= (ulong)true_counts(own == with[k]) << CELLS * tile;
+        if (tile & 1) same[4] |= (ulong)true_counts(own == tiles[tile - 1]) << CELLS * (tile - 1);
+        if (tile & 2) same[5] |= (ulong)true_counts(own == tiles[tile - 2]) << CELLS * (tile - 2);
+    }
+    UNROLL for (uint k = 0; k < SMALL_LEAF; k++)
+        if (k < s->leaf.members) ruled_out |= (same[k] & lacking[k] & ~1UL) << (TARGET == CLOSED ? 0 : 1u << k);
+    return ruled_out;
 }
 
+INLINE void finish_leaf(SHARED Search *s)
+{
+    union { tile_counts tiles[4]; count_t each[4 * CELLS]; } counts;
+    ulong wanted = 0;
+    uint tile = 0;
+    for (; tile < leaf_tiles(s->leaf.members); tile++) {
+        if (tile == 3 && !(wanted >> CELLS & wanted >> 2 * CELLS & 1)) break;  // the fifth or the sixth is too rare
+        wanted |= frequent_cells(s, counts.tiles[tile] = count_leaf_tile(s, tile, 0, 1)) << CELLS * tile;
+        s->work += s->frame->words + 4;
+    }
+    if (TARGET != ALL)
+        wanted = with_witnesses(s, wanted & real_subsets(s, 0) & ~ruled_out_by_members(s, counts.tiles, tile));
+    report_subsets(s, 0, wanted, counts.each);
+    s->leaf.members = 0;
+}
+#endif
+#endif
+
 // Leader: make the child a leaf. A team of one finishes it here, and a larger one in the two steps below.
-INLINE void open_leaf(SHARED Search *s, uint child, uint members, uint path_size, uint optional)
+INLINE void open_leaf(SHARED Search *s, uint child, uint guards, uint members, uint path_size, uint optional)
 {
     const __global Frame *f = s->frame;
-    s->leaf.members = members, s->leaf.slot = f->slots[child];
+    s->leaf.guards = guards, s->leaf.members = members, s->leaf.slot = f->slots[child];
     s->leaf.path_size = path_size, s->leaf.optional = optional;
-    UNROLL for (uint k = 0; k < LEAF_ROOM; k++) s->leaf.member_slots[k] = f->slots[s->picked[min(k, members - 1)]];
-#if GROUP == 1
-    uint counts[64];
-    ulong frequent = 0;
-    for (uint tile = 0; tile < leaf_tiles(members); tile++) {
-        if (tile == 3 && !(frequent >> CELLS & frequent >> 2 * CELLS & 1)) break;  // the fifth or the sixth is too rare
-        const uint16 totals = count_leaf_tile(s, tile, 0, 1);
-        vstore16(totals, tile, counts);
-        frequent |= frequent_cells(s, totals) << CELLS * tile;
-        s->work += f->words + 4;
-    }
-    report_subsets(s, 0, frequent, counts);
-    s->leaf.members = 0;
+    UNROLL for (uint k = 0; k < LEAF_ROOM; k++)
+        s->leaf.member_slots[k] = f->slots[s->picked[guards + min(k, members - 1)]];
+#if HAS_LEAVES && GROUP == 1
+    finish_leaf(s);
 #else
     s->work += leaf_tiles(members) * (f->words + 4) + LEADER_WORK(2);
 #endif
 }
 
-#if GROUP > 1
+#if HAS_LEAVES && GROUP > 1
 // The work-items that share each tile. More than one add their counts up in `leaf_counts`.
 INLINE uint sharers_of_leaf_tile(SHARED Search *s)
 {

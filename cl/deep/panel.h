@@ -39,15 +39,45 @@ INLINE void clear_panel(SHARED Search *s)
     TEAM_FOR(i, 0, panel_tiles(f) * CELLS) f->panel[i % TILE * f->stride + first_panel_column(f) + i / TILE] = 0;
 }
 
+// Add every `step`-th of the words first <= w < end to the sums of a tile.
+INLINE void add_to_panel_tile(const __global Frame *f, cell_sum *sums, const TileSide *a, const TileSide *b, uint first,
+                              uint end, uint step, bool shifted)
+{
+    const __global word *masks = f->mask;
+    for (uint w = first; w < end; w += step) {
+        const word mask = masks[w], shifts = shifted ? f->shifts[w] : 0;
+        word right[TILE];
+        UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
+        UNROLL for (uint i = 0; i < TILE; i++) {
+            const word left = a->row[i][w] & mask;
+            UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += shared_weight(left, right[j], shifted, shifts);
+        }
+    }
+}
+
+// Clear the counts of kin in the tile at `column`. Every work-item that shares the tile does so after it has added.
+INLINE void part_kin(SHARED Search *s, uint column, uint sharers)
+{
+    const __global Frame *f = s->frame;
+    for (uint child = f->panel_first; child < f->panel_end; child++) {
+        for (uint other = column; other < min(column + TILE, f->size); other++) {
+            __global count_t *count = f->panel + (child - f->panel_first) * f->stride + other;
+            if (!are_kin(s, f->items[child], f->items[other])) continue;
+            if (sharers > 1) atomic_and((__global uint *)count, 0);
+            else *count = 0;
+        }
+    }
+}
+
 // Team: count the panel's children with every column that they may be joined with.
 INLINE void count_panel(SHARED Search *s)
 {
     const __global Frame *f = s->frame;
     const uint first = first_panel_column(f), size = f->size, words = f->words, stride = f->stride;
-    const uint sharers = sharers_of_tile(f), tasks = panel_tiles(f) * sharers;
-    const __global word *mask = f->mask, *rows = f->rows;
+    const uint sharers = sharers_of_tile(f), tasks = panel_tiles(f) * sharers, plain = end_of_plain(f);
+    const __global word *rows = f->rows;
     const __global uint *slots = f->slots;
-    const __global uint *folded = f->folded;
+    const __global count_t *folded = f->folded;
     __global count_t *panel = f->panel;
     CHECK(s, first + TILE * panel_tiles(f) <= stride);
     TileSide a, b;
@@ -55,22 +85,24 @@ INLINE void count_panel(SHARED Search *s)
     TEAM_FOR(task, 0, tasks) {
         const uint column = first + TILE * (task / sharers), share = task % sharers;
         UNROLL for (uint j = 0; j < TILE; j++) b.row[j] = rows + slots[min(column + j, size - 1)];
-        sum_t sums[CELLS] = {0};
-        for (uint w = share; w < words; w += sharers) add_to_tile(sums, &a, &b, w, mask[w], WIDE ? s->shifts[w] : 0);
+        cell_sum sums[CELLS] = {0};
+        add_to_panel_tile(f, sums, &a, &b, share, plain, sharers, false);
+        if (WEIGHTED) add_to_panel_tile(f, sums, &a, &b, first_shifted(f, share), words, sharers, true);
 #if WIDE || LANES == 1
         UNROLL for (uint cell = 0; cell < CELLS; cell++) {
-            const uint extra = WIDE || share ? 0 : folded[CONDENSED ? min(column + cell % TILE, size - 1) : 0];
+            const count_t extra = share ? 0 : folded[CONDENSED ? min(column + cell % TILE, size - 1) : 0];
             __global count_t *target = panel + cell / TILE * stride + column + cell % TILE;
-            if (sharers > 1) atomic_add((__global uint *)target, (uint)lane_sum(sums[cell]) + extra);
-            else *target = lane_sum(sums[cell]) + extra;
+            if (sharers > 1) atomic_add((__global uint *)target, (uint)(cell_total(sums[cell]) + extra));
+            else *target = cell_total(sums[cell]) + extra;
         }
 #else
         const uint4 extra = CONDENSED ? vload4(0, folded + column) : (uint4)folded[0];
-        const uint16 totals = tile_totals(sums) + (uint16)(extra, extra, extra, extra);
+        const uint16 totals = cell_totals(sums) + (uint16)(extra, extra, extra, extra);
         vstore4(totals.s0123, 0, panel + column);
         vstore4(totals.s4567, 0, panel + stride + column);
         vstore4(totals.s89ab, 0, panel + 2 * stride + column);
         vstore4(totals.scdef, 0, panel + 3 * stride + column);
 #endif
+        if (has_kin(s)) part_kin(s, column, sharers);
     }
 }

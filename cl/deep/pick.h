@@ -31,12 +31,14 @@ INLINE uint room_aside(SHARED Search *s)
     const __global Frame *f = s->frame;
     const uint path_size = f->path_size + 1, most = path_size + f->size - f->next - 1;
     const bool fits = path_size - f->optional >= s->request.shortest && most <= s->request.longest;
-    return CONDENSED || !LISTING ? NONE : fits ? MAX_OPTIONAL - f->optional : 0;
+    if (has_kin(s)) return 0;  // a family could join two of them
+    return TARGET != ALL || !LISTING ? NONE : fits ? MAX_OPTIONAL - f->optional : 0;
 }
 
+// No generator holds a perfect extension, so that search just drops them.
 INLINE void put_aside(SHARED Search *s, uint path_size, uint column)
 {
-    add_item(s->path, s->path, path_size, s->frame->items[column] * 2 + !CONDENSED);
+    if (TARGET != GENERATORS) add_item(s->path, s->path, path_size, s->frame->items[column] * 2 + !CONDENSED);
 }
 
 // Which of the next 16 counts are frequent, and which equal the child's own.
@@ -44,7 +46,7 @@ INLINE uint2 compare_counts(const __global count_t *counts, count_t min_count, c
 {
 #if LANES == 8
     const count_run some = counts_at(counts);
-    return (uint2)(true_lanes(convert_int16(some >= min_count)), true_lanes(convert_int16(some == own)));
+    return (uint2)(true_counts(some >= min_count), true_counts(some == own));
 #else
     // Unrolled, so that a GPU's leader waits for memory once and not sixteen times.
     uint2 bits = 0;
@@ -61,7 +63,7 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
     uint aside = 0;
     for (uint j = first; j < end; j += PICKED_AT_ONCE) {
         const uint valid = (1u << min(PICKED_AT_ONCE, end - j)) - 1;
-        const uint2 bits = compare_counts(counts + j, (count_t)s->request.min_count, own);
+        const uint2 bits = compare_counts(counts + j, s->min_count, own);
         uint frequent = valid & bits.x, perfect = valid & bits.y;
         for (; perfect && aside < room; perfect &= perfect - 1) {
             put_aside(s, path_size + aside++, j + lowest_bit(perfect));
@@ -109,7 +111,7 @@ INLINE void pick_run(SHARED Search *s, bool writing)
 {
     const __global Frame *f = s->frame;
     const __global count_t *counts = counts_with_next(f);
-    const count_t own = f->counts[f->next], min_count = s->request.min_count;
+    const count_t own = f->counts[f->next], min_count = s->min_count;
     const uint child = f->next, first = CONDENSED ? 0 : child + 1, columns = f->size - first, room = room_aside(s);
     uint4 found = 0;
     for (uint other = 0; writing && other < MEMBER; other++) found += s->of_run[other];

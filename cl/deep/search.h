@@ -9,12 +9,13 @@
 // an ancestor, until so few transactions matter that squeezing them into new rows pays.
 //
 // Invariants:
-// - A task names a frame by the places of its ancestors, so a frame's columns and their order depend on counts alone,
-//   and never on the device's shape, its arena, or whether rows were squeezed.
+// - A task names a frame by the places of its ancestors among the members. So a frame's members and their order depend
+//   on counts alone, and never on the device's shape, its arena, or whether rows were squeezed or merged. Its guards
+//   may differ, by those that can cover nothing.
 // - Frames lie in the team's arena like a stack. Nothing is written there before `take` has found room for it.
 // - Only the leader changes a Search or the fields of a Frame, but for the sums that say `team_add`.
 
-#include "common/tile.h"
+#include "deep/count.h"
 #include "deep/squeeze.h"
 
 #ifndef TARGET
@@ -23,13 +24,16 @@
 #ifndef LISTING
 #define LISTING 1  // 0: only count the itemsets of each length
 #endif
-#define CONDENSED (TARGET != ALL)
+#define CONDENSED (TARGET == CLOSED || TARGET == MAXIMAL)
 #define FOLDS(columns) (CONDENSED ? (columns) + TILE : 1)  // all members have the same folded count; guards differ
+
+#define SHIFTS (WIDE ? 64 : WEIGHTED ? 32 : 1)
 
 #define STACK_SIZE(frames) (2 + 2 * (frames))  // see deep.cl
 #define MAX_OPTIONAL 8  // in a listed family, which is then at most 256 lines
 
 // Leaves. A team of one finishes them as it opens them. A GPU's team counts thousands of subsets at once.
+#define HAS_LEAVES (TARGET == ALL ? TILES_ARE_VECTORS : TARGET != MAXIMAL && GROUP == 1)
 #define SMALL_LEAF (LISTING || GROUP > 1 ? 4 : 6)  // members; at most 6, for MOST_FAMILIES
 #define LARGEST_LEAF (LISTING || GROUP == 1 ? SMALL_LEAF : 14)
 #define LEAF_ROOM (LARGEST_LEAF < 6 ? 6 : LARGEST_LEAF)
@@ -48,12 +52,15 @@ typedef struct Frame {
     __global uchar *top;  // the arena is free from here
     const __global word *rows;
     __global word *mask;
+    const __global word *shifts;   // if WEIGHTED
     __global uint *path;           // the itemset, each item as its number * 2 + optional; in rising order if listed
     __global uint *items, *slots;  // per column: its item, and where its row starts, in words
     __global count_t *counts;      // per column: the count of the itemset plus that item
     __global count_t *panel;       // the counts of children panel_first .. panel_end-1 with every column
-    __global uint *folded;         // per column: its transactions that were left out because they hold every member
-    uint words, size, guards, stride;
+    __global uint *origins;        // per column, for generators: its column in the projection
+    __global count_t *folded;      // per column: its transactions that were left out because they hold every member
+    ulong doubtful;                // for generators: the places of the itemset that its children need witnesses for
+    uint words, plain_words, size, guards, stride;
     uint next, end;  // the children that this team has yet to open
     uint panel_first, panel_end;
     uint path_size, optional, depth;
@@ -68,7 +75,7 @@ typedef struct {
 
 // A child with so few members that the count of every subset of them is worked out, without frames.
 typedef struct {
-    uint members;  // 0 when there is no leaf to finish; they are the first of the Search's `picked`
+    uint guards, members;  // of the Search's `picked`; no members when there is no leaf to finish
     uint slot, member_slots[LEAF_ROOM];
     uint path_size, optional;
 } Leaf;
@@ -86,12 +93,19 @@ typedef struct {
     __global word *common;     // and those that hold every member
     __global uint *sources;    // on a GPU: for each word of squeezed rows, the first bit of the old ones that it takes
     __global uint *perfect;    // on a GPU: the perfect extensions that the team has picked
-    const __global word *shifts;
+    __global uint *lineage;    // for generators: the origin of each item of the child being opened, as they were added
+    const __global word *whole;      // for generators: each item's row of all the transactions
+    const __global uint *ancestors;  // each item's line of them, padded with NONE
     const __global uint *task;  // while the team is on its way to the task's frame
     __global uint *family_sizes, *family_items;
     __global count_t *family_counts;
     ulong work, next_poll, task_began;
-    uint families, items, kept_count, common_count;
+    ulong doubtful;     // of the child being opened
+    count_t min_count;  // of the projection
+    uint families, items;
+    uint kept_count, common_weight[2];
+    uint kept_columns;  // that the kept transactions take in squeezed rows, where each shift starts a new lane
+    uint kept_before[SHIFTS + 1], first_lane[SHIFTS];  // per shift: kept transactions with a lower one, and its place
     Leaf leaf;
     Picks picks;
     bool picking;    // the team is to pick the next child's columns, or has just done so
@@ -130,6 +144,21 @@ typedef uint uint_run;
 #endif
 #define counts_at(at) (*(const __global count_run *)(at))
 #define uints_at(at) (*(__global uint_run *)(at))
+
+INLINE bool has_kin(SHARED Search *s) { return TARGET == ALL && s->request.line_size; }
+
+// Whether one of two items is the other's ancestor in a hierarchy, so that no itemset may hold both.
+INLINE bool are_kin(SHARED Search *s, uint a, uint b)
+{
+    const uint size = s->request.line_size;
+    bool kin = false;
+    for (uint k = 0; k < size; k++) kin |= s->ancestors[a * size + k] == b || s->ancestors[b * size + k] == a;
+    return kin;
+}
+
+// A tile counts the words below `end_of_plain` as they are, and shifts those from `first_shifted` on.
+INLINE uint first_shifted(const __global Frame *f, uint first) { return SPARES_SHIFTS ? f->plain_words : first; }
+INLINE uint end_of_plain(const __global Frame *f) { return SPARES_SHIFTS ? f->plain_words : WEIGHTED ? 0 : f->words; }
 
 // Take whole cache lines from an arena. The caller must ask `has_room` before it writes to them.
 INLINE __global void *take(__global uchar **top, ulong bytes)

@@ -11,15 +11,19 @@
 #if GROUP == 1
 // Append to each target row, from bit `column` on, the bits of its source row that `keep` selects.
 // The targets must be zero from there on, and have room for one bit more than they receive.
-// `width` is in lanes, and a whole number of words.
-INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint width,
+// It takes the lanes start <= w < end of sources that are whole words.
+INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint start, uint end,
                     __global ulong *targets[SQUEEZED], uint column)
 {
     uint lane = column / 64, filled = column % 64;
     ulong partial[SQUEEZED];
     UNROLL for (uint r = 0; r < SQUEEZED; r++) partial[r] = filled ? targets[r][lane] : 0;
-    for (uint first = 0; first < width; first += LANES) {
-#ifndef USE_PEXT
+#ifdef USE_PEXT
+    {
+        const uint from = start, upto = end;
+#else
+    for (uint first = start / LANES * LANES; first < end; first += LANES) {
+        const uint from = max(first, start), upto = min(first + LANES, end);
         const word masks = *(const __global word *)(keep + first);
         word moves[STEPS];
         union { word all; ulong each[LANES]; } packed[SQUEEZED];
@@ -27,7 +31,7 @@ INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulon
         UNROLL for (uint r = 0; r < SQUEEZED; r++)
             packed[r].all = apply_moves(*(const __global word *)(sources[r] + first) & masks, moves);
 #endif
-        for (uint w = first; w < first + LANES; w++) {
+        for (uint w = from; w < upto; w++) {
             const ulong mask = keep[w];
             const uint total = filled + ones64(mask);
             UNROLL for (uint r = 0; r < SQUEEZED; r++) {
@@ -47,12 +51,13 @@ INLINE void squeeze(const __global ulong *sources[SQUEEZED], const __global ulon
 }
 #else
 // Make one lane of each target, from the kept bits of its source. It starts in lane first / 64 of the source, after
-// first % 64 of the bits that are kept there.
+// first % 64 of the bits that are kept there. With `shifts`, it takes only lanes that have the shift of that one.
 INLINE void squeeze_one_lane(const __global ulong *sources[SQUEEZED], const __global ulong *keep, uint first,
-                             uint width, __global ulong *targets[SQUEEZED])
+                             uint width, const __global ulong *shifts, __global ulong *targets[SQUEEZED])
 {
     ulong lanes[SQUEEZED] = {0}, moves[STEPS];
     for (uint w = first / 64, skipped = first % 64, filled = 0; w < width && filled < 64; w++, skipped = 0) {
+        if (shifts && shifts[w] != shifts[first / 64]) break;
         const ulong mask = keep[w];
         if (!mask) continue;
         plan_moves(mask, moves);

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from oclfim.device import Device, programs
 from oclfim.device.shape import Shape
-from oclfim.search.deep.layout import TARGETS
+from oclfim.search.deep.layout import COUNTINGS, TARGETS
 
-VALUES = {"TARGET": tuple(TARGETS.values())}  # any other option is 0 or 1
+VALUES = {"TARGET": tuple(TARGETS.values()), "COUNTING": COUNTINGS}  # any other option is 0 or 1
 CALL = re.compile(r'\.kernel\(\s*"([\w/]+)",([^)]*)\)')
 
 

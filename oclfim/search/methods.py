@@ -65,8 +65,7 @@ class Search:
     @property
     def _needs_levels(self) -> bool:
         """Whether the goal is one that the depth-first search cannot reach."""
-        goal = self._goal
-        return goal.target == "generators" or goal.kin is not None or not goal.has_one_min_count
+        return self._goal.kin is not None and self._goal.target != "all"
 
     @property
     def _remaining(self) -> Goal:

@@ -21,7 +21,8 @@ PRIVATE_BYTES = {"deep/deep.search": 272}
 
 
 def test_the_variants_cover_the_options_that_drivers_pass():
-    assert Variant("deep/deep", {"WIDE": 1, "TARGET": 2, "LISTING": 0, "GROUP": GPU.deep_group}) in list(variants(GPU))
+    options = {"COUNTING": 2, "TARGET": 3, "LISTING": 0, "GROUP": GPU.deep_group}
+    assert Variant("deep/deep", options) in list(variants(GPU))
 
 
 @needs_clang
@@ -42,7 +43,7 @@ def test_every_variant_builds_with_no_warning(target):
 )
 def test_each_kind_of_cpu_gets_its_own_instructions(cpu, known, instruction):
     shape = dataclasses.replace(CPU, instructions=(*tuple(NATIVE.values())[:known], "HAS_ASSEMBLER"))
-    deep = [Variant("deep/deep", {"WIDE": wide}) for wide in (0, 1)]
+    deep = [Variant("deep/deep", {"COUNTING": counting}) for counting in (0, 1, 2)]
     for variant in [Variant("read/fimi", {}), Variant("search/tid", {}), *deep]:
         text = build(variant, cpu, ["-O1"], shape)
         assert variant not in deep or instruction in text

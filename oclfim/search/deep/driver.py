@@ -12,14 +12,16 @@ from oclfim.core.arrays import Vector, offsets_of, portions, ranges, round_up
 from oclfim.core.errors import DeviceError, LimitError
 from oclfim.core.families import Block, Tally
 from oclfim.core.sizes import MIB
-from oclfim.device import OUT_OF_MEMORY, Array, Queue
+from oclfim.device import OUT_OF_MEMORY, Array, Kernel, Queue
 from oclfim.runtime.threads import Stream, together
 from oclfim.search.deep import layout
 from oclfim.search.deep import tasks as task_table
-from oclfim.search.deep.gather import Projections
+from oclfim.search.deep.gather import Projections, whole_width
 from oclfim.search.deep.layout import MOST_FAMILIES, RUN_SLACK, TALLY_SHAPE
+from oclfim.search.deep.merge import Merger
 from oclfim.search.deep.pace import Pace
 from oclfim.search.goal import Goal
+from oclfim.search.kin import NO_ANCESTOR
 from oclfim.stream import Feed
 
 LEAST_ROOM = 16 * MIB  # that one team may always have
@@ -35,17 +37,19 @@ class Searcher:
     """Shares the tasks of one batch at a time among the devices."""
 
     def __init__(self, feed: Feed, goal: Goal) -> None:
-        self._ranks, self._goal = feed.job.ranks, goal
+        self._job, self._ranks, self._goal = feed.job, feed.job.ranks, goal
+        self._merger: Merger | None = None
         self._speeds = [device.rates.words for device in feed.job.devices]
         self._workers = [_Worker(feed, goal, number) for number in range(len(self._speeds))]
 
     def unload(self) -> None:
         """Let go of a batch and of the arenas, which stay on the devices from one search to the next until then."""
+        self._merger = None
         for worker in self._workers:
             worker.unload()
 
     def search(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Found, None, Vector]:
-        """Work for about so long on the tasks of a batch that every rank has, and return those that are left."""
+        """Work for up to about so long on the tasks of a batch that every rank has, and return those left."""
         ranks, tasks = self._ranks, _largest_first(batch, tasks)
         if ranks.size == 1:
             return (yield from self._work(batch, tasks, seconds))
@@ -63,6 +67,7 @@ class Searcher:
         """Ranks work in rounds, after each of which they can pool what they have found."""
         found: list[Found] = []
         if batch and len(tasks):
+            self._merge(batch, tasks)
             pool = task_table.Pool(tasks, self._speeds, 0 if self._goal.listing else ROUND_SECONDS)
             with contextlib.closing(self._from_workers(batch, pool)) as parts:
                 found, tasks = list(parts), pool.tasks
@@ -70,18 +75,36 @@ class Searcher:
         return tasks
 
     def _work(self, batch: Projections, tasks: Vector, seconds: float) -> Generator[Found, None, Vector]:
-        pool = task_table.Pool(tasks, self._speeds, seconds)
+        pool = task_table.Pool(tasks, self._speeds, min(seconds, self._merge(batch, tasks)))
         with contextlib.closing(self._from_workers(batch, pool)) as found:
             yield from found
         return pool.tasks
+
+    def _merge(self, batch: Projections, tasks: Vector) -> float:
+        """Merge as much as the search so far has earned, and return the seconds after which to come back."""
+        self._merger = self._merger or Merger(self._job, batch)
+        if self._merger.is_due(max(worker.seconds for worker in self._workers), tasks[:, 0]):
+            for worker in self._workers:
+                worker.let_go()
+            self._merger.merge()
+        return self._merger.patience
 
     def _from_workers(self, batch: Projections, pool: task_table.Pool) -> Stream[Found]:
         return together([worker.work(batch, pool) for worker in self._workers])
 
 
 def _largest_first(batch: Projections, tasks: Vector) -> Vector:
-    sizes = (batch.neighbours.sizes**2 * batch.widths)[tasks[:, 0]]
-    return tasks[np.argsort(-sizes, kind="stable")]
+    return tasks[np.argsort(-batch.search_sizes[tasks[:, 0]], kind="stable")]
+
+
+def _ancestors(goal: Goal) -> Vector:
+    """The line of each item's ancestors, with items numbered as in the kernel."""
+    if goal.kin is None or goal.numbers is None:
+        return goal.kin.ancestors if goal.kin else np.empty((0, 0), np.uint32)
+    lines = goal.kin.ancestors
+    table = np.full((int(goal.numbers.max()) + 1, lines.shape[1]), NO_ANCESTOR, np.uint32)
+    table[goal.numbers[: len(lines)]] = np.where(lines == NO_ANCESTOR, lines, goal.numbers.take(lines, mode="clip"))
+    return table
 
 
 @dataclass(frozen=True)
@@ -98,16 +121,14 @@ class _Worker:
     """One device's part in a search."""
 
     def __init__(self, feed: Feed, goal: Goal, number: int) -> None:
-        self._job, self._goal, self._number, self._count_type = feed.job, goal, number, feed.count_type
+        self._job, self._goal, self._number = feed.job, goal, number
+        self._is_wide = bool(feed.counts.max() >= 1 << 32)
+        self._count_type = np.dtype(np.uint64 if self._is_wide else np.uint32)
+        self._ancestors, self._whole_width = _ancestors(goal), whole_width(feed)
+        self.seconds = 0.0  # of its launches on this batch
         self._queue: Queue = feed.job.queue(feed.job.devices[number])
         self._lease = feed.job.device_budget.lease()
         device, tuning = self._queue.device, feed.job.tuning
-        target, checks = layout.TARGETS[goal.target], {"CHECKED": 1} if tuning.checked else {}
-        group = device.shape.deep_group
-        self._search, self._pack = (
-            device.kernel("deep/deep", name, WIDE=feed.wide, TARGET=target, LISTING=goal.listing, GROUP=group, **checks)
-            for name in ("search", "pack_families")
-        )
         self._most_teams = device.units * device.shape.deep_teams_per_unit
         self._pace = Pace(device, self._most_teams, tuning.launch_work)
         self._frames = FIRST_FRAMES
@@ -137,9 +158,22 @@ class _Worker:
             self._queue.finish()
 
     def unload(self) -> None:
+        self.let_go()
+        self.seconds = 0.0
+
+    def let_go(self) -> None:
+        """Free the arenas, and load the batch anew before the next launch."""
         self._batch = ()
         self._queue.drop_scratch()
         self._lease.release()
+
+    def _kernel(self, name: str, batch: Projections) -> Kernel:
+        device, target, listing = self._queue.device, layout.TARGETS[self._goal.target], self._goal.listing
+        counting = layout.WIDE if self._is_wide else layout.WEIGHTED if batch.shift_count > 1 else layout.PLAIN
+        group, checks = device.shape.deep_group, {"CHECKED": 1} if self._job.tuning.checked else {}
+        return device.kernel(
+            "deep/deep", name, COUNTING=counting, TARGET=target, LISTING=listing, GROUP=group, **checks
+        )
 
     def _load(self, batch: Projections) -> None:
         queue, device, goal, neighbours = self._queue, self._queue.device, self._goal, batch.neighbours
@@ -147,8 +181,11 @@ class _Worker:
         slots = ranges(0, sizes) * np.repeat(widths // device.shape.lanes, sizes)
         counts = np.concatenate((neighbours.counts, np.zeros(RUN_SLACK, np.int64))).astype(self._count_type)
         items = neighbours.rows if goal.numbers is None else goal.numbers[neighbours.rows]
-        tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, batch.shifts
-        self._batch = tuple(map(queue.put, tables))
+        shifts = batch.shifts if batch.shift_count > 1 or self._is_wide else batch.shifts[:0]
+        tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, shifts, self._ancestors
+        self._batch = tuple(map(queue.put, (*tables, shifts[:0] if batch.whole is None else batch.whole)))
+        self._search, self._pack = self._kernel("search", batch), self._kernel("pack_families", batch)
+        self._shift_count = batch.shift_count
         self._columns, self._lanes, self._largest = int(sizes.max()), int(widths.max()), int((sizes * widths).max()) * 8
 
         self._room = self._share_room(device.max_buffer)
@@ -205,7 +242,8 @@ class _Worker:
             return [], [tasks]
 
         taken = min(int(outcome["tasks_taken"]), len(tasks))
-        self._pace.note(int(reported["work"].max()), taken, time.perf_counter() - start)
+        self.seconds += (seconds := time.perf_counter() - start)
+        self._pace.note(int(reported["work"].max()), taken, seconds)
         left = queue.get(stacks, (2 + 2 * int(outcome["most_frames"])) * room.teams).reshape(-1, room.teams)
         unfinished = [task_table.from_stacks(left.T), tasks[taken:]]
         blocks = self._blocks(request, reported, families)
@@ -218,7 +256,6 @@ class _Worker:
         goal, room = self._goal, self._room
         return layout.records(
             layout.REQUEST,
-            min_count=goal.min_count,
             arena_bytes=room.arena_bytes,
             quota=self._pace.quota,
             first_poll=self._pace.first_poll(len(tasks)),
@@ -226,6 +263,9 @@ class _Worker:
             longest=min(goal.longest or NO_LIMIT, NO_LIMIT),
             most_columns=self._columns,
             most_lanes=self._lanes,
+            shift_count=self._shift_count,
+            line_size=self._ancestors.shape[1],
+            whole_width=self._whole_width,
             task_count=tasks.shape[0],
             task_size=tasks.shape[1],
             stack_size=stack_size,

@@ -1,18 +1,24 @@
 """Gather a batch of projections in one pass. See cl/deep/layout.h and cl/deep/gather.cl."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges, round_up
-from oclfim.device import Array, Data, Queue
+from oclfim.core.arrays import Vector, ceil_div, offsets_of, page_aligned, portions, ranges, round_up
+from oclfim.device import Array, Data, Queue, on_host
 from oclfim.search import views
 from oclfim.search.deep.layout import PROJECTION, SQUEEZED, records
-from oclfim.stream import Feed, Turn
+from oclfim.store.chunk import WORD_BITS, row_width
+from oclfim.stream import Adder, Feed, Turn
 
 TOUCHES_PER_SQUEEZED_LANE = 1.5
+WORD_LANES = WORD_BITS // 64
+SHIFTS = 64  # that a weight can have
+
+# Queues the kernels that add a chunk from these columns on, and yields the seconds that each launch may take.
+Gatherer = Callable[[Turn, Array], Iterator[float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +29,7 @@ class Neighbours:
     guards: Vector  # how many, per prefix
     rows: Vector  # uint32
     counts: Vector  # of each row together with its prefix
+    min_counts: Vector  # per prefix
 
     def __len__(self) -> int:
         return len(self.guards)
@@ -35,23 +42,41 @@ class Neighbours:
     def prefixes(self) -> Vector:
         return self.rows[self.offsets[:-1] + self.guards]
 
-    def between(self, first: int, end: int) -> "Neighbours":
-        part = slice(self.offsets[first], self.offsets[end])
-        return Neighbours(
-            self.offsets[first : end + 1] - part.start, self.guards[first:end], self.rows[part], self.counts[part]
-        )
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Projections:
+    """A batch. Its rows may be replaced by any others that give the same counts."""
+
     neighbours: Neighbours
     headers: Vector  # of PROJECTION
     lanes: Data  # uint64: every row's bitmap
-    shifts: Vector  # uint64: each lane's weight, as a shift; empty unless the feed is wide
+    shifts: Vector  # uint64: each lane's weight, as a shift; see cl/deep/count.h
+    shift_count: int = 1  # every shift is below this
+    whole: Data | None = None  # for generators: see `whole_rows`
 
     @property
     def widths(self) -> Vector:
         return self.headers["width"].astype(np.int64)
+
+    @property
+    def search_sizes(self) -> Vector:
+        """A guess at how the projections' searches compare."""
+        return self.neighbours.sizes**2 * self.widths
+
+    def rows_of(self, projection: int) -> tuple[Vector, Vector]:
+        """A projection's rows and their shifts, as views that may be written to. The batch moves to the host."""
+        rows_at, shifts_at, size, width = self.headers[["rows_at", "shifts_at", "size", "width"]][projection].tolist()
+        self.lanes = on_host(self.lanes)
+        rows = self.lanes[rows_at : rows_at + size * width].reshape(size, width)
+        return rows, self.shifts[shifts_at : shifts_at + width]
+
+    def replace(self, projection: int, rows: Vector, shifts: Vector) -> None:
+        """Give a projection rows that are no wider than its own."""
+        self.headers["width"][projection] = len(shifts)
+        self.headers["plain_lanes"][projection] = np.count_nonzero(shifts == 0)
+        own_rows, own_shifts = self.rows_of(projection)
+        own_rows[:], own_shifts[:] = rows, shifts
+        self.shift_count = max(self.shift_count, int(shifts[-1]) + 1)
 
 
 def widths(feed: Feed, prefixes: Vector) -> Vector:
@@ -69,8 +94,9 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None 
     own_widths, sizes = widths(feed, neighbours.prefixes), neighbours.sizes
     lanes_at, shifts_at = offsets_of(own_widths * sizes), offsets_of(own_widths)
     places = {"rows_at": lanes_at[:-1], "items_at": neighbours.offsets[:-1], "shifts_at": shifts_at[:-1]}
-    headers = records(PROJECTION, width=own_widths, size=sizes, guards=neighbours.guards, **places)
-    shifts = np.zeros(shifts_at[-1] if feed.wide else 0, np.uint64)
+    shapes = {"width": own_widths, "plain_lanes": own_widths, "size": sizes, "guards": neighbours.guards}
+    headers = records(PROJECTION, min_count=neighbours.min_counts, **shapes, **places)
+    marks = np.zeros(shifts_at[-1] if feed.wide else 0, np.uint64)  # each lane's shift plus one, or 0 if it is unused
     rows, table = views.used_rows(neighbours.rows, len(feed))
     own_rows = table[neighbours.offsets[:-1] + neighbours.guards]
     own_columns = _columns(feed, feed.own_entries[neighbours.prefixes], len(feed.chunks))
@@ -82,55 +108,97 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None 
         with lock:
             columns, next_columns = next_columns, next_columns + bits
         if feed.wide:
-            shifts[ranges(shifts_at[:-1] + columns // 64, bits // 64)] = turn.shift
+            marks[ranges(shifts_at[:-1] + columns // 64, bits // 64)] = turn.shift + 1
         return turn.queue.write(turn.queue.empty(len(columns), np.uint32), columns)  # a GPU moves them on
 
-    def driver(constants: Queue) -> Callable[[Turn], None]:
+    def driver(constants: Queue) -> Adder:
         layout = constants.put(headers), constants.put(table)
         squeezing = _squeezing_lanes if constants.device.shape.has_teams else _squeezing_rows
         add = (squeezing if kernel == "squeeze" else _walking)(feed, constants, neighbours, *layout)
         return lambda turn: add(turn, claim_columns(turn))
 
     lanes = feed.total("gathering", rows, lanes_at[-1], np.uint64, driver, only_on)
-    return Projections(neighbours, headers, lanes, feed.job.ranks.sum(shifts, only_on))
+    batch = Projections(neighbours, headers.copy(), lanes, page_aligned(shifts_at[-1], np.uint64, zeroed=True))
+    if feed.wide:
+        _order_by_shift(batch, feed.job.ranks.sum(marks, only_on).astype(np.int64))
+    return batch
 
 
-def _squeezing_lanes(
-    feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array
-) -> Callable[[Turn, Array], None]:
+def _order_by_shift(batch: Projections, marks: Vector) -> None:
+    """Set the batch's shifts, so that they never fall along a row. Chunks mostly come in that order anyway."""
+    owners, shifts = np.repeat(np.arange(len(batch.headers)), batch.widths), np.maximum(marks - 1, 0)
+    highest_so_far = np.maximum.accumulate(owners * SHIFTS + shifts) % SHIFTS
+    batch.shifts[:] = np.where(marks > 0, shifts, highest_so_far)
+    batch.headers["plain_lanes"] = np.bincount(owners[batch.shifts == 0], minlength=len(batch.headers))
+    batch.shift_count = int(shifts.max()) + 1
+    for projection in np.unique(owners[batch.shifts < highest_so_far]).tolist():
+        rows, own_shifts = batch.rows_of(projection)
+        order = np.argsort(own_shifts, kind="stable")
+        batch.replace(projection, rows[:, order], own_shifts[order])
+
+
+def whole_width(feed: Feed) -> int:
+    """The lanes in a row of all the transactions. Each chunk's rows are whole words."""
+    return round_up(feed.columns // 64, WORD_LANES) + WORD_LANES * feed.chunk_count
+
+
+def whole_rows(feed: Feed, items: Vector) -> Data:
+    """Every row of the feed as one bitmap of all the transactions, in no order. Row r is at the place `items[r]`."""
+    width, lock = whole_width(feed), threading.Lock()
+    next_lane = int(feed.job.ranks.sum_before(np.array([sum(row_width(c.transactions) for c in feed.chunks)]))[0])
+    at_once = round_up(1 + feed.job.block_bytes // (8 * len(feed)), WORD_LANES)
+
+    def driver(constants: Queue) -> Adder:
+        device, places = constants.device, constants.put(items, np.uint32)
+        kernel = device.kernel("deep/gather", "gather_whole_rows")
+
+        def add(turn: Turn) -> Iterator[float]:
+            nonlocal next_lane
+            with lock:
+                start, next_lane = next_lane, next_lane + turn.width
+            for first in range(0, turn.width, at_once):
+                lanes = min(at_once, turn.width - first)
+                source = len(feed), *views.as_bitmaps(turn, first, lanes), lanes, places
+                turn.queue.run(kernel, device.teams, *source, width, start + first, turn.totals(disjoint=True))
+                yield len(feed) * lanes / device.rates.touches
+
+        return add
+
+    return feed.total("gathering", np.arange(len(feed)), (int(items.max()) + 1) * width, np.uint64, driver)
+
+
+def _squeezing_lanes(feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array) -> Gatherer:
     device = constants.device
     kernel = device.kernel("deep/gather", "gather_by_squeezing")
 
-    def add(turn: Turn, columns: Array) -> None:
+    def add(turn: Turn, columns: Array) -> Iterator[float]:
         source, lanes = (*views.as_bitmaps(turn, 0, turn.width), turn.width, headers, rows), turn.totals()
         at_once = int(views.LAUNCH_SECONDS * device.rates.touches / (turn.width * TOUCHES_PER_SQUEEZED_LANE))
         for first, end in portions(neighbours.offsets, at_once):
             turn.queue.run_each(kernel, (end - first) * turn.width, first, *source, columns, lanes)
+            yield views.LAUNCH_SECONDS * (neighbours.offsets[end] - neighbours.offsets[first]) / max(1, at_once)
 
     return add
 
 
-def _squeezing_rows(
-    feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array
-) -> Callable[[Turn, Array], None]:
+def _squeezing_rows(feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array) -> Gatherer:
     device, groups = constants.device, ceil_div(neighbours.sizes, SQUEEZED)
     pairs = np.column_stack((np.repeat(np.arange(len(groups)), groups), ranges(0, groups) * SQUEEZED))
     kernel, tasks = device.kernel("deep/gather", "gather_by_squeezing"), constants.put(pairs, np.uint32)
 
-    def add(turn: Turn, columns: Array) -> None:
+    def add(turn: Turn, columns: Array) -> Iterator[float]:
         view, lanes = views.as_bitmaps(turn, 0, turn.width), turn.totals()
         work = SQUEEZED * turn.width * TOUCHES_PER_SQUEEZED_LANE
         at_once = max(device.workers, int(views.LAUNCH_SECONDS * device.rates.touches / work))
         for first in range(0, len(pairs), at_once):
             some = min(at_once, len(pairs) - first)
             turn.queue.run_each(kernel, some, tasks, first, *view, turn.width, headers, rows, columns, lanes)
+            yield some * work / device.rates.touches
 
     return add
 
 
-def _walking(
-    feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array
-) -> Callable[[Turn, Array], None]:
+def _walking(feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array) -> Gatherer:
     device, row_count = constants.device, int(neighbours.rows.max()) + 1
     kernel = device.kernel("deep/gather", "gather_by_walking")
     teams = views.teams_with_tables(device, 4 * row_count, feed.job.work_bytes // 4)
@@ -139,12 +207,13 @@ def _walking(
     work = offsets_of(feed.entries[neighbours.prefixes] * mean_size // feed.chunk_count + neighbours.sizes)
     launches = list(portions(work, int(views.LAUNCH_SECONDS * device.rates.touches)))
 
-    def add(turn: Turn, columns: Array) -> None:
+    def add(turn: Turn, columns: Array) -> Iterator[float]:
         queue, lists = turn.queue, views.as_lists(turn)
         entries = queue.scratch("entries", int(turn.counts.sum()), np.uint32)
         bounds = views.as_transactions(turn, lists, range(len(turn.spans)), entries)
         source, lanes = (lists.values, lists.spans, bounds, entries, row_count, headers), turn.totals()
         for first, end in launches:
             queue.run(kernel, teams, *source, first, end, rows, columns, tables, lanes)
+            yield (work[end] - work[first]) / device.rates.touches
 
     return add

@@ -1,5 +1,6 @@
 """The deep method: gather a projection per prefix, in batches that fit in memory, and search each depth first."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.core.sizes import MIB
-from oclfim.device import OUT_OF_MEMORY
+from oclfim.device import OUT_OF_MEMORY, Data
 from oclfim.results import Block, Tally
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather
@@ -21,6 +22,7 @@ from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
+WITNESS_LANES = 2048  # the most that a GPU's leader may go through alone, for one witness
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
 
 
@@ -32,7 +34,8 @@ class Plan:
     """The size of each row's projection, from level 2."""
 
     def __init__(self, feed: Feed, pairs: SpooledLevel, goal: Goal) -> None:
-        self.guarded = goal.target != "all"
+        self.goal, self._feed = goal, feed
+        self.guarded = goal.target in ("closed", "maximal")
         self.members, self.guards = np.zeros((2, len(feed)), np.int64)
         for part in pairs:
             self.members += np.bincount(part.rows[:, 0], minlength=len(feed))
@@ -43,6 +46,25 @@ class Plan:
         # Level 2 already holds all that a row without neighbours, or with one member, can give.
         self.needed = (self.sizes > 1 if self.guarded else self.members > 1) & (1 + self.members >= goal.shortest)
         self.too_large = self.needed & ((self.nbytes > feed.job.work_bytes) | (feed.entries >= 1 << 31))
+        self.work_bytes = feed.job.work_bytes  # for a batch
+        if goal.target == "generators":
+            self._make_room_for_whole_rows()
+
+    def _make_room_for_whole_rows(self) -> None:
+        """The witnesses that a generator needs its prefix lie outside the prefix's projection."""
+        job, width = self._feed.job, gather.whole_width(self._feed)
+        self.work_bytes -= 8 * width * (int(self._items.max()) + 1)
+        too_slow = width > WITNESS_LANES and any(job.ranks.all(any(device.shape.has_teams for device in job.devices)))
+        self.too_large |= self.needed & ((self.nbytes > self.work_bytes) | too_slow)
+        self.too_large |= self.needed & (self.work_bytes < job.work_bytes // 4)
+
+    @property
+    def _items(self) -> Vector:
+        return np.arange(len(self._feed)) if self.goal.numbers is None else self.goal.numbers[: len(self._feed)]
+
+    @functools.cached_property
+    def whole_rows(self) -> Data | None:
+        return gather.whole_rows(self._feed, self._items) if self.goal.target == "generators" else None
 
 
 def search(
@@ -54,7 +76,7 @@ def search(
     if not len(prefixes):
         return
     searcher, nbytes = Searcher(feed, goal), plan.nbytes[prefixes]
-    limit = min(job.work_bytes, RESIDENT_BATCH) if feed.resident else job.work_bytes
+    limit = min(plan.work_bytes, RESIDENT_BATCH) if feed.resident else plan.work_bytes
     if job.ranks.size > 1 and nbytes.sum() > min(limit, SHARED_BATCH):
         yield from _search_apart(feed, pairs, plan, model, prefixes, searcher, limit)
         position.begun[prefixes] = True
@@ -115,7 +137,9 @@ def _gathered(
         kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
         phase.note(kernel, seconds)
         try:
-            return gather.gather(feed, _neighbours(feed, pairs, plan, prefixes), kernel, only_on)
+            batch = gather.gather(feed, _neighbours(feed, pairs, plan, prefixes), kernel, only_on)
+            batch.whole = plan.whole_rows
+            return batch
         except OUT_OF_MEMORY as error:
             raise NoRoom from error
 
@@ -136,4 +160,4 @@ def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -
         # Stable, as NumPy breaks ties differently on each kind of CPU, and every rank must lay the rows out alike.
         order, places = np.argsort(rarer.rows[:, 1], kind="stable"), ranges(offsets[:-1], guards)
         rows[places], counts[places] = rarer.rows[order, 0], rarer.counts[order]
-    return Neighbours(offsets, guards, rows, counts)
+    return Neighbours(offsets, guards, rows, counts, plan.goal.min_counts[prefixes])
