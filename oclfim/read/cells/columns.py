@@ -111,6 +111,14 @@ def distinct(column: Column) -> tuple[Vector, Column]:
     if column.type == pa.string() and (found := _distinct_short(column)) is not None:
         return found
     if pa.types.is_dictionary(column.type):  # its dictionary may hold values that no cell does
+        if not column.null_count and len(column.dictionary) <= len(column):
+            indices, is_used = to_numpy(column.indices), np.zeros(len(column.dictionary), bool)
+            is_used[indices] = True
+            if is_used.all():
+                return indices, column.dictionary
+            return (np.cumsum(is_used, dtype=np.int32) - 1).take(indices), take(
+                column.dictionary, np.flatnonzero(is_used)
+            )
         indices, used = distinct(column.indices)
         return indices, column.dictionary.take(used)
     try:
@@ -165,6 +173,9 @@ def as_text(column: Column) -> pa.Array:
         return pc.utf8_trim(texts, PADDING) if lowest <= ord(" ") else texts
     if isinstance(column, np.ndarray) and column.dtype == object and set(map(type, column)) == {str}:
         return as_text(strings_of(column.tolist()))
+    if isinstance(column, pa.DictionaryArray):
+        indices, own = distinct(column)
+        return take(as_text(own), indices)
     indices, values = distinct_texts(column)
     return strings_of(values).take(to_arrow(indices))
 

@@ -39,16 +39,32 @@ class DistinctCount:
         return len(self._smallest) if len(self._smallest) < SMALLEST else (SMALLEST << 64) // int(self._smallest[-1])
 
 
+def packed(keys: pa.Array) -> Vector:
+    """The first eight bytes of each text as a uint64. That is all of a short one, which numbers handle faster."""
+    words, offsets = _words(keys)
+    first: Vector = words[offsets[:-1]].view("<u8")
+    first &= MASKS.take(np.diff(offsets), mode="clip")
+    return first
+
+
+def unpacked(keys: Vector) -> list[str]:
+    """The short texts that `packed` made these numbers of. None ended with a zero byte."""
+    return list(map(bytes.decode, keys.view("S8").tolist()))
+
+
+def _words(keys: pa.Array) -> tuple[Vector, Vector]:
+    """The eight bytes from each place of the texts, and their offsets. NumPy gathers bytes faster than numbers."""
+    text, offsets = string_parts(keys)
+    return np.ndarray(len(text) + 1, "V8", np.concatenate((text, np.zeros(8, np.uint8))), strides=(1,)), offsets
+
+
 def hashes_of(keys: pa.Array) -> Vector:
     """Equal for equal keys, wherever they lie. Only the spread depends on its quality, and never the answer."""
-    if keys.type == pa.int64():
+    if keys.type != pa.string():
         return _mixed(to_numpy(keys).astype(np.uint64))
-    text, offsets = string_parts(keys)
-    padded = np.concatenate((text, np.zeros(8, np.uint8)))
-    # The eight bytes from each place. NumPy gathers them faster as bytes than as numbers that are not aligned.
-    words = np.ndarray(len(text) + 1, "V8", padded, strides=(1,))
+    words, offsets = _words(keys)
     starts, ends, sizes = offsets[:-1], offsets[1:], np.diff(offsets)
-    hashes = _mixed(words[starts].view(np.uint64) & MASKS.take(sizes, mode="clip"))
+    hashes = _mixed(packed(keys))
     for word in range(1, min(HASHED_WORDS + 1, (int(sizes.max()) + 7) // 8)):
         longer = np.flatnonzero(sizes > 8 * word)
         last = ends[longer] - 8

@@ -42,8 +42,10 @@ def marks_of(text: str) -> set[str]:
 
 def is_number(text: str) -> bool:
     """Also one whose marks fit no convention, such as 1.2.3."""
-    return bool(re.fullmatch(r"(?i)[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?", text)) or (
-        len(text) < 40 and not text.isalpha() and bool(marks_of(text))
+    return (
+        text.isdigit()
+        or bool(re.fullmatch(r"(?i)[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?", text))
+        or (len(text) < 40 and not re.search("[a-df-zA-DF-Z]", text) and bool(marks_of(text)))
     )
 
 

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,8 @@ Block = TypeVar("Block")
 SAMPLE_BYTES, WIDE_SAMPLE_BYTES, MOST_SAMPLE_BYTES = 1 << 17, 1 << 19, 1 << 23
 LEAST_LINES, MOST_LINES = 24, 1200  # in the sample
 ARROW_COLUMNS = 64  # pyarrow keeps buffers for each column, so wider blocks are split here
+CODED = pa.dictionary(pa.int32(), pa.string())
+PARSERS = 2  # threads
 NO_SEPARATOR = "\x1f"  # for lines that are one cell each
 NEWLINE, RETURN, QUOTE, SPACE = b'\n\r" '
 
@@ -73,9 +76,9 @@ class Delimited(Grid):
         return self._parsed(parse)
 
     def _parsed(self, parse: Callable[[bytes, int], Block]) -> Iterator[Block]:
-        """One block is parsed, on a thread, while the one before is coded."""
+        """Blocks are cut on one thread and parsed on others, while those before are coded."""
 
-        def blocks() -> Iterator[Block]:
+        def blocks() -> Iterator[Future[Block]]:
             for text, line in line_blocks(self._input, self._job, self._cut):
                 self._job.monitor.advance(len(text))
                 is_last = not self._input.peek(1)
@@ -86,11 +89,11 @@ class Delimited(Grid):
                         'it. Close it, or write the cell as "one ""quoted"" word".'
                     )
                 if text := self._without_footer(text, line) if is_last else text:
-                    yield parse(text, line)
+                    yield parsers.submit(parse, text, line)
 
         self._job.monitor.begin("reading", self._input.size, "B")
-        with contextlib.closing(merged([blocks()], wait=False)) as parsed:
-            yield from parsed
+        with ThreadPoolExecutor(PARSERS) as parsers, contextlib.closing(merged([blocks()], wait=False)) as parsed:
+            yield from (block.result() for block in parsed)
 
     def _cut(self, text: Vector) -> int:
         return self._after_last_row(text.tobytes()) if QUOTE in text else after_last_break(text)
@@ -171,7 +174,9 @@ class Delimited(Grid):
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.string()), include_columns=names
+                    check_utf8=False,
+                    column_types={name: CODED if int(name) in self.repeating else pa.string() for name in names},
+                    include_columns=names,
                 ),
             )
         except pa.ArrowInvalid:
@@ -180,7 +185,10 @@ class Delimited(Grid):
         if (
             quoted
             and b' "' in text
-            and any(to_numpy(pc.match_substring_regex(own, '^ +"')).any() for own in arrays.values())
+            and any(
+                to_numpy(pc.match_substring_regex(getattr(own, "dictionary", own), '^ +"')).any()
+                for own in arrays.values()
+            )
         ):
             return None
         place = self._placer(text, line)

@@ -56,7 +56,11 @@ class Rows:
         if len(columns) > 1 and isinstance(cells := self.together(columns), pa.Array):
             return function(cells).reshape(self.size, len(columns))
         arrays = list(map(self.column, columns))
-        if len(arrays) > 1 and all(isinstance(array, pa.Array) and array.type == arrays[0].type for array in arrays):
+        if (
+            len(arrays) > 1
+            and all(isinstance(array, pa.Array) and array.type == arrays[0].type for array in arrays)
+            and not pa.types.is_dictionary(arrays[0].type)
+        ):
             return function(pa.concat_arrays(arrays)).reshape(len(arrays), self.size).T
         return np.stack(list(map(function, arrays))).T
 
@@ -122,6 +126,7 @@ class Table(ABC):
         self.lists: set[int] = set()  # the columns whose cells are lists
         self.constants: dict[int, str] = {}  # the columns that come from the names of folders, and their values
         self.unseen: set[int] = set()  # the columns that options name, and that no row has had yet
+        self.repeating: set[int] = set()  # the columns that may come as dictionaries, as their values repeat
         self.first_row = 0  # of the sample's rows that are data
 
     @abstractmethod

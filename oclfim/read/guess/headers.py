@@ -82,10 +82,12 @@ def _number_share(values: Collection[str]) -> float:
 
 def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row is words that never recur, and has one above every column of numbers, as names and units do."""
+    if len(below) < LEAST_ROWS or re.search(r"\d", "".join(row)):
+        return False
     columns = [set(column(below, index)).difference(NO_NUMBER) for index in range(len(row))]
-    heads = [text for text, own in zip(row, columns, strict=True) if _number_share(own) == 1]
-    is_new = not any(text in own for text, own in zip(row, columns, strict=True)) and not re.search(r"\d", "".join(row))
-    return len(below) >= LEAST_ROWS and is_new and bool(heads) and set(heads).isdisjoint(NO_NUMBER)
+    heads = [text for text, own in zip(row, columns, strict=True) if own and all(map(is_number, own))]
+    is_new = not any(text in own for text, own in zip(row, columns, strict=True))
+    return is_new and bool(heads) and set(heads).isdisjoint(NO_NUMBER)
 
 
 def _is_group_row(row: Row, names: Row, below: Sequence[Row], options: ReadOptions) -> bool:
@@ -103,12 +105,13 @@ def _is_group_row(row: Row, names: Row, below: Sequence[Row], options: ReadOptio
 def has_units_row(grid: Grid) -> bool:
     """Whether the row below the header has only such words as `kg` or `$`, and none above a column of text."""
     first, *below = grid.data or [[]]
-    are_units = all(
+    if [first] != grid.sample[grid.first_row :][:1] or not _heads_numbers(first, below):
+        return False
+    return all(
         _number_share(set(column(below, at)).difference(NO_NUMBER)) == 1
         for at, text in enumerate(first)
         if text.strip("-")
     )
-    return are_units and [first] == grid.sample[grid.first_row :][:1] and _heads_numbers(first, below)
 
 
 def _below_title(grid: Grid, numbers: list[int], options: ReadOptions) -> int:

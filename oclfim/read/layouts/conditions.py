@@ -65,6 +65,18 @@ class TableCondition:
 
     def truth(self, rows: Rows) -> Vector:
         """An int8 for each row: 1, 0 or `UNKNOWN`. A cell that lacks its type is an error if the truth hangs on it."""
+        if (
+            len(self.columns) != 1
+            or self._is_random
+            or not isinstance(rows.column(self.columns[0]), pa.DictionaryArray)
+        ):
+            return self._truth(rows)
+        indices, values = distinct(rows.column(self.columns[0]))  # each value need be asked about only once
+        return self._truth(
+            Rows(len(values), lambda _: values, lambda at: rows.place(int(np.argmax(indices == at))))
+        ).take(indices)
+
+    def _truth(self, rows: Rows) -> Vector:
         typed = {name: self._typed(rows, *use) for name, use in self._uses.items()}
         arrays = {name: array for name, (array, _) in typed.items()} or {"none": pa.nulls(rows.size, pa.int8())}
         try:
@@ -89,6 +101,7 @@ class TableCondition:
     def _bind(self, expression: sql.Node) -> None:
         """Rename each mention after its column and type, and take the first choice of types that DuckDB accepts."""
         nodes = list(sql.walk(expression))
+        self._is_random = any(re.search("random|uuid", node.get("function_name", "")) for _, node in nodes)
         parameters = {
             name
             for _, node in nodes

@@ -1,6 +1,8 @@
 """Long tables: a row per item, in any order. Rows are dealt into partitions by key, and each is grouped alone."""
 
 import dataclasses
+import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,17 +17,18 @@ from oclfim.read.batch import BLANK, Batch
 from oclfim.read.cells.columns import (
     as_numbers,
     as_text,
-    cell,
     distinct,
     is_among,
     is_empty,
     listed,
     one_array,
+    string_parts,
     strings_of,
     take,
     to_arrow,
     to_numpy,
 )
+from oclfim.read.cells.hashes import packed, unpacked
 from oclfim.read.facts import ID
 from oclfim.read.formats.matrices import by_row
 from oclfim.read.formats.names import name_of_column, typed
@@ -43,20 +46,50 @@ JOINER = "\x1f\0"  # between the parts of a compound key
 
 
 def read_long(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
-    partitions, key_types = Partitions(context.job), set()
+    short, others, key_types = Partitions(context.job), Partitions(context.job), set()
     folders: dict[str, str] = {}
     for plan in plans:
         reader, items = RowReader(plan, context), ItemReader(plan, context)
+        plan.table.repeating = _repeating(plan)
         _remark_on_folders(plan, folders, context)
         for rows in reader.blocks():
-            partitions.add(_entries(rows, plan, reader, items, context))
+            _deal(_entries(rows, plan, reader, items, context), short, others)
             key_types.add(_key_type(rows, plan) if ID in context.reading.facts else object)
     key_type = object if object in key_types else np.float64 if np.float64 in key_types else np.int64
-    context.job.monitor.begin("grouping", partitions.rows, " rows")
-    for entries in partitions.tables():
+    context.job.monitor.begin("grouping", short.rows + others.rows, " rows")
+    for entries in itertools.chain(short.tables(), others.tables()):
         yield _grouped(entries, context, key_type)
         context.job.monitor.advance(len(entries))
     pa.default_memory_pool().release_unused()
+
+
+def _repeating(plan: Plan) -> set[int]:
+    """The columns of items, and of the others but the key those whose first values repeat."""
+    samples = {
+        index: plan.table.column_sample(index) for index in plan.columns if index not in (*plan.ids, *plan.items)
+    }
+    items = plan.items if plan.options.item_separator is None and not plan.written_lists else []
+    return {*items, *(index for index, cells in samples.items() if 3 * len(set(cells)) <= 2 * len(cells))}.difference(
+        plan.ids
+    )
+
+
+def _deal(entries: pa.Table, short: Partitions, others: Partitions) -> None:
+    """Keys of up to eight bytes go on as uint64. Keys that are numbers already are int64."""
+    keys = one_array(entries["key"])
+    is_short = np.diff(string_parts(keys)[1]) <= 8 if keys.type == pa.string() else np.zeros(len(keys), bool)
+    if not is_short.any():
+        others.add(entries)
+        return
+    if not is_short.all():
+        others.add(entries.take(to_arrow(np.flatnonzero(~is_short))))
+        entries = entries.take(to_arrow(np.flatnonzero(is_short)))
+    short.add(entries.set_column(0, "key", to_arrow(packed(one_array(entries["key"])))))
+
+
+def _key_texts(keys: pa.Array, joiner: str) -> list[str]:
+    texts = unpacked(to_numpy(keys)) if keys.type == pa.uint64() else listed(as_text(keys))
+    return list(map(operator.methodcaller("replace", JOINER, joiner), texts))
 
 
 def _remark_on_folders(plan: Plan, first_values: dict[str, str], context: Context) -> None:
@@ -123,7 +156,7 @@ def _grouped(entries: pa.Table, context: Context, key_type: type) -> Batch:
         return to_numpy(one_array(entries[name]))
 
     def rows_of(at: int) -> str:
-        return f"{context.reading.name}: the rows of transaction {str(cell(keys, row[at])).replace(JOINER, ', ')}"
+        return f"{context.reading.name}: the rows of transaction {_key_texts(keys[row[at] : row[at] + 1], ', ')[0]}"
 
     row, keys = distinct(one_array(entries["key"]))
     batch = by_row(row, column("code"), len(keys))
@@ -131,8 +164,8 @@ def _grouped(entries: pa.Table, context: Context, key_type: type) -> Batch:
         name: per_transaction(tally, column(FACT + name), row, len(keys), rows_of)
         for name, tally in context.tallies.items()
     }
-    if ID in context.reading.facts and keys.type == pa.string():
-        facts[ID] = as_objects(listed(pc.replace_substring(keys, JOINER, "|"))).astype(key_type)
+    if ID in context.reading.facts and keys.type != pa.int64():
+        facts[ID] = as_objects(_key_texts(keys, "|")).astype(key_type)
     elif ID in context.reading.facts:
         facts[ID] = to_numpy(keys)
     if "weight" not in entries.column_names:

@@ -35,7 +35,7 @@ class Partitions:
         self.rows = 0
 
     def add(self, table: pa.Table) -> None:
-        """The key is the first column: strings, or int64."""
+        """The key is the first column: strings, or numbers of 64 bits."""
         if len(table):
             self._pending.append(table)
             self._pending_bytes += table.nbytes

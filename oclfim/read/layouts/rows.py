@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
@@ -122,8 +123,14 @@ class RowReader:
             if index < len(header) and index not in self._plan.table.constants
         ]
         same = np.full(rows.size, len(columns) > 1)
-        for index in columns:
+        for index in sorted(columns, key=lambda index: index not in self._plan.table.repeating):
             if not same.any():
                 break
-            same &= is_among(as_text(rows.column(index)), [header[index]])
+            column = rows.column(index)
+            if (
+                isinstance(column, pa.DictionaryArray)
+                and not is_among(as_text(column.dictionary), [header[index]]).any()
+            ):
+                return np.zeros(rows.size, bool)
+            same &= is_among(as_text(column), [header[index]])
         return same
