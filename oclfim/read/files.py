@@ -118,7 +118,9 @@ class _Files:
         options, job, ranks = self._options, self._job, self._ranks
         reader = FimiReader(job, self.vocabulary, self._reading, self._every_line)
         # A word's count says whether it is frequent only if nothing later adds to it, weighs it or counts its company.
-        is_final = not (options.ignore_case or options.max_transaction_size or self._reading.facts)
+        is_final = not (
+            options.ignore_case or options.describes_items or options.max_transaction_size or self._reading.facts
+        )
         reader.may_drop = options.weights is None and is_final
         for number, opened in enumerate(inputs):
             head = opened.peek(HEAD_BYTES)

@@ -73,7 +73,7 @@ def _batches(source: Any, codes: ObjectCodes, reading: Reading, options: ReadOpt
                 columns = _begin_onehot("the frame", source, codes, reading, options, job)
                 return matrices.sparse_frame(source, columns, options, job)
     source, table = _as_chained(source, options, job)
-    if (table := table or _as_table(source, options, needs_columns, job)) is not None:
+    if (table := table or as_table(source, options, needs_columns, job)) is not None:
         from oclfim.read.layouts.coders import ObjectCoder
         from oclfim.read.layouts.context import Context
         from oclfim.read.planning import make_plan, read_plans
@@ -139,15 +139,15 @@ def _as_chained(source: Any, options: ReadOptions, job: Job) -> "tuple[Any, Tabl
         return source, None
     from oclfim.read.formats.frames import ChainedTable
 
-    def as_table(frame: Any) -> "Table":
-        if not _is_frame(frame) or (table := _as_table(frame, options, True, job)) is None:
+    def frame_table(frame: Any) -> "Table":
+        if not _is_frame(frame) or (table := as_table(frame, options, True, job)) is None:
             raise InputError(f"after a frame comes {frame!r:.60}. Pass only frames, or only lists of items.")
         return table
 
-    return source, ChainedTable(map(as_table, source), job)
+    return source, ChainedTable(map(frame_table, source), job)
 
 
-def _as_table(source: Any, options: ReadOptions, needs_columns: bool, job: Job) -> "Table | None":
+def as_table(source: Any, options: ReadOptions, needs_columns: bool, job: Job) -> "Table | None":
     wanted = needs_columns or options.layout not in (None, "fimi", "baskets")
     if _is(source, "pandas", "Series") and (wanted or hasattr(source.dtype, "pyarrow_dtype")):
         source = source.to_frame()

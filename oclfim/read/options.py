@@ -57,6 +57,9 @@ class ReadOptions:
     date_order: str | None = option(None, "whether 01/02/2027 has its day or its month first", choices=DATE_ORDERS)
     where: str | None = option(None, "keep the rows of a table that meet this SQL condition", metavar="SQL")
     max_transaction_size: Any = option(None, "leave out the transactions that have more items", metavar="N")
+    item_info: Any = option(None, "a table of the items, whose first column holds their labels", metavar="FILE")
+    show: Any = option(None, "the column of --item-info to print in place of each label", metavar="COLUMN")
+    level: Any = option(None, "a column of --item-info to mine in place of the labels; repeat, or list a,b", **REPEATED)
     keep_empty: bool = option(False, "count blank lines as transactions with no items")
     keep_labels: bool = option(False, "take every cell for an item as it stands, however odd it looks")
     keep_totals: bool = option(False, "read a last row such as Total,12,5 as data")
@@ -66,7 +69,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         one_of("layout", self.layout or "fimi", LAYOUTS)
-        for name in ("id_column", "item_column", "ignore_column", "missing"):
+        for name in ("id_column", "item_column", "ignore_column", "missing", "level"):
             settle(self, **{name: _several(getattr(self, name))})
         if self.column_names is not None:
             names = self.column_names
@@ -98,6 +101,10 @@ class ReadOptions:
     @property
     def has_table_options(self) -> bool:
         return any(getattr(self, name) not in (None, ()) for name in TABLE_OPTIONS)
+
+    @property
+    def describes_items(self) -> bool:
+        return self.item_info is not None or self.show is not None or bool(self.level)
 
     def names_for(self, width: int, table: str) -> list[Any] | None:
         if self.column_names is not None and len(self.column_names) != width:

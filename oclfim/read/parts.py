@@ -40,7 +40,13 @@ def read_part(source: Any, options: ReadOptions, job: Job, **asked: Any) -> Read
     looks = job.ranks.all(None if needs_one_reader else _look(files, options, job))
     job.notes.clear()  # reading makes them again
     if looks[0] is None or looks.count(looks[0]) < len(looks):
-        return _dealt(read(files, options, job, **asked) if job.ranks.leads else None, job.ranks)
+        whole = read(files, options, job, **asked) if job.ranks.leads else None
+        reading = _dealt(whole, job.ranks)
+        if options.level:  # every rank prunes its own part of the search
+            from oclfim.read.item_info import ItemInfo
+
+            reading.kin = whole.kin if whole else ItemInfo(options, job).kin_if_several()
+        return reading
     reading = read(files, options, job, **asked, ranks=job.ranks)
     reading.batches = _with_true_line_numbers(reading.batches, files, options, job)
     return reading
@@ -119,8 +125,8 @@ def _dealt(whole: Reading | None, ranks: Ranks) -> Reading:
         nonlocal codes, labels
         seen = np.zeros(0, bool)
         if whole is None:
-            while (dealt := ranks.deal(None)) is not None:
-                yield _told(reading, *dealt)
+            shares: Iterable[Any] = iter(lambda: ranks.deal(None), None)
+            yield from (_told(reading, *share) for share in shares)
         else:
             for batch in whole.batches:
                 seen = np.pad(seen, (0, batch.limit)) if batch.limit > len(seen) else seen

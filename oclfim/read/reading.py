@@ -31,6 +31,7 @@ class Reading:
     kept: list[Vector] = field(default_factory=list)  # the codes of bins, which matter even where they are rare
     like: ReadSettings | None = None  # of the earlier input that this one is read to match
     recorded: ReadSettings = field(default_factory=ReadSettings)
+    kin: Callable[[Labels], Vector] | None = None  # among some labels, the places [pairs, 2] of each and an ancestor
     has_id_column: bool = False  # from which the keys come
     rows: int = 0  # met so far, whether or not they are transactions
     _noted: set[str] = field(default_factory=set)

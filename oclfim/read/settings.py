@@ -1,16 +1,19 @@
 """A record of how an input was read. Results and stores keep it, so that other data can be read to match."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from oclfim.core.arrays import Vector
+from oclfim.core.errors import UsageError
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag
 from oclfim.read.options import ReadOptions
 
+Folder = str | os.PathLike[str]
 KNOWN_COLUMNS = 12  # that are recorded, to know a table of the same kind by
 # Inputs that differ in one of these have transactions that mean different things. How cells are separated, and what
 # the columns that nobody named are called, changes no meaning.
@@ -27,6 +30,8 @@ COMPARED = (
     "where",
     "max_transaction_size",
     "keep_empty",
+    "show",
+    "level",
 )
 
 
@@ -52,6 +57,9 @@ class ReadSettings:
     max_transaction_size: int = 0
     keep_empty: bool = False
     keep_labels: bool = False
+    item_info: str = ""  # the path of its table, if that is a file
+    show: str = ""
+    level: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, options: ReadOptions, trimmed: bool) -> "ReadSettings":
@@ -66,23 +74,25 @@ class ReadSettings:
             keep_labels=options.keep_labels,
         )
 
-    def to_json(self) -> dict[str, Any]:
-        """Plain lists, dicts and scalars, for `json.dumps`."""
+    def to_json(self, folder: Folder = os.curdir) -> dict[str, Any]:
+        """Plain lists, dicts and scalars, for `json.dumps`. A path is relative, as it would tell the user's name."""
         plain = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
+        plain["item_info"] = self.item_info and os.path.relpath(self.item_info, folder)
         return plain | {"edges": {name: list(edges) for name, edges in self.edges.items()}}
 
     @classmethod
-    def from_json(cls, saved: Any) -> "ReadSettings":
+    def from_json(cls, saved: Any, folder: Folder = os.curdir) -> "ReadSettings":
         """Keys that are absent take their defaults, and unknown ones are ignored. A wrong type is a ValueError."""
         check_shape(saved, dict, "settings")
         values: dict[str, Any] = {}
         for name, default in vars(cls()).items():
             value = saved.get(name, list(default) if isinstance(default, tuple) else default)
-            shape = {tuple: [str], int: COUNT}.get(type(default), type(default))
-            check_shape(value, shape, f"settings.{name}")
+            check_shape(value, {tuple: [str], int: COUNT}.get(type(default), type(default)), f"settings.{name}")
             values[name] = tuple(value) if isinstance(value, list) else value
         check_shape(list(values["edges"].values()), [[float]], "settings.edges")
-        return cls(**values | {"edges": {name: tuple(edges) for name, edges in values["edges"].items()}})
+        values["edges"] = {name: tuple(edges) for name, edges in values["edges"].items()}
+        values["item_info"] = values["item_info"] and os.path.abspath(os.path.join(folder, values["item_info"]))
+        return cls(**values)
 
     def differences(self, earlier: "ReadSettings") -> list[str]:
         """A phrase for each way in which this input was read unlike `earlier`. With none, the two may be joined."""
@@ -105,17 +115,26 @@ class ReadSettings:
         return find_labels(labels, wanted, self.trimmed, self.ignore_case)
 
     def label_options(self, options: ReadOptions) -> ReadOptions:
-        """Options for another input, with this one's letter case and missing values."""
+        """Options for another input, with this one's letter case, missing values, and names and levels."""
         own = {
             name: getattr(options, name) or getattr(self, name) for name in ("ignore_case", "missing", "keep_labels")
         }
+        if (self.show or self.level) and options.show is None and not options.level:
+            own |= {"show": self.show or None, "level": self.level}
+        if (self.show or self.level) and options.item_info is None:
+            if not os.path.isfile(self.item_info):
+                raise UsageError(
+                    f"the earlier items were described by {self.item_info or 'a frame'}, which is not at hand. "
+                    "Name that table with --item-info."
+                )
+            own["item_info"] = self.item_info
         return dataclasses.replace(options, **own)
 
     def _meaning(self, name: str) -> Any:
         value = getattr(self, name)
         if name == "layout":
             return "baskets" if value == "fimi" else value
-        if name.endswith("_column"):
+        if name.endswith("_column") or name in ("show", "level"):
             return set(map(str.casefold, [value] if isinstance(value, str) else value))
         return value
 

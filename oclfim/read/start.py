@@ -9,6 +9,7 @@ from oclfim.core.arrays import Vector, run_offsets
 from oclfim.read.batch import Batch
 from oclfim.read.facts import Cases, Facts
 from oclfim.read.files import read_files
+from oclfim.read.libraries import make_room_for
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
 from oclfim.read.settings import ReadSettings
@@ -48,6 +49,11 @@ def read(
         reading.batches = weighted(reading.batches, reading, options, job)
     if options.max_transaction_size is not None:
         reading.batches = _no_longer_than(options.max_transaction_size, reading.batches, job.notes)
+    if options.describes_items:
+        make_room_for("pyarrow", job)
+        from oclfim.read.item_info import described
+
+        described(reading, options, job)
     return reading
 
 
