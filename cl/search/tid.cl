@@ -10,51 +10,60 @@
 #include "common/chunk.h"
 #include "common/tile.h"
 
-#define SLICE (LANES == 8 ? 16 : 1)  // TIDs that one member searches for at a time
+#define SEARCH_STEPS 12  // TIDs of a list that can be gone through in the time of one binary search
 
 // The transactions that hold an itemset: a list if any of its rows is one, and else a bitmap.
 typedef struct {
     union {
         word words[MAX_WIDTH / LANES];
-        ushort tids[4 * MAX_WIDTH + SLICE];
+        ushort tids[4 * MAX_WIDTH + 1];
     };
     uint count;
     bool listed;
 } Holders;
 
-// The lanes of a slice that lie within a list.
-INLINE uint slice_mask(uint count, uint slice) { return (1u << min((uint)SLICE, count - SLICE * slice)) - 1; }
-
-// Bit i is set when the row holds tids[i]. The searches take their steps together, so none waits for memory alone.
-INLINE uint found_in(CHUNK, Span span, const uint *tids)
+INLINE bool holds(CHUNK, Span span, uint tid)
 {
-    uint found = 0;
-    if (is_bitmap(span, width)) {
-        UNROLL for (uint i = 0; i < SLICE; i++)
-            found |= (uint)(bitmaps[span.start + tids[i] / 64] >> tids[i] % 64 & 1) << i;
-        return found;
-    }
+    if (is_bitmap(span, width)) return bitmaps[span.start + tid / 64] >> tid % 64 & 1;
     const __global ushort *list = tid_values + span.start;
-#if LANES == 8
-    const uint16 wanted = vload16(0, tids);
-    int16 hits = 0;
-    if (span.count <= 64) {  // quicker to compare with all of a short list
-        for (uint at = 0; at < span.count; at++) hits |= wanted == list[at];
-        return true_lanes(hits);
+    for (uint count = span.count; count > 1; count -= count / 2) list += list[count / 2] <= tid ? count / 2 : 0;
+    return span.count && *list == tid;
+}
+
+// Count this member's share of a list's TIDs whose bits are set. With `keep`, also put them in `kept`, which is empty.
+INLINE uint among_bits(const __global ushort *tid_values, Span span, const SHARED ulong *bits, bool keep,
+                       SHARED Holders *kept)
+{
+    uint hits = 0;
+    TEAM_FOR(i, span.start, span.start + span.count) {
+        const uint tid = tid_values[i], hit = bits[tid / 64] >> tid % 64 & 1;
+        if (keep && GROUP == 1) kept->tids[hits] = tid;
+        else if (keep) team_append(kept->tids, &kept->count, tid, hit);
+        hits += hit;
     }
-#define TIDS_AT(p)                                                                                           \
-    (uint16)(list[p.s0], list[p.s1], list[p.s2], list[p.s3], list[p.s4], list[p.s5], list[p.s6], list[p.s7], \
-             list[p.s8], list[p.s9], list[p.sa], list[p.sb], list[p.sc], list[p.sd], list[p.se], list[p.sf])
-    uint16 places = 0;
-    for (uint count = span.count; count > 1; count -= count / 2) {
-        const uint16 probes = places + count / 2;
-        places = TIDS_AT(probes) <= wanted ? probes : places;
+    if (keep && GROUP == 1) kept->count = hits;
+    return hits;
+}
+
+// Count this member's share of the first `count` listed holders that a row holds too. With `keep`, also put them in
+// `kept`, which a team of one may pass as `holders` too. Its `marks` are all zero before and after.
+INLINE uint narrow_list(CHUNK, Span span, const SHARED Holders *holders, uint count, bool keep, SHARED Holders *kept,
+                        SHARED ulong *marks)
+{
+    uint hits = 0;
+    if (GROUP == 1 && !is_bitmap(span, width) && span.count + 16 < SEARCH_STEPS * count) {
+        ushort used[4 * MAX_WIDTH * (GROUP == 1) + 1];
+        for (uint i = 0; i < count; i++) marks[used[i] = holders->tids[i] / 64] |= 1UL << holders->tids[i] % 64;
+        hits = among_bits(tid_values, span, marks, keep, kept);
+        for (uint i = 0; i < count; i++) marks[used[i]] = 0;
+        return hits;
     }
-    return true_lanes(TIDS_AT(places) == wanted);
-#else
-    const uint at = tids_below(list, span.count, tids[0]);
-    return at < span.count && list[at] == tids[0];
-#endif
+    TEAM_FOR(i, 0, count) {
+        const uint tid = holders->tids[i], hit = holds(bitmaps, tid_values, spans, width, span, tid);
+        hits += hit;
+        if (keep) team_append(kept->tids, &kept->count, tid, hit);
+    }
+    return hits;
 }
 
 // Without `shortest`, the walk takes the itemset's first list, as CSFPM does.
@@ -68,12 +77,8 @@ INLINE uint row_to_walk(const __global Span *spans, uint width, const __global u
     return best;
 }
 
-INLINE void keep_tids(SHARED Holders *holders, const uint *tids, uint wanted)
-{
-    UNROLL for (uint i = 0; i < SLICE; i++) team_append(holders->tids, &holders->count, tids[i], wanted >> i & 1);
-}
-
-INLINE void find_holders(CHUNK, const __global uint *rows, uint length, uint walked, SHARED Holders *holders)
+INLINE void find_holders(CHUNK, const __global uint *rows, uint length, uint walked, SHARED Holders *holders,
+                         SHARED ulong *marks)
 {
     if (walked == NONE) {
         TEAM_FOR(w, 0, width / LANES) {
@@ -84,29 +89,33 @@ INLINE void find_holders(CHUNK, const __global uint *rows, uint length, uint wal
         return;
     }
     const Span span = spans[walked];
-    TEAM_FOR(slice, 0, ceil_div(span.count, SLICE)) {
-        uint tids[SLICE], alive = slice_mask(span.count, slice);
-        UNROLL for (uint i = 0; i < SLICE; i++)
-            tids[i] = tid_values[span.start + min(SLICE * slice + i, span.count - 1)];
-        for (uint k = 0; k < length && alive; k++)
-            if (rows[k] != walked) alive &= found_in(bitmaps, tid_values, spans, width, spans[rows[k]], tids);
-        keep_tids(holders, tids, alive);
+#if GROUP == 1
+    // Row by row, as the list soon becomes short.
+    for (uint i = 0; i < span.count; i++) holders->tids[i] = tid_values[span.start + i];
+    holders->count = span.count;
+    for (uint k = 0; k < length && holders->count; k++) {
+        if (rows[k] == walked) continue;
+        const uint count = holders->count;
+        holders->count = 0;
+        narrow_list(bitmaps, tid_values, spans, width, spans[rows[k]], holders, count, true, holders, marks);
     }
+#else
+    TEAM_FOR(i, span.start, span.start + span.count) {
+        bool alive = true;
+        for (uint k = 0; k < length && alive; k++)
+            alive = rows[k] == walked || holds(bitmaps, tid_values, spans, width, spans[rows[k]], tid_values[i]);
+        team_append(holders->tids, &holders->count, tid_values[i], alive);
+    }
+#endif
 }
 
 // Count this member's share of the holders that a row holds too. With `keep`, also put them in `kept`.
-INLINE uint narrow(CHUNK, Span span, const SHARED Holders *holders, bool keep, SHARED Holders *kept)
+INLINE uint narrow(CHUNK, Span span, const SHARED Holders *holders, bool keep, SHARED Holders *kept,
+                   SHARED ulong *marks)
 {
     uint hits = 0;
     if (holders->listed) {
-        TEAM_FOR(slice, 0, ceil_div(holders->count, SLICE)) {
-            uint tids[SLICE];
-            UNROLL for (uint i = 0; i < SLICE; i++) tids[i] = holders->tids[min(SLICE * slice + i, holders->count - 1)];
-            const uint found =
-                slice_mask(holders->count, slice) & found_in(bitmaps, tid_values, spans, width, span, tids);
-            hits += ones64(found);
-            if (keep) keep_tids(kept, tids, found);
-        }
+        hits = narrow_list(bitmaps, tid_values, spans, width, span, holders, holders->count, keep, kept, marks);
     } else if (is_bitmap(span, width)) {
         word sums = 0;
         TEAM_FOR(w, 0, width / LANES) {
@@ -116,11 +125,7 @@ INLINE uint narrow(CHUNK, Span span, const SHARED Holders *holders, bool keep, S
         }
         hits = lane_sum(sums);
     } else {
-        TEAM_FOR(i, span.start, span.start + span.count) {
-            const uint tid = tid_values[i], hit = ((const SHARED ulong *)holders->words)[tid / 64] >> tid % 64 & 1;
-            hits += hit;
-            if (keep) team_append(kept->tids, &kept->count, tid, hit);
-        }
+        hits = among_bits(tid_values, span, (const SHARED ulong *)holders->words, keep, kept);
     }
     return hits;
 }
@@ -138,6 +143,8 @@ KERNEL count_candidates(CHUNK, uint shift, const __global uint *itemsets, uint l
 {
     SHARED Holders of_prefix, of_left;
     SHARED uint total;
+    SHARED ulong marks[GROUP == 1 ? MAX_WIDTH : 1];
+    for (uint w = 0; w < width && GROUP == 1; w++) marks[w] = 0;
     const uint start = first + part_start(end - first, TEAM, TEAMS);
     const uint stop = first + part_start(end - first, TEAM + 1, TEAMS);
     for (uint c = start; c < stop; c++) {
@@ -153,11 +160,11 @@ KERNEL count_candidates(CHUNK, uint shift, const __global uint *itemsets, uint l
             if (new_left) of_left.count = 0, of_left.listed = of_prefix.listed || !is_bitmap(middle, width);
         }
         team_sync();
-        if (new_prefix) find_holders(bitmaps, tid_values, spans, width, left, length - 1, walked, &of_prefix);
+        if (new_prefix) find_holders(bitmaps, tid_values, spans, width, left, length - 1, walked, &of_prefix, marks);
         team_sync();
-        if (new_left) narrow(bitmaps, tid_values, spans, width, middle, &of_prefix, true, &of_left);
+        if (new_left) narrow(bitmaps, tid_values, spans, width, middle, &of_prefix, true, &of_left, marks);
         team_sync();
-        (void)team_add(&total, narrow(bitmaps, tid_values, spans, width, last, &of_left, false, &of_left));
+        (void)team_add(&total, narrow(bitmaps, tid_values, spans, width, last, &of_left, false, &of_left, marks));
         team_sync();
         if (LEADER) counts[c] += (count_t)total << shift;
     }

@@ -7,11 +7,16 @@ the three, plus the host's own work. Kernel work is counted in the two units tha
 Every rank of a job works out the same costs, and so makes the same choices.
 """
 
+import functools
+
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div
 from oclfim.search.deep import gather
+from oclfim.search.levelwise import product, sparse
+from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs import tally, walk
+from oclfim.search.views import distinct_rows
 from oclfim.store import DiskChunk
 from oclfim.stream import Feed
 
@@ -20,6 +25,7 @@ LAUNCH = 6e-5  # seconds to queue one kernel
 TURN = 3e-4  # seconds of the host's time for each chunk of a pass
 HOST_COUNTER = 1.2e-9  # seconds to clear and then test one counter
 HOST_CANDIDATE = 4e-8  # seconds to make, prune and place one candidate
+HOST_TILING = 6e-8  # seconds to find one candidate's cell in a tile
 
 
 class CostModel:
@@ -38,6 +44,10 @@ class CostModel:
         self._transfer = max(ranks.all(max(disk, copy)))
         self._queues = max(ranks.all(feed.queues))
 
+    @functools.cached_property
+    def _sparse_fits(self) -> bool:
+        return sparse.fits(self._feed, np.arange(len(self._feed)))
+
     def _passes(self, nbytes: float, words: float = 0, touches: float = 0, launches: float = 4) -> float:
         """The time of as many passes as it takes to fill `nbytes` of results, which do this work in all."""
         feed = self._feed
@@ -50,7 +60,7 @@ class CostModel:
         feed, entries, rows = self._feed, self._entries, len(self._feed)
         counters, total, chunks = rows * rows / 2, entries.sum(), feed.chunk_count
         blocks = ceil_div(np.arange(rows), tally.BLOCK_ROWS)
-        listed = entries[entries < feed.columns / 16].sum()
+        listed = entries[entries < feed.longest_list].sum()
         filling = 3 * total + 2 * feed.columns * blocks[-1]
         tally_touches = tally.touches(entries @ blocks, chunks * blocks.sum()) + filling
         walk_blocks = len(walk.blocks(feed))
@@ -70,13 +80,32 @@ class CostModel:
         words = (8 * (strips * (strips + 1.0)).sum() + 8 * length * np.count_nonzero(strips) + 16 * rows) * self._lanes
         walked = np.minimum(self._entries[prefixes], self._lanes * length / 40) + 4 * self._feed.chunk_count
         # A prefix's list is searched for in the other rows of its class's prefix or, if there are none, in each member.
-        listed = np.where(self._entries[prefixes] < self._feed.columns / 16, self._entries[prefixes], 0)
+        listed = np.where(self._entries[prefixes] < self._feed.longest_list, self._entries[prefixes], 0)
         searched = listed @ ((class_sizes > 1) * (class_sizes - 1 if length == 2 else length - 2))
         host = HOST_CANDIDATE * length * total
+        expanding = self._entries.sum() * rows / len(self._feed)
+        on_bitmaps = self._passes(64 * total, 1.5 * words, expanding)
+        if self._sparse_fits:
+            on_bitmaps = min(
+                on_bitmaps, self._passes(64 * total, 0, (length + 5) * (candidates @ walked) + 2 * expanding)
+            )
         return {
-            "levelwise": self._passes(64 * total, 1.5 * words, self._entries.sum() * rows / len(self._feed)) + host,
+            "levelwise": on_bitmaps + host,
             "tid": self._passes(64 * total, 0, 12 * (candidates @ walked + searched)) + host,
         }
+
+    def bitmaps(self, joins: Joins) -> dict[str, float]:
+        """Counting candidates that have been pruned, by each kernel that works on bitmaps."""
+        feed, level, typical = self._feed, joins.level, joins.level[joins.run_lefts]
+        rows = distinct_rows(level.rows, len(feed))
+        entries, strips = self._entries[rows].sum(), ceil_div(np.diff(level.class_offsets), product.TILE)
+        tiles = min(len(joins), (strips * (strips + 1.0)).sum() / 2)
+        words = 1.5 * (product.CELLS * tiles + 16 * len(rows)) * self._lanes
+        costs = {"tiles": self._passes(0, words, entries) + HOST_TILING * len(joins)}
+        if sparse.fits(feed, rows):
+            counting = joins.work(sparse.touches(feed, typical.rows, typical.counts))[-1]
+            costs["sparse"] = self._passes(0, 0, counting + 2 * entries + 16 * len(rows) * feed.chunk_count)
+        return costs
 
     def gather(self, prefixes: Vector, sizes: Vector, guarded: bool) -> dict[str, float]:
         """Gathering projections with so many rows each, by each kernel."""

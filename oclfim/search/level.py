@@ -82,8 +82,3 @@ class Candidates:
 
     def __len__(self) -> int:
         return len(self.left)
-
-    def keep(self, counts: Vector, min_count: int) -> Level:
-        frequent, rows = np.flatnonzero(counts >= min_count), self.level.rows
-        joined = np.column_stack((rows[self.left[frequent]], rows[self.right[frequent], -1]))
-        return Level(joined, counts[frequent].astype(np.int64))

@@ -1,10 +1,7 @@
-"""A whole level, kept in parts so that it can be larger than memory, and lookups of subsets in it."""
+"""A whole level, kept in parts so that it can be larger than memory."""
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from oclfim.core.arrays import Vector
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.search.level import Level
@@ -14,7 +11,7 @@ class SpooledLevel:
     """Parts hold whole prefix classes. They spill to disk when the level outgrows its share of memory."""
 
     def __init__(self, job: Job, length: int) -> None:
-        self.length, self.size = length, 0
+        self.job, self.length, self.size = job, length, 0
         self._spool = Spool(job.scratch, job.budget if job.tuning.resident else None)
         self._part_bytes = job.work_bytes // 16
 
@@ -38,24 +35,3 @@ class SpooledLevel:
 
     def close(self) -> None:
         self._spool.close()
-
-
-def hashes(level: Level, keys: Vector) -> Vector:
-    return sum((keys[column] for column in level.rows.T), np.zeros(len(level), np.uint64))
-
-
-class SubsetFilter:
-    """Says whether an itemset may be in a level. A false yes only costs the counting of one candidate."""
-
-    def __init__(self, level: SpooledLevel, keys: Vector, room: int) -> None:
-        bits = min((16 * level.size).bit_length(), max(1, room.bit_length() - 1))
-        self.keys, self._shift = keys, np.uint64(64 - bits)
-        self._present = np.zeros(1 << bits, bool)
-        for part in level:
-            self._present[self._cells(hashes(part, keys))] = True
-
-    def may_hold(self, itemset_hashes: Vector) -> Vector:
-        return self._present[self._cells(itemset_hashes)]
-
-    def _cells(self, itemset_hashes: Vector) -> Vector:
-        return (itemset_hashes >> self._shift).view(np.int64)

@@ -26,11 +26,17 @@ def queue_beside(feed: Feed, totals: Data) -> Queue:
     return feed.job.queue(totals.device if isinstance(totals, Array) else feed.job.host_device)
 
 
-def used_rows(rows: Vector, among: int) -> tuple[Vector, Vector]:
-    """The distinct rows, which are all that a pass need read, and the same table in the pass's numbering."""
+def distinct_rows(table: Vector, among: int) -> Vector:
     is_used = np.zeros(among, bool)
-    is_used[rows] = True
-    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.uint32) - np.uint32(1))[rows]
+    is_used[table] = True
+    return np.flatnonzero(is_used)
+
+
+def used_rows(table: Vector, among: int) -> tuple[Vector, Vector]:
+    """The distinct rows, which are all that a pass need read, and the same table in the pass's numbering."""
+    rows, numbers = distinct_rows(table, among), np.empty(among, np.uint32)
+    numbers[rows] = np.arange(len(rows), dtype=np.uint32)
+    return rows, numbers.take(table)
 
 
 def as_bitmaps(turn: Turn, first_lane: int, lanes: int) -> tuple[Array, int]:

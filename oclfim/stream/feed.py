@@ -18,6 +18,7 @@ from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream, together
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
 from oclfim.store.builder import MAX_ENTRIES
+from oclfim.store.chunk import TIDS_PER_LANE
 from oclfim.stream.ring import Filled, Ring
 
 LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
@@ -76,6 +77,7 @@ class Feed:
         weighted, lanes = any(chunk.shift for chunk in self.chunks), max(device.shape.lanes for device in job.devices)
         everyones = np.array(job.ranks.all((len(self.chunks), own_columns, weighted, lanes)))
         self.chunk_count, self.columns = everyones[:, :2].sum(axis=0).tolist()
+        self.longest_list = TIDS_PER_LANE * self.columns // 64  # a row with more entries is mostly bitmaps
         self.wide = bool(self.columns >= 1 << 32 or everyones[:, 2].any())  # see cl/common/team.h
         self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)

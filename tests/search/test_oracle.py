@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import oclfim
 from oclfim.core.tuning import Tuning
+from oclfim.search.cost import CostModel
 from oclfim.search.methods import Search
 from oclfim.search.query import METHODS, TARGETS
 from tests.oracle import answer, as_dict, by_length, cases, fimi_text, make_baskets, parse_fimi
@@ -159,6 +160,22 @@ def test_more_items_than_one_block_of_pairs(shape, pairs):
 def test_items_in_every_transaction_of_a_full_chunk(pairs, size):
     baskets = [[100, 101, *basket] for basket in make_baskets(size, size, 12, longest=4)]
     check(baskets, 50, {}, devices=0, tuning=Tuning(pairs=pairs))
+
+
+@pytest.mark.parametrize("kernel", ["tiles", "sparse"])
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
+@given(cases(), weights, tunings)
+def test_each_kernel_for_bitmaps_matches_brute_force(monkeypatch, shape, kernel, case, weights, tuning):
+    monkeypatch.setattr(CostModel, "bitmaps", lambda *_: {kernel: 0.0})
+    check_case(case, weights, {}, method="levelwise", devices=0, tuning=tuned(SHAPES[shape], tuning, case[0]))
+
+
+@pytest.mark.parametrize("method", ["levelwise", "tid"])
+def test_rare_itemsets_in_every_part_of_a_wide_chunk(monkeypatch, shape, method):
+    monkeypatch.setattr(CostModel, "bitmaps", lambda *_: {"sparse": 0.0})
+    rng = random.Random(2)
+    kinds = [[0, *rng.sample(range(1, 120), 3)] for _ in range(300)] + [[0], [], [], []] * 900
+    check(rng.choices(kinds, k=30_000), 6, {}, method=method, devices=0, tuning=Tuning(**shape))
 
 
 @pytest.mark.parametrize("levels", [0, 1, 2])

@@ -4,62 +4,50 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.core.subsets import SetIndex, item_keys
+from oclfim.device import Data
+from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.goal import Goal
-from oclfim.search.level import Candidates, Level
-from oclfim.search.levelwise import product
-from oclfim.search.spooled import SpooledLevel, SubsetFilter, hashes
+from oclfim.search.level import Level
+from oclfim.search.levelwise import product, sparse
+from oclfim.search.levelwise.join import Joins, SubsetFilter, joins
+from oclfim.search.pairs.select import pick_frequent
+from oclfim.search.spooled import SpooledLevel
 from oclfim.search.tid import driver as tid
+from oclfim.search.views import queue_beside
 from oclfim.stream import Feed
 
-COUNTERS: dict[str, Callable[[Feed, Candidates], Vector]] = {"levelwise": product.supports, "tid": tid.supports}
-CANDIDATE_BYTES = 256  # at the peak of counting, when each may have a tile of its own
-JOINED_AT_ONCE = 1 << 18  # few enough to prune in a CPU's cache
+CANDIDATE_BYTES = 256  # at the peak of counting by tiles, when each may have a tile of its own
+MOST_CANDIDATES = 1 << 22  # in a partition; placing more in tiles would keep a signal waiting
+
+
+def _on_bitmaps(feed: Feed, joins: Joins) -> Data:
+    """Count by tiles of whole rows or, where that is cheaper, only on the lanes that are not empty."""
+    kernel = cheapest(CostModel(feed).bitmaps(joins))[0]
+    return sparse.supports(feed, joins) if kernel == "sparse" else product.supports(feed, joins.on_host())
+
+
+COUNTERS: dict[str, Callable[[Feed, Joins], Data]] = {"levelwise": _on_bitmaps, "tid": tid.supports}
 
 
 def next_level(feed: Feed, level: SpooledLevel, goal: Goal, method: str, whole: bool = True) -> SpooledLevel:
     """The frequent itemsets that are one item longer. Subset pruning needs the `whole` level."""
     job = feed.job
     longer = SpooledLevel(job, level.length + 1)
-    subsets = SubsetFilter(level, item_keys(len(feed)), job.work_bytes // 8) if whole else None
-    limit = max(1, job.work_bytes // (CANDIDATE_BYTES + 8 * level.length))
+    subsets = SubsetFilter(level, item_keys(len(feed)), job.work_bytes // 8 if whole else 0)
+    limit = max(1, min(MOST_CANDIDATES, job.work_bytes // (CANDIDATE_BYTES + 8 * level.length)))
     for part in level:
-        for candidates in partitions(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
-            longer.append(goal.allowed(candidates.keep(COUNTERS[method](feed, candidates), goal.min_count)))
+        for candidates in joins(part.sorted_pairs() if level.length == 2 else part, subsets, limit):
+            longer.append(goal.allowed(_frequent(feed, candidates, COUNTERS[method](feed, candidates), goal.min_count)))
+        feed.check_deadline()
     return longer
 
 
-def partitions(
-    level: Level, subsets: SubsetFilter | None, limit: int, earlier: Vector | None = None
-) -> Iterator[Candidates]:
-    """Join each itemset with the earlier ones of its class, in partitions of about `limit` candidates.
-
-    With `earlier`, itemset i is joined only with the first `earlier[i]` of its class.
-    """
-    sizes = np.diff(level.class_offsets)
-    firsts = np.repeat(level.class_offsets[:-1], sizes)
-    earlier = np.arange(len(level)) - firsts if earlier is None else earlier
-    own_hashes = hashes(level, subsets.keys) if subsets else None
-    lefts: list[Vector] = []
-    rights: list[Vector] = []
-    for first, end in portions(offsets_of(earlier), min(limit, JOINED_AT_ONCE)):
-        left, right = (
-            np.repeat(np.arange(first, end), earlier[first:end]),
-            ranges(firsts[first:end], earlier[first:end]),
-        )
-        if subsets and own_hashes is not None:
-            joined = own_hashes[left] + subsets.keys[level.rows[right, -1]]
-            for column in level.rows.T[:-1]:  # the subsets without either last item are the two that were joined
-                kept = np.flatnonzero(subsets.may_hold(joined - subsets.keys[column[left]]))
-                left, right, joined = left[kept], right[kept], joined[kept]
-        lefts.append(left)
-        rights.append(right)
-        waiting = sum(map(len, lefts))
-        if waiting and (waiting >= limit // 2 or end == len(level)):
-            left, right, lefts, rights = np.concatenate(lefts), np.concatenate(rights), [], []
-            start = firsts[left[0]]  # a pass reads only the rows of the classes that it counts
-            yield Candidates(level[start : left[-1] + 1], left - start, right - start)
+def _frequent(feed: Feed, candidates: Joins, counts: Data, min_count: int) -> Level:
+    queue = queue_beside(feed, counts)
+    chosen, values = pick_frequent(feed, queue, queue.put(counts), range(len(candidates)), min_count)
+    rows = candidates.spelled(queue, chosen)
+    return Level(rows, queue.get(values).astype(np.int64))
 
 
 def generators_among(feed: Feed, level: SpooledLevel, shorter: SpooledLevel) -> SpooledLevel:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets
+from oclfim.core.arrays import Vector, run_offsets
 from oclfim.core.ragged import row_order
-from oclfim.device import Queue
+from oclfim.device import Data, Queue, on_host
 from oclfim.search.level import Candidates, Level
+from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS, used_rows
 from oclfim.stream import Adder, Feed, Turn
 
@@ -21,7 +22,7 @@ def look_up(feed: Feed, itemsets: Vector) -> Vector:
     for first in range(0, len(itemsets), at_once):
         table = np.sort(itemsets[first : first + at_once], axis=1)
         order = row_order(table)
-        counts[first + order] = supports(feed, _as_candidates(table.take(order, axis=0)))
+        counts[first + order] = on_host(supports(feed, Joins.of(_as_candidates(table.take(order, axis=0)))))
     return counts
 
 
@@ -35,30 +36,34 @@ def _as_candidates(table: Vector) -> Candidates:
     return Candidates(Level(rows, np.zeros(len(rows), np.int64)), left, which + (len(offsets) - 1))
 
 
-def supports(feed: Feed, candidates: Candidates) -> Vector:
+def touches(feed: Feed, itemsets: Vector) -> Vector:
+    """The most work that one extension of each of these itemsets takes, in one chunk. Their first row is the rarest."""
+    walked = np.minimum(feed.entries[itemsets[:, 0]], feed.longest_list) // feed.chunk_count
+    work: Vector = (walked + 1) * TOUCHES_PER_TID
+    return work
+
+
+def supports(feed: Feed, joins: Joins) -> Data:
     """The count of every candidate."""
-    level = candidates.level
+    level = joins.level
     rows, table = used_rows(level.rows, len(feed))
-    pairs = np.column_stack((candidates.left, candidates.right)).astype(np.uint32)
-    # The first row of an itemset is its rarest. One that fills more than a list's worth of a chunk is a bitmap.
-    walked = np.minimum(feed.entries[level.rows[candidates.left, 0]], feed.columns // 16) // feed.chunk_count
-    work = offsets_of((walked + 1) * TOUCHES_PER_TID)
+    work = joins.work(touches(feed, level.rows[joins.run_lefts]))
     feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
     shortest = int(feed.job.tuning.sort_items)
 
     def driver(constants: Queue) -> Adder:
         device = constants.device
         kernel = device.kernel("search/tid", "count_candidates", WIDE=feed.wide)
-        joined = constants.put(table), level.length, constants.put(pairs)
-        launches = list(portions(work, int(LAUNCH_SECONDS * device.rates.touches)))
+        joined = constants.put(table), level.length, constants.put(joins.pairs)
+        launches = list(joins.launches(work, LAUNCH_SECONDS * device.rates.touches))
 
         def add(turn: Turn) -> Iterator[float]:
             counts = turn.totals()
-            for first, end in launches:
+            for first, end, own_work in launches:
                 teams = min(end - first, 16 * device.teams)
                 turn.queue.run(kernel, teams, *turn.arguments, turn.shift, *joined, first, end, shortest, counts)
-                yield int(work[end] - work[first]) / device.rates.touches
+                yield own_work / device.rates.touches
 
         return add
 
-    return feed.sum(f"level {level.length + 1}", rows, len(pairs), feed.count_type, driver)
+    return feed.total(f"level {level.length + 1}", rows, len(joins), feed.count_type, driver)

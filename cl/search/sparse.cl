@@ -1,0 +1,97 @@
+// Count candidates on bitmaps whose empty lanes are left out. The cost follows the lanes that all of a candidate's
+// rows have a bit in, and not the width of the chunk.
+//
+//   bitmap     0 | a | 0 | 0 | b | c | 0 ...     A row is cut into segments of 64 lanes. A segment's summary has
+//   summary    0   1   0   0   1   1   0         a bit for each lane that is not empty, and those lanes are kept
+//   lanes      a b c                             side by side, from the segment's start.
+
+#include "common/chunk.h"
+
+#define SEGMENTS (MAX_WIDTH / 64)
+#define SEGMENT_BITS 4096
+#define TASKS_PER_ROW (GROUP == 1 ? 1 : SEGMENTS)
+
+// From row_starts[row] on, `lanes` has room for a bitmap row's width, or for a lane for each TID of a list.
+KERNEL pack_rows(uint tasks, CHUNK, const __global uint *row_starts, __global ulong *summaries, __global uint *starts,
+                 __global ulong *lanes)
+{
+    TAKE_TASK(task, tasks);
+    const uint row = task / TASKS_PER_ROW, first = task % TASKS_PER_ROW, end = first + SEGMENTS / TASKS_PER_ROW;
+    const Span span = spans[row];
+    summaries += row * SEGMENTS, starts += row * SEGMENTS;
+    if (is_bitmap(span, width)) {
+        for (uint segment = first; segment < end; segment++) {
+            uint at = starts[segment] = row_starts[row] + 64 * segment;
+            ulong summary = 0;
+            for (uint w = 64 * segment; w < min(width, 64 * segment + 64); w++) {
+                const ulong lane = lanes[at] = bitmaps[span.start + w];
+                summary |= (ulong)(lane != 0) << w % 64;
+                at += lane != 0;
+            }
+            summaries[segment] = summary;
+        }
+        return;
+    }
+    // Each TID rewrites its lane and its summary, which is quicker than to ask whether they are complete.
+    const Span part = span_within(tid_values, span, SEGMENT_BITS * first, SEGMENT_BITS * end, 64 * width);
+    const uint room = row_starts[row] + part.start - span.start;
+    for (uint segment = first; segment < end; segment++) summaries[segment] = 0;
+    uint at = room - 1, start = 0, before = NONE;
+    ulong lane = 0, summary = 0;
+    for (uint i = part.start; i < part.start + part.count; i++) {
+        const uint tid = tid_values[i], new_lane = (tid ^ before) >= 64, new_segment = (tid ^ before) >= SEGMENT_BITS;
+        at += new_lane;
+        lanes[at] = lane = (new_lane ? 0 : lane) | 1UL << tid % 64;
+        summaries[tid / SEGMENT_BITS] = summary = (new_segment ? 0 : summary) | 1UL << tid / 64 % 64;
+        starts[tid / SEGMENT_BITS] = start = new_segment ? at : start;
+        before = tid;
+    }
+}
+
+#define PACKED const __global ulong *summaries, const __global uint *starts, const __global ulong *lanes
+
+// The lane of a row's segment that comes after those that `below` marks.
+INLINE ulong lane_after(PACKED, uint row, uint segment, ulong below)
+{
+    return lanes[starts[row * SEGMENTS + segment] + ones64(summaries[row * SEGMENTS + segment] & below)];
+}
+
+// Bit i is set when lane i is not zero.
+INLINE uint lanes_in_use(word x)
+{
+#if LANES == 8
+    return true_lanes((int16)(convert_int8(x != 0), (int8)0));
+#else
+    return x != 0;
+#endif
+}
+
+// Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y.
+KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemsets, uint length,
+                    const __global uint2 *pairs, uint first, uint end, __global count_t *counts)
+{
+    TAKE_TASK(task, tasks);
+    const uint stop = first + part_start(end - first, task + 1, tasks);
+    for (uint c = first + part_start(end - first, task, tasks); c < stop; c++) {
+        const __global uint *rows = itemsets + pairs[c].x * length;
+        const uint last = itemsets[(pairs[c].y + 1) * length - 1];
+        uint total = 0;
+        for (uint base = 0; base < SEGMENTS; base += LANES) {
+            union { word all; ulong each[LANES]; } shared;
+            shared.all = *(const __global word *)(summaries + last * SEGMENTS + base);
+            for (uint k = 0; k < length; k++)
+                shared.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
+            for (uint segments = lanes_in_use(shared.all); segments; segments &= segments - 1) {
+                const uint own = LANES == 1 ? 0 : lowest_bit(segments);
+                for (ulong bits = shared.each[own]; bits; bits &= bits - 1) {
+                    const ulong below = ~bits & (bits - 1);
+                    ulong common = lane_after(summaries, starts, lanes, last, base + own, below);
+                    for (uint k = 0; k < length; k++)
+                        common &= lane_after(summaries, starts, lanes, rows[k], base + own, below);
+                    total += ones64(common);
+                }
+            }
+        }
+        counts[c] += (count_t)total << shift;
+    }
+}
