@@ -11,7 +11,7 @@ import functools
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div
+from oclfim.core.arrays import Vector, ceil_div, offsets_of
 from oclfim.search.deep import gather
 from oclfim.search.levelwise import product, sparse
 from oclfim.search.levelwise.join import Joins
@@ -33,10 +33,8 @@ class CostModel:
         self._feed, devices, ranks = feed, feed.job.devices, feed.job.ranks
         self._words = sum(ranks.all(sum(device.rates.words for device in devices)))
         self._touches = sum(ranks.all(sum(device.rates.touches for device in devices)))
-        self._entries = feed.entries.astype(np.float64)
+        self._entries = feed.entries
         self._lanes = feed.columns / 64 + 8 * feed.chunk_count  # in one row, over all chunks
-        # The items before each row that one of its transactions holds, were items independent.
-        self._partners = (np.cumsum(self._entries) - self._entries) / feed.columns
         files = {chunk.file.folder for chunk in feed.chunks if isinstance(chunk, DiskChunk)}
         disk = 0.0 if feed.resident or not files else feed.nbytes / (DISK_RATE * len(files))
         copy_rate = sum(device.rates.copy for device in devices if not device.shares_memory)
@@ -47,6 +45,11 @@ class CostModel:
     @functools.cached_property
     def _sparse_fits(self) -> bool:
         return sparse.fits(self._feed, np.arange(len(self._feed)))
+
+    def _partners(self, rows: Vector | slice) -> Vector:
+        """How many of the rows before each of these one of its transactions holds, were items independent."""
+        partners: Vector = offsets_of(self._entries)[:-1][rows] / self._feed.columns
+        return partners
 
     def _passes(self, nbytes: float, words: float = 0, touches: float = 0, launches: float = 4) -> float:
         """The time of as many passes as it takes to fill `nbytes` of results, which do this work in all."""
@@ -59,16 +62,19 @@ class CostModel:
         """Level 2, by each kernel."""
         feed, entries, rows = self._feed, self._entries, len(self._feed)
         counters, total, chunks = rows * rows / 2, entries.sum(), feed.chunk_count
-        blocks = ceil_div(np.arange(rows), tally.BLOCK_ROWS)
-        listed = entries[entries < feed.longest_list].sum()
-        filling = 3 * total + 2 * feed.columns * blocks[-1]
-        tally_touches = tally.touches(entries @ blocks, chunks * blocks.sum()) + filling
+        # Row r is tallied against ceil(r / BLOCK_ROWS) blocks.
+        edges = np.arange(1, rows, tally.BLOCK_ROWS)
+        blocks, tallied_rows = len(edges), float((rows - edges).sum())
+        tallied_entries = np.add.reduceat(entries, edges) @ np.arange(1.0, blocks + 1)
+        listed = entries.sum(where=entries < feed.longest_list)
+        filling = 3 * total + 2 * feed.columns * blocks
+        tally_touches = tally.touches(tallied_entries, chunks * tallied_rows) + filling
         walk_blocks = len(walk.blocks(feed))
-        walk_touches = 1.5 * (entries @ self._partners) + 20 * total * (walk_blocks + 1) / 2
+        walk_touches = 1.5 * (entries @ self._partners(slice(None))) + 20 * total * (walk_blocks + 1) / 2
         return {
             "product": self._passes(8 * counters, (counters + 8 * rows) * self._lanes * 1.2, 2 * listed)
             + 3 * HOST_COUNTER * counters,
-            "tally": self._passes(5 * counters, 0, tally_touches, 2 * blocks[-1]) + HOST_COUNTER * 512 * blocks.sum(),
+            "tally": self._passes(5 * counters, 0, tally_touches, 2 * blocks) + HOST_COUNTER * 512 * tallied_rows,
             "walk": self._passes(feed.job.work_bytes * (walk_blocks * (walk_blocks + 1) // 2 - 1), 0, walk_touches),
         }
 
@@ -114,7 +120,7 @@ class CostModel:
         reach = len(feed) if guarded else int(prefixes.max()) + 1
         share = min(1.0, sizes.sum() / reach)  # of the rows, that some projection uses
         passes, in_use = 1 + nbytes // feed.job.work_bytes, entries[:reach].sum() * share
-        partners = entries.sum() / feed.columns if guarded else self._partners[prefixes]
+        partners = entries.sum() / feed.columns if guarded else self._partners(prefixes)
         walked = entries[prefixes] @ (8 + 1.5 * share * partners * np.ones(len(prefixes)))
         squeezed = gather.TOUCHES_PER_SQUEEZED_LANE * 4 * ceil_div(sizes, 4).sum() * self._lanes
         costs = {"walk": self._passes(nbytes, 0, walked + passes * 8 * in_use + 2 * sizes.sum() * feed.chunk_count)}

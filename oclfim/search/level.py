@@ -58,14 +58,15 @@ class Level:
         return self[np.argsort(self.rows[:, 0].astype(np.int64) << 32 | self.rows[:, 1])]
 
 
-def by_prefix(parts: Iterable[Level], feed: Feed) -> Iterator[Level]:
+def by_prefix(parts: Iterable[Level], feed: Feed, prefixes: range) -> Iterator[Level]:
     """Pairs that were found in any order, as whole classes by rising prefix. They may be too many for memory."""
-    job, sizes = feed.job, np.zeros(len(feed), np.int64)
+    job, sizes = feed.job, np.zeros(len(prefixes), np.int32)
     with contextlib.closing(Spool(job.scratch, job.budget)) as spool:
         for part in parts:
-            np.add.at(sizes, part.rows[:, 0], 1)
+            np.add.at(sizes, part.rows[:, 0] - prefixes.start, np.int32(1))
             spool.append(part.rows, part.counts)
         for first, end in portions(offsets_of(sizes), most_found(job)):
+            first, end = prefixes.start + first, prefixes.start + end
             held = (Level(*record) for record in spool.records())
             yield Level.joined(
                 [part[(first <= part.rows[:, 0]) & (part.rows[:, 0] < end)] for part in held]

@@ -28,6 +28,8 @@ from oclfim.store import Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed, OutOfTime
 
+ORDER_BYTES, OBJECT_BYTES = 12, 64  # for each item: its label and its place; and more if the label is no integer
+
 
 def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
     """The counts of any itemsets of one length, given as a table of the store's items."""
@@ -76,6 +78,7 @@ class Miner:
             related = frequent[catalog.kin(frequent)]
             others = np.setdiff1d(others, related[np.isin(related, self._required).any(axis=1)])
         is_possible = (required >= 0).all() and not (catalog.kin and len(catalog.kin(self._required)))
+        del frequent, named  # there may be millions
 
         # Itemsets that hold the required items are the itemsets of the transactions that hold them.
         self._base = catalog.transactions  # the count of the required items alone
@@ -91,17 +94,24 @@ class Miner:
             rows = rows[label_order(catalog.labels(rows if searched is store else searched.catalog.labels(rows)))]
         if job.tuning.sort_items:
             rows = rows[np.argsort(-searched.catalog.counts[rows], kind="stable")]
+        rows = rows.astype(np.uint32)
         self._feed = Feed(job, searched, rows)
-        self._row_items = np.concatenate((rows if searched is store else searched.catalog.labels(rows), self._required))
+        own_items = rows if searched is store else searched.catalog.labels(rows)
+        self._row_items = np.append(own_items, self._required) if len(self._required) else own_items
+        self._labels_lease = job.budget.lease()
 
     @functools.cached_property
-    def _order(self) -> tuple[Labels, Vector, Vector]:
-        """The labels and the items in the order of results, and the place there of each row and required item."""
-        labels = self.store.catalog.labels(self._row_items)
+    def _order(self) -> tuple[Labels, Vector]:
+        """The labels in the order of results, and the place there of each row and required item."""
+        catalog, size = self.store.catalog, len(self._row_items)
+        are_objects = catalog.labels(self._row_items[:1]).dtype == object
+        nbytes = size * (ORDER_BYTES + OBJECT_BYTES * are_objects)
+        self._labels_lease.hold(nbytes, f"the labels of {size:,} frequent items", "raise the threshold")
+        labels = catalog.labels(self._row_items)
         order = label_order(labels)
-        places = np.empty(len(order), np.uint32)
-        places[order] = np.arange(len(order))
-        return labels[order], self._row_items[order], places
+        places = np.empty(size, np.uint32)
+        places[order] = np.arange(size, dtype=np.uint32)
+        return labels[order], places
 
     @property
     def labels(self) -> Labels:
@@ -109,7 +119,9 @@ class Miner:
 
     @property
     def items(self) -> Vector:
-        return self._order[1]
+        items = np.empty(len(self._row_items), np.intp)
+        items[self._order[1]] = self._row_items
+        return items
 
     def blocks(self, pooled: bool = True) -> Stream[Block]:
         """Every itemset or, unless they are `pooled`, this rank's share of them."""
@@ -167,7 +179,7 @@ class Miner:
             yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([self._base])))
         if longest != 0:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
-            numbers, shortest = self._order[2] if listing else None, max(1, query.min_length - extra)
+            numbers, shortest = self._order[1] if listing else None, max(1, query.min_length - extra)
             goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled, self._kin)
             with contextlib.closing(Search(self._feed, goal, query.method, position).run()) as found:
                 for part in found:
@@ -201,14 +213,15 @@ class Miner:
         if not extra:
             yield part
             return
-        required = self._order[2][-extra:]
+        required = self._order[1][-extra:]
         part = part.with_items(required)
         if self.query.target != "generators":
             yield part
             return
+        items = self.items
         for length, (table, counts) in part.tables().items():  # each required item must lower the count too
             for item in required:
-                rest = self.items[table[table != item].reshape(len(table), length - 1)]
+                rest = items[table[table != item].reshape(len(table), length - 1)]
                 without = count_itemsets(self.job, self.store, rest) if length > 1 else self.store.catalog.transactions
                 table, counts = table[counts < without], counts[counts < without]
             yield Block.of_table(table, counts)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of
+from oclfim.core.arrays import Vector, ceil_div
 from oclfim.device import Array, Data, Device, Queue
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Feed, Turn
@@ -52,9 +52,9 @@ def as_lists(turn: Turn) -> Lists:
     queue, counts = turn.queue, turn.counts
     if not is_bitmap(counts, turn.width).any():
         return Lists(*turn.arguments[1:3])
-    offsets = offsets_of(counts)
-    spans = queue.put(np.column_stack((offsets[:-1], counts)), np.uint32)
-    values = queue.scratch("lists", offsets[-1], np.uint16)
+    own_spans = turn.spans.copy()
+    own_spans[:, 0] = np.cumsum(counts, dtype=np.uint32) - counts
+    spans, values = queue.put(own_spans), queue.scratch("lists", int(counts.sum()), np.uint16)
     teams = len(counts) if queue.device.shape.has_teams else queue.device.teams
     queue.run(queue.device.kernel("search/views", "as_lists"), teams, *turn.arguments, len(counts), spans, values)
     return Lists(values, spans)

@@ -69,9 +69,12 @@ class Feed:
 
     def __init__(self, job: Job, store: Store, items: Vector) -> None:
         self.job, self._items = job, store.own_items(items)
-        self.counts: Vector = store.catalog.counts[items]
-        self.entries: Vector = store.catalog.entries[items]
-        self.own_entries: Vector = store.own_entries[self._items]
+        self._rows_lease = job.budget.lease()
+        self._hold_rows(self._items.nbytes)
+        self.counts = self._of_rows(store.catalog.counts, items)
+        self.entries = self._of_rows(store.catalog.entries, items)
+        is_whole = store.own_entries is store.catalog.entries
+        self.own_entries = self.entries if is_whole else self._of_rows(store.own_entries, self._items)
         self.chunks = list(store.chunks)  # like `own_entries`, this rank's; all else is of every rank together
         own_columns = sum(chunk.transactions for chunk in self.chunks)
         weighted, lanes = any(chunk.shift for chunk in self.chunks), max(device.shape.lanes for device in job.devices)
@@ -87,7 +90,7 @@ class Feed:
         self._kept_lease, self._ring_lease = job.budget.lease(), job.budget.lease()
         self._slots: list[Vector] = []
         # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
-        needed = store.own_entries[: self._items.max(initial=0) + 1]
+        needed = store.own_entries[: int(self._items.max(initial=0)) + 1]
         rows = np.minimum(2 * needed, own_columns // 8 + 64 * len(self.chunks))
         self.nbytes = min(int(rows.sum()) + 8 * len(rows) * len(self.chunks), sum(c.nbytes for c in self.chunks))
         on_disk = any(isinstance(chunk, DiskChunk) for chunk in self.chunks)
@@ -121,7 +124,8 @@ class Feed:
         if [station.device for station in self._stations] != job.devices:
             self._stations, self._slots = [_Station(job, device, self.queues) for device in job.devices], []
         job.monitor.begin(task, len(self.chunks), " chunks")
-        to_read = Wanted(self._items) if self.resident else wanted
+        keeps_all = self.resident and any(isinstance(chunk, DiskChunk) for chunk in self.chunks)
+        to_read = Wanted(self._items) if keeps_all else wanted
 
         def load(chunk: DiskChunk, slot: Vector) -> Chunk:
             with job.monitor.disk():
@@ -156,6 +160,16 @@ class Feed:
         faster = [other.rates for other in self.job.devices if other.rates.words > own.words]
         leads = [max(other.words / own.words, other.touches / own.touches) for other in faster]
         return not faster or sum(int((in_flight + 1) * lead / LATENESS) for lead in leads) < remaining
+
+    def _of_rows(self, per_item: Vector, items: Vector) -> Vector:
+        """The values of these items. Rows are often the store's first items in order, and then need no copy."""
+        if len(items) and items[-1] == len(items) - 1 and (items[1:] > items[:-1]).all():
+            return per_item[: len(items)]
+        self._hold_rows(per_item.itemsize * len(items))
+        return per_item[items]
+
+    def _hold_rows(self, nbytes: int) -> None:
+        self._rows_lease.hold(self._rows_lease.nbytes + nbytes, f"tables of {len(self):,} items", "raise the threshold")
 
     def _affordable_queues(self, name: str) -> int:
         """Each compute queue holds a chunk and its other forms. A store may have been built with more memory."""

@@ -69,7 +69,9 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
             np.repeat(lefts * TILE, widths),
             ranges(block_of, widths) * TILE,
         )
-        yield from by_prefix(_pairs(feed, tiles, offsets_of(widths * CELLS), min_count), feed)
+        yield from by_prefix(
+            _pairs(feed, tiles, offsets_of(widths * CELLS), min_count), feed, range(first * TILE, rows)
+        )
 
 
 def _cached_strips(feed: Feed) -> int:

@@ -15,12 +15,14 @@ from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue
 from oclfim.stream import Feed, Turn
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
+BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
 TOUCHES_PER_OCCURRENCE = 8  # besides one for each entry of its transaction
 
 
 def blocks(feed: Feed) -> list[range]:
     """Ranges of rows such that the table for any two of them fits in memory."""
-    return [range(*ends) for ends in portions(offsets_of(feed.entries), feed.job.work_bytes // BYTES_PER_ENTRY)]
+    nbytes = offsets_of(BYTES_PER_ENTRY * feed.entries + BYTES_PER_ROW)
+    return [range(*ends) for ends in portions(nbytes, feed.job.work_bytes)]
 
 
 def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
@@ -28,12 +30,14 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
     for number, prefixes in enumerate(all_blocks):
         parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_count))
         in_order = number == 0 and len(feed.job.devices) == 1 and feed.job.ranks.size == 1
-        yield from parts if in_order else by_prefix(parts, feed)
+        yield from parts if in_order else by_prefix(parts, feed, prefixes)
 
 
 def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stream[Level]:
     # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
-    rows = np.array(partners if prefixes == partners else [*partners, *prefixes])
+    rows = np.concatenate(
+        [np.arange(own.start, own.stop, dtype=np.uint32) for own in dict.fromkeys((partners, prefixes))]
+    )
     first_prefix = len(rows) - len(prefixes)
     offsets = offsets_of(feed.entries[prefixes.start : prefixes.stop])
     table = _gather(feed, rows, len(partners), offsets)
@@ -41,8 +45,9 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
     work, ranks = offsets_of(_walk_lengths(feed, table, offsets)), feed.job.ranks
     at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices))
     at_once = ranks.of(0, min(at_once, 1 + work[-1] // (len(feed.job.devices) * ranks.size)))
-    launches = itertools.islice(portions(work, at_once), ranks.own, None, ranks.size)
+    launches = itertools.islice(list(portions(work, at_once)), ranks.own, None, ranks.size)
     take = locked(lambda: next(launches, None))
+    del work, rows
 
     def search(queue: Queue) -> Stream[Level]:
         device, count_type = queue.device, feed.count_type
@@ -85,9 +90,9 @@ def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Data:
     """The table of cl/search/walk.cl, the last rows as prefixes and the first as partners: occurrences, entries."""
     prefixes = len(offsets) - 1
     first_prefix = len(rows) - prefixes
-    own, ranks = feed.own_entries[rows], feed.job.ranks
-    next_occurrence = (offsets[:-1] + ranks.sum_before(own[first_prefix:])).astype(np.uint32)
-    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[:partners].sum(keepdims=True))[0])
+    own, ranks = feed.own_entries, feed.job.ranks
+    next_occurrence = (offsets[:-1] + ranks.sum_before(own[rows[first_prefix:]])).astype(np.uint32)
+    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[rows[:partners]].sum(keepdims=True))[0])
     size = 2 * int(offsets[-1]) + int(feed.entries[rows[:partners]].sum())
     lock = threading.Lock()
 
