@@ -1,6 +1,7 @@
 """The searches: which itemsets to count next, and by which kernel."""
 
-from oclfim.search.miner import Miner, count_itemsets
+from oclfim.search.lookup import count_itemsets
+from oclfim.search.miner import Miner
 from oclfim.search.query import Query
 from oclfim.search.top_k import miner_for
 

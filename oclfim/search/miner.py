@@ -19,24 +19,16 @@ from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream
 from oclfim.search.goal import Goal
 from oclfim.search.kin import Kin
+from oclfim.search.lookup import count_itemsets
 from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query
-from oclfim.search.tid import driver as tid
-from oclfim.search.views import used_rows
+from oclfim.search.twins import Twins, twins_last
 from oclfim.store import Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed, OutOfTime
 
 ORDER_BYTES, OBJECT_BYTES = 12, 64  # for each item: its label and its place; and more if the label is no integer
-
-
-def count_itemsets(job: Job, store: Store, itemsets: Vector) -> Vector:
-    """The counts of any itemsets of one length, given as a table of the store's items."""
-    items, rows = used_rows(itemsets, len(store.catalog.counts))
-    order = np.argsort(store.catalog.entries[items], kind="stable")
-    with job.monitor.phase("look up"):
-        return tid.look_up(Feed(job, store, items[order]), np.argsort(order).astype(np.uint32)[rows])
 
 
 class Miner:
@@ -95,14 +87,17 @@ class Miner:
         if job.tuning.sort_items:
             rows = rows[np.argsort(-searched.catalog.counts[rows], kind="stable")]
         rows = rows.astype(np.uint32)
-        self._feed = Feed(job, searched, rows)
+        self._leaders = np.empty(0, np.intp)  # for each twin that is left out, the row that stands for it
+        if query.target in ("closed", "maximal") and not catalog.kin:
+            rows, self._leaders = twins_last(job, searched, rows)
+        self._feed = Feed(job, searched, rows[: len(rows) - len(self._leaders)])
         own_items = rows if searched is store else searched.catalog.labels(rows)
         self._row_items = np.append(own_items, self._required) if len(self._required) else own_items
         self._labels_lease = job.budget.lease()
 
     @functools.cached_property
     def _order(self) -> tuple[Labels, Vector]:
-        """The labels in the order of results, and the place there of each row and required item."""
+        """The labels in the order of results, and the place there of each row, twin that is left out, and required item."""
         catalog, size = self.store.catalog, len(self._row_items)
         are_objects = catalog.labels(self._row_items[:1]).dtype == object
         nbytes = size * (ORDER_BYTES + OBJECT_BYTES * are_objects)
@@ -181,13 +176,28 @@ class Miner:
             position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
             numbers, shortest = self._order[1] if listing else None, max(1, query.min_length - extra)
             goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled, self._kin)
-            with contextlib.closing(Search(self._feed, goal, query.method, position).run()) as found:
+            with contextlib.closing(self._search(goal, position)) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
 
+    def _search(self, goal: Goal, position: Position) -> Stream[Found]:
+        """Search the feed, and put back the twins that it lacks. Those make itemsets longer, so they must be listed."""
+        if not len(self._leaders):
+            yield from Search(self._feed, goal, self.query.method, position).run()
+            return
+        places, at_once = self._order[1], 1 + self.job.block_bytes // 4
+        twins = Twins.of(places[self._leaders], places[len(self._feed) :][: len(self._leaders)], len(places))
+        search = Search(self._feed, dataclasses.replace(goal, shortest=1, numbers=places), self.query.method, position)
+        with contextlib.closing(search.run()) as found:
+            for part in found:
+                if isinstance(part, Block):
+                    yield from twins.restored(part, goal.shortest, goal.longest, at_once)
+                else:
+                    yield part
+
     def _min_counts(self) -> Vector:
         if isinstance(self._threshold, np.ndarray):
-            return self._threshold[self._row_items]
+            return self._threshold[self._row_items[: len(self._feed)]]
         return np.broadcast_to(np.int64(self.min_count), len(self._feed))
 
     @functools.cached_property

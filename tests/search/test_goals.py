@@ -14,7 +14,9 @@ from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
 from oclfim.read import ReadOptions, read
 from oclfim.runtime.job import Resources, open_job
-from oclfim.search import Miner, Query, miner_for
+from oclfim.search import Miner, Query, count_itemsets, lookup, miner_for, twins
+from oclfim.search.methods import Search
+from oclfim.search.query import METHODS
 from oclfim.store import build_in_memory
 from oclfim.stream import feed
 from tests.oracle import answer, as_dict, by_length, cases, frequent, make_baskets
@@ -82,6 +84,44 @@ def test_no_itemset_holds_an_item_and_its_ancestor(monkeypatch, method, case, we
     with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
         miner = miner_for(job, with_kin(store), Query(method=method, **query), min_count)
         check_miner(miner, answer(baskets, min_count, drawn, **query))
+
+
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+@given(cases(), weights, queries, tunings, shapes, st.sampled_from(METHODS), st.booleans())
+def test_twins_are_searched_as_one_item(monkeypatch, target, case, weights, query, tuning, shape, method, collide):
+    baskets, min_count, drawn = weighed(weights, *case)
+    baskets = [[*basket[:4], *(100 * n + i for i in {*basket[:4]} & {0, 1, 5} for n in (1, 2))] for basket in baskets]
+    query = query | {"target": target}
+    with monkeypatch.context() as patch, stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
+        patch.setattr(twins, "FEWEST_TWINS", 2)
+        if collide:
+            patch.setattr(twins, "_hashes", lambda feed: np.zeros(len(feed)))
+        miner = miner_for(job, store, Query(method=method, **query), min_count)
+        check_miner(miner, answer(baskets, min_count, drawn, **query))
+
+
+def test_the_pairs_of_many_twins_are_never_counted(monkeypatch):
+    baskets, long = make_baskets(6, 300, 20), list(range(100, 30_100))
+    rows, original = [], Search.run
+    monkeypatch.setattr(Search, "run", lambda search: rows.append(len(search._feed)) or original(search))
+    with stored([*baskets, long, long]) as (job, store):
+        check_miner(
+            Miner(job, store, Query(target="closed"), 2),
+            answer([*baskets, []], 2, target="closed") | {frozenset(long): 2},
+        )
+    assert max(rows) <= 21
+
+
+@pytest.mark.parametrize("are_rare", [False, True])
+@given(cases(), weights, tunings, shapes, st.integers(1, 4))
+def test_any_itemsets_can_be_looked_up(monkeypatch, are_rare, case, weights, tuning, shape, length):
+    monkeypatch.setattr(lookup, "_are_rare", lambda *_: are_rare)
+    baskets, _, drawn = weighed(weights, [[90, 91, 92, 93], *case[0]], 1)
+    known, rng = frequent(baskets, 1, drawn), np.random.default_rng(length)
+    with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
+        labels = store.catalog.labels(np.arange(len(store.catalog.counts)))
+        table = np.array([rng.permutation(min(len(labels), most))[:length] for most in (6, 99) * 150])
+        assert count_itemsets(job, store, table).tolist() == [known.get(frozenset(row), 0) for row in labels[table]]
 
 
 @pytest.mark.parametrize("pairs", ["product", "tally", "walk"])

@@ -39,6 +39,7 @@ def supports(feed: Feed, joins: Joins) -> Data:
     level, typical = joins.level, joins.level[joins.run_lefts]
     rows, table = used_rows(level.rows, len(feed))
     work = joins.work(touches(feed, typical.rows, typical.counts) / feed.chunk_count)
+    feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
 
     def driver(constants: Queue) -> Adder:
         device = constants.device

@@ -4,36 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, run_offsets
-from oclfim.core.ragged import row_order
-from oclfim.device import Data, Queue, on_host
-from oclfim.search.level import Candidates, Level
+from oclfim.core.arrays import Vector
+from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS, used_rows
 from oclfim.stream import Adder, Feed, Turn
 
 TOUCHES_PER_TID = 12  # a search of a list
-
-
-def look_up(feed: Feed, itemsets: Vector) -> Vector:
-    """The counts of any itemsets of one length, given as a table of rows. The feed's rows must go by rising count."""
-    at_once = 1 + feed.job.work_bytes // (96 + 24 * itemsets.shape[1])
-    counts = np.empty(len(itemsets), np.int64)
-    for first in range(0, len(itemsets), at_once):
-        table = np.sort(itemsets[first : first + at_once], axis=1)
-        order = row_order(table)
-        counts[first + order] = on_host(supports(feed, Joins.of(_as_candidates(table.take(order, axis=0)))))
-    return counts
-
-
-def _as_candidates(table: Vector) -> Candidates:
-    """Sorted itemsets, each as all but its last row joined with that row, so that neighbours share their work."""
-    stems = table[:, :-1] if table.shape[1] > 1 else table
-    offsets = run_offsets(stems)
-    lasts, which = used_rows(table[:, -1], int(table.max()) + 1)
-    rows = np.concatenate((stems[offsets[:-1]], np.repeat(lasts[:, None], stems.shape[1], axis=1)), dtype=np.int64)
-    left = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return Candidates(Level(rows, np.zeros(len(rows), np.int64)), left, which + (len(offsets) - 1))
 
 
 def touches(feed: Feed, itemsets: Vector) -> Vector:

@@ -1,0 +1,91 @@
+"""Twins: items that are in exactly the same transactions. See cl/search/twins.cl.
+
+A closed or maximal itemset holds all of a set of twins or none. So one of them is searched for all, and n twins cost
+nothing where their pairs alone would cost n^2 / 2.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
+from oclfim.core.families import Block
+from oclfim.runtime.job import Job
+from oclfim.search.lookup import count_itemsets
+from oclfim.store import Store
+from oclfim.stream import Feed, Turn
+
+FEWEST_TWINS = 200  # in a set that repays the passes that find it, and the listing of itemsets that are only counted
+
+
+def twins_last(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]:
+    """The items, with all but the first of each large set of twins at the end; and the place of that first for each."""
+    followers, leaders = _twins_among(job, store, items)
+    if not len(followers):
+        return items, leaders
+    return np.append(np.delete(items, followers), items[followers]), leaders - np.searchsorted(followers, leaders)
+
+
+def _twins_among(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]:
+    """The rising places of the items that have an earlier twin, and the place of the earliest."""
+    catalog, none = store.catalog, np.empty(0, np.intp)
+    if catalog.longest and max(size for size, _ in catalog.longest) < FEWEST_TWINS:
+        return none, none
+    if not len(suspects := _often_equal(catalog.counts[items])[0]):
+        return none, none
+    with job.monitor.phase("twins"):
+        alike, firsts = _often_equal(_hashes(Feed(job, store, items[suspects])))
+    if not len(alike):
+        return none, none
+    pairs = suspects[np.column_stack((alike, firsts))[alike != firsts]]
+    together = count_itemsets(job, store, items[pairs])  # hashes may be equal by chance
+    followers, leaders = pairs[(together[:, None] == catalog.counts[items[pairs]]).all(axis=1)].T
+    return followers, leaders
+
+
+def _often_equal(values: Vector) -> tuple[Vector, Vector]:
+    """The places of the values that come FEWEST_TWINS times or more, and where each of those comes first."""
+    _, firsts, which, times = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
+    places = np.flatnonzero(times[which] >= FEWEST_TWINS)
+    return places, firsts[which[places]]
+
+
+def _hashes(feed: Feed) -> Vector:
+    salts = itertools.count(1 + feed.job.ranks.own, feed.job.ranks.size)
+
+    def add(turn: Turn) -> None:
+        kernel = turn.queue.device.kernel("search/twins", "hash_rows")
+        turn.queue.run_each(kernel, len(feed), *turn.arguments, next(salts), turn.totals())
+
+    return feed.sum("twins", np.arange(len(feed)), len(feed), np.uint64, lambda _: add)
+
+
+@dataclass(frozen=True, eq=False)
+class Twins:
+    """The twins that were left out of a search, in the numbering of its blocks."""
+
+    offsets: Vector  # item i stands for followers[offsets[i]:offsets[i + 1]] too
+    followers: Vector
+
+    @classmethod
+    def of(cls, leaders: Vector, followers: Vector, items: int) -> "Twins":
+        return cls(offsets_of(np.bincount(leaders, minlength=items)), followers[np.argsort(leaders, kind="stable")])
+
+    def restored(self, block: Block, shortest: int, longest: int | None, items_at_once: int) -> Iterator[Block]:
+        """The block's itemsets with their twins, if they then have a wanted length."""
+        lengths = block.sizes + run_sums(self._followers_of(block)[1], block.offsets)
+        is_wanted = (shortest <= lengths) & (lengths <= (longest or lengths))
+        block, offsets = block.where(is_wanted), offsets_of(lengths[is_wanted])
+        for first, end in portions(offsets, items_at_once):
+            some = block.between(first, end)
+            starts, sizes = self._followers_of(some)
+            owners = np.repeat(np.arange(len(some)) << 32, some.sizes)
+            added = np.repeat(owners, sizes) | 2 * self.followers[ranges(starts, sizes)]
+            items = np.sort(np.concatenate((owners | some.items, added))).astype(np.uint32)
+            yield Block(offsets[first : end + 1] - offsets[first], items, some.counts)
+
+    def _followers_of(self, block: Block) -> tuple[Vector, Vector]:
+        starts = self.offsets[block.items >> 1]
+        return starts, self.offsets[(block.items >> 1) + 1] - starts
