@@ -17,9 +17,10 @@ from oclfim.discovery.question import Question
 from oclfim.discovery.sieve import Sieve
 from oclfim.discovery.totals import COUNT, ItemsetTable, Totals
 from oclfim.search.level import Candidates, Level
+from oclfim.search.levelwise.join import SubsetFilter, partitions
 from oclfim.search.levelwise.product import CELLS
-from oclfim.search.levelwise.search import CANDIDATE_BYTES, partitions
-from oclfim.search.spooled import SpooledLevel, SubsetFilter
+from oclfim.search.levelwise.search import CANDIDATE_BYTES
+from oclfim.search.spooled import SpooledLevel
 
 MOST_WORK = 1e12  # of one level, unless --max-length asks for it; see `Question.work`
 MOST_AT_ONCE = 1 << 19  # candidates in a pass; the bar rises between passes
