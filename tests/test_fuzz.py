@@ -99,6 +99,12 @@ TEXTS = {name: (as_csv(rows[:12]), options) for name, (rows, options, *_) in SAM
     "json objects": ("\n".join(json.dumps({"id": n, "items": basket}) for n, basket in enumerate(FEW)), {}),
     "json document": (json.dumps([{"tea": n % 2, "jam": n > 2} for n in range(6)], indent=1), {}),
     "bins": ("age,sex\n" + "".join(f"{n * 7.5},m\n" for n in range(9)), {"bins": "age=3"}),
+    "where": (
+        "id,item,n,day\n1,tea,2,2027-01-02\n2,jam,-1,2027-03-04 08:00\n",
+        {"id_column": 1, "item_column": 2, "where": "n > 0 OR day > '2027-02-01'"},
+    ),
+    "printed lists": ("".join(f"{basket}\n" for basket in FEW), {}),
+    "nested": ('{"a": {"b": 1}, "tags": ["x"], "c": [{"d": 2}]}\n{"a": null, "e": true}\n', {"layout": "categorical"}),
     "packed": ("id,items,n\n1,tea|jam,2\n2,tea,1\n", {"item_column": 2, "item_separator": "|", "weight_column": 3}),
 }
 BINARIES = {

@@ -15,12 +15,14 @@ from oclfim.core.errors import InputError
 from oclfim.read.batch import Batch
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
+from oclfim.read.text.spmf import NUMBERS
 
 Baskets = Sequence[Sequence[str]]
 Test = Callable[[Baskets, collections.Counter[str]], str | None]  # given how often each label occurs, what is wrong
 
 CHECKED_TRANSACTIONS, CHECKED_ITEMS = 500, 5_000
 COMMON = 0.25  # a share that chance, or a few odd labels, does not reach
+FILLED = 0.4  # the share of a table's cells from which 0 is no item
 NEARLY_ALL = 0.95
 LEAST_ROWS = 10  # of numbers, for a pattern among them to be no accident
 CONTROL = "[\x00-\x08\x0e-\x1f\N{SYMBOL FOR NULL}]"
@@ -30,10 +32,11 @@ FILLERS = {"0", "0.0", "na", "nan", "n/a", "null", "none", "?", "-", "false", "n
 def check_fimi(name: str, head: bytes, is_whole: bool, options: ReadOptions) -> None:
     """From the start of the text, as its codes may never leave the device."""
     if options.layout is None and not options.keep_labels:
-        start = head[: 4 * CHECKED_ITEMS]
+        start = head[: 2 * CHECKED_ITEMS]
         lines = start.decode(errors="replace").splitlines()[: None if is_whole and start == head else -1]
         baskets = [line.split() for line in lines[:CHECKED_TRANSACTIONS] if line[:1] not in "#%@"]
-        if finding := _first_finding(baskets, options, (*BROKEN, *MISREAD, *OF_WHOLE_ROWS, _long_table)):
+        of_words = (*BROKEN, *MISREAD) if start.translate(None, NUMBERS) else ()
+        if finding := _first_finding(baskets, options, (*of_words, *OF_WHOLE_ROWS, _long_table)):
             raise InputError(f"{name}: {finding} If each line is a transaction as it stands, pass --layout fimi.")
 
 
@@ -188,10 +191,11 @@ def _item_count(baskets: Baskets, counts: collections.Counter[str]) -> str | Non
 def _repeated_value(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
     """One value stands several times in most rows, as in a table of quantities or of answers."""
     label, count = counts.most_common(1)[0]
-    is_table = (
-        len(set(map(len, baskets))) == 1 and len(baskets) >= LEAST_ROWS and len(set(map(tuple, baskets))) > len(counts)
-    )
-    is_sure = is_table or (label.lower() in FILLERS and len(baskets) > 2)
+    width = min(map(len, baskets)) if len(set(map(len, baskets))) == 1 else 0
+    has_few_values = len(baskets) >= LEAST_ROWS and width > len(counts) and len(set(map(tuple, baskets))) > len(counts)
+    is_filler = label.lower() in FILLERS and len(baskets) > 3
+    # Baskets that were drawn with repeats may well hold item 0 twice, but it does not fill their rows.
+    is_sure = has_few_values or (is_filler and (label != "0" or (width > 2 and count >= FILLED * counts.total())))
     if not is_sure or count <= len(baskets) or 2 * sum(basket.count(label) > 1 for basket in baskets) <= len(baskets):
         return None
     return (
@@ -211,6 +215,12 @@ def _long_table(baskets: Baskets, counts: collections.Counter[str]) -> str | Non
     has_words = any(len(set(column)) > 1 and not re.search(r"\d", "".join(column)) for column in others)
     are_distinct = len(set(zip(keys, others[0], strict=True))) >= NEARLY_ALL * len(keys)
     in_runs = len(list(itertools.groupby(keys))) == len(set(keys)) and len(keys) >= LEAST_ROWS
+    if (
+        in_runs
+        and not set(keys).isdisjoint(others[0])
+        and all(text.isdecimal() and len(text) < 20 for text in (*keys, *others[0]))
+    ):
+        in_runs = any(int(key) >= int(item) for key, item in zip(keys, others[0], strict=True))  # else sorted sets
     if (
         not are_distinct
         or len(set(others[0])) == len(keys)

@@ -6,8 +6,7 @@ transaction must agree on a `Category` or a `Number`. An `optional` fact whose c
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
@@ -17,7 +16,6 @@ PERIODS = ("day", "week", "month", "year")
 UNKNOWN = -1  # a `Condition` that is NULL
 
 
-@dataclass(frozen=True)
 class Key:
     """The transaction's own key: its id column, or the index of a frame or Series, or a dict's key.
 
@@ -26,8 +24,7 @@ class Key:
     """
 
 
-@dataclass(frozen=True)
-class Category:
+class Category(NamedTuple):
     """A column's value, as an int32 index into `Reading.categories[name]`, a list of texts that grows with the input.
 
     A blank cell, and one that --missing names, is the text "". `COLUMN:month`, and likewise `day`, `week` and `year`,
@@ -39,8 +36,7 @@ class Category:
     optional: bool = False
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(NamedTuple):
     """A column's value as a float64, with NaN for no value. True and false are 1 and 0, and other text is an error."""
 
     column: Any
@@ -48,8 +44,7 @@ class Number:
     optional: bool = False
 
 
-@dataclass(frozen=True)
-class Equals:
+class Equals(NamedTuple):
     """Whether a column holds a value, as a `Condition` gives it. 500 equals 500.0, and true equals True."""
 
     column: Any
@@ -58,17 +53,15 @@ class Equals:
     optional: bool = False
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     """The truth of a SQL condition as an int8: 1, 0 or `UNKNOWN`. A long table's transaction meets it if a row does."""
 
     sql: str
     option: str = "--outcome-where"
-    optional: ClassVar[bool] = False
+    optional: bool = False
 
 
-@dataclass(frozen=True)
-class Cases:
+class Cases(NamedTuple):
     """Says that a table has a row per transaction, so that it is categorical unless it plainly holds baskets.
 
     Each numeric column with many values that --bins does not name is cut too. `edges` is called once, when all has

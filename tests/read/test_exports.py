@@ -1,6 +1,7 @@
 """Files as other programs write them: each gives the right transactions, or a message that names the cause."""
 
 import io
+import itertools
 import json
 import random
 import zipfile
@@ -372,3 +373,14 @@ def test_many_cells_of_one_byte_keep_their_values():
         matrix = cells.reshape(-1, width)
         found = read_all(stream(pd.DataFrame(matrix).add_prefix("c").to_csv(index=False)))
         assert found.baskets == [{f"c{at}" for at in np.flatnonzero(row)} for row in matrix]
+
+
+def test_generated_baskets_pass_the_check():
+    rng = np.random.default_rng(1)
+    drawn = [
+        np.minimum(rng.zipf(1.3, (50, 8)), 30) - 1,
+        rng.integers(0, 10, (50, 10)),
+        itertools.combinations(range(9), 2),
+    ]
+    for baskets in map(list, drawn):
+        assert read_all(stream(lines(baskets, lambda row: " ".join(map(str, row))))).baskets == list(map(set, baskets))

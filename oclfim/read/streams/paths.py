@@ -2,7 +2,6 @@
 
 import glob
 import os
-import urllib.parse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -118,7 +117,11 @@ def _refuse_mixture(folder: str, paths: list[str]) -> None:
 
 
 def _partitions(path: str) -> dict[str, str]:
-    parts = (urllib.parse.unquote(name).partition("=") for name in os.path.dirname(path).split(os.sep) if "=" in name)
+    if "=" not in path:
+        return {}
+    from urllib.parse import unquote  # which would add to every start
+
+    parts = (unquote(name).partition("=") for name in os.path.dirname(path).split(os.sep) if "=" in name)
     return {column: "" if value == NO_PARTITION else value for column, _, value in parts if column}
 
 
