@@ -10,7 +10,9 @@ import pytest
 
 import oclfim
 from oclfim import cli
+from oclfim.core.tuning import Tuning
 from tests.harness import FIRST, LATER, built, names_in
+from tests.oracle import fimi_text
 
 LONG = {"id_column": "receipt", "item_column": "sku"}
 MONDAY = "receipt,sku,dept\n1,tea,drinks\n1,jam,spreads\n2,tea,drinks\n"
@@ -79,6 +81,14 @@ def test_a_pipe_or_a_frame_is_known_by_its_transactions():
             append(again, **LONG)
     assert append(frame.assign(sku=["a", "c", "b", "d"]), **LONG) == 6  # the same totals, in other baskets
     assert append(frame, group="elsewhere", **LONG) == 8
+
+
+def test_a_long_pipe_is_known_whatever_its_batches_and_differs_by_its_last_line():
+    text = fimi_text(FIRST * 30)
+    append(io.BytesIO(text.encode()))
+    with pytest.raises(oclfim.StoreError, match=TWICE):
+        append(io.BytesIO(text.encode()), tuning=Tuning(block_bytes=1 << 15))
+    append(io.BytesIO((text[:-1] + " 999\n").encode()))
 
 
 def test_an_input_may_come_again_once_its_group_is_gone():

@@ -1,13 +1,17 @@
 """A store whose files are damaged, missing or mixed up gives the right answer or a clear error."""
 
+import json
 import random
 import shutil
 
 import h5py
+import numpy as np
 import pytest
 
 import oclfim
+from oclfim.store.disk.shard import table_hash
 from tests.harness import FIRST, LATER, built, expected, mined, nothing_leaks, shards_in
+from tests.test_fuzz import mutated_json
 
 
 def flip(path, position, bit):
@@ -63,6 +67,24 @@ def test_a_flipped_bit_is_found_or_changes_nothing(tmp_path):
                 assert contents(path)[0] == whole
             flip(path, position, bit)
     assert caught > 150
+
+
+def test_a_wrong_table_of_contents_with_the_right_hash_is_refused_or_changes_no_count(tmp_path):
+    folders, rng = built(tmp_path, FIRST[:99], LATER[:99]), random.Random(0)
+    right, [path] = mined(folders), folders[0].glob("*-contents.h5")
+    data, refusals = path.read_bytes(), 0
+    for _ in range(60):
+        with h5py.File(path, "r+") as hdf5:
+            wrong = json.dumps(mutated_json(json.loads(hdf5.pop("manifest")[()].tobytes()), rng))
+            hdf5["manifest"] = encoded = np.frombuffer(wrong.encode(), np.uint8)
+            hdf5.attrs["manifest_hash"] = np.bytes_(table_hash(encoded))
+        try:
+            assert str(oclfim.info(folders))
+            assert mined(folders) == right, wrong
+        except oclfim.StoreError:
+            refusals += 1
+        path.write_bytes(data)
+    assert refusals > 20
 
 
 def test_zeros_that_turn_to_ones_are_found(tmp_path):

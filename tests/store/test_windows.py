@@ -5,6 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +16,7 @@ from oclfim import cli
 from oclfim.core.tuning import Tuning
 from oclfim.store import DiskChunk
 from oclfim.store.disk import changing
-from oclfim.store.groups import bundles
+from oclfim.store.groups import bundles, sorting
 from oclfim.store.groups.names import in_order, matching
 from tests.harness import FIRST, LATER, expected, mined, names_in, shards_in
 from tests.oracle import as_dict, frequent
@@ -66,6 +68,27 @@ def test_any_sequence_of_changes_leaves_what_a_fresh_build_would_hold(steps, wei
             if data.draw(st.integers(0, 3)) == 0:
                 check_equals_fresh_build(folders, sales, data.draw(SOME_SHOPS))
         check_equals_fresh_build(folders, sales, data.draw(SOME_SHOPS))
+
+
+def test_a_full_chunk_of_bitmaps_and_lists_is_cut_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((70_000, 12)) < np.geomspace(0.9, 0.01, 12), columns=list("abcdefghijkl"))
+    table["shop"] = rng.choice(["x", "y", "z"], len(table), p=[0.02, 0.5, 0.48])
+    oclfim.build(table, store=tmp_path, group_by="shop", layout="onehot")
+    oclfim.drop(tmp_path, "y")
+    for shop, found in oclfim.mine(store=tmp_path, each_group=True, min_count=1, max_length=2).items():
+        own = table[table.shop == shop]
+        assert list(found) == list(oclfim.mine(own.drop(columns="shop"), min_count=1, max_length=2))
+        assert found.transactions == len(own)
+
+
+@pytest.mark.parametrize("spools", [2, 32])
+def test_an_input_beyond_the_budget_is_sorted_by_group_in_steps(tmp_path, monkeypatch, spools):
+    monkeypatch.setattr(sorting, "MOST_SPOOLS", spools)
+    monkeypatch.setattr(sorting, "MOST_SORTED", 2000)
+    sales = make_sales(0, "abcdefghijkl", weighted=True)
+    oclfim.build(as_frame(sales), store=tmp_path, group_by="shop", weight_column="weight", **LONG)
+    check_equals_fresh_build([tmp_path], sales, ["c", "d"])
 
 
 def test_groups_that_are_spread_over_every_append_are_sorted_once(tmp_path, monkeypatch):

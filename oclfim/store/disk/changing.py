@@ -125,7 +125,7 @@ class Change:
         if self._old is None:
             return []
         layers, chunks = self._old.contents.layers, map(self._old.grouped_chunk, range(len(self._old.chunks)))
-        return [(layer, list(itertools.islice(chunks, layer.chunk_count))) for layer in layers]
+        return [(layer, list(itertools.islice(chunks, len(layer.chunk_sizes)))) for layer in layers]
 
     def _staying_transactions(self, grouped: GroupedChunk) -> int:
         return int(grouped.segments["transactions"][self._stays[grouped.segments["group"]]].sum())

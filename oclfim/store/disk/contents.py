@@ -44,8 +44,9 @@ class Layer:
     first: int = 0  # the shard that has chunk 0. It rotates, so that small layers do not all fall on one disk
 
     @property
-    def chunk_count(self) -> int:
-        return sum(len(shard.directory) for shard in self.shards)
+    def chunk_sizes(self) -> list[int]:
+        """The transactions of each chunk."""
+        return self.in_order([shard.directory["transactions"].tolist() for shard in self.shards])
 
     def in_order(self, per_shard: Sequence[Sequence[Value]]) -> list[Value]:
         """From something for each chunk of each shard, the same by chunk. The shards take turns."""
@@ -148,5 +149,8 @@ def read_contents(file: StoreFile) -> Contents:
     weights = directory["transactions"].astype(np.int64) << directory["shift"]
     has_whole_layers = all(len(layer.shards) == about["shards"] > layer.first for layer in layers)
     if not has_whole_layers or weights.sum() != contents.transactions or len(contents.items.labels) != len(numbers):
+        raise file.at_odds()
+    sizes = [size for layer in layers for size in layer.chunk_sizes]
+    if np.bincount(segments["chunk"], segments["transactions"]).tolist() != sizes:
         raise file.at_odds()
     return contents

@@ -22,7 +22,7 @@ from oclfim.runtime.threads import merged
 from oclfim.store.groups.sorting import GROUP
 
 HASHED_AT_ONCE = 1 << 20  # bytes of a file
-SAMPLED = 1 << 14  # transactions whose items go into a fingerprint one by one
+SAMPLED = 1 << 16  # entries that go into a fingerprint one by one
 SPARE_CODES = 1 << 20
 ODD_FACTORS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)  # SplitMix64's
 
@@ -94,33 +94,35 @@ def hashing(paths: Sequence[str], sheet: Any) -> Iterator[Iterator[str]]:
 class Fingerprint:
     """Knows an input again by its transactions, where its bytes cannot be had, as with a pipe or a frame.
 
-    It covers the first transactions one by one, and all of them through each label's total. It depends neither on
+    It covers the first transactions one by one, and the rest through those labels' totals. It depends neither on
     the order of items within a transaction nor on the reader's codes, as Python's sets change both from run to run.
     """
 
     def __init__(self) -> None:
-        self._seen = 0
+        self._seen = self._entries = 0  # of the transactions so far
         self._sums = np.zeros(0, np.uint64)  # per code: of the marks of the transactions that hold it
 
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            if self._seen < SAMPLED:
-                self._add(batch.between(0, min(len(batch), SAMPLED - self._seen)))
+            if self._entries < SAMPLED:
+                self._add(batch.between(0, int(np.searchsorted(batch.offsets[:-1], SAMPLED - self._entries))))
             yield batch
 
     def digest(self, codes: Vector, labels: Labels, counts: Vector, *about: Any) -> str:
         """Each of these codes has a label and a count. `about` is whatever else tells inputs apart."""
-        sums, is_sampled = counts.astype(np.uint64), codes < len(self._sums)
-        sums[is_sampled] += self._sums[codes[is_sampled]]
-        hashes = map(xxhash.xxh3_64_intdigest, map(str.encode, label_texts(labels)))
-        terms = _mixed(np.fromiter(hashes, np.uint64, len(codes)) + _mixed(sums))
-        return xxhash.xxh3_128_hexdigest(ascii((int(terms.sum()), about)).encode())
+        known = np.flatnonzero(codes < len(self._sums))
+        sampled = known[self._sums[codes[known]] != 0]
+        hashes = map(xxhash.xxh3_64_intdigest, map(str.encode, label_texts(labels[sampled])))
+        sums = self._sums[codes[sampled]] + counts[sampled].astype(np.uint64)
+        terms = _mixed(np.fromiter(hashes, np.uint64, len(sampled)) + _mixed(sums))
+        totals = int(terms.sum()), len(codes), int(counts.sum(dtype=np.uint64))
+        return xxhash.xxh3_128_hexdigest(ascii((totals, about)).encode())
 
     def _add(self, batch: Batch) -> None:
         marks = _mixed(np.arange(self._seen + 1, self._seen + len(batch) + 1, dtype=np.uint64))
         for values in (batch.weights, batch.facts.get(GROUP)):
             marks = marks if values is None else _mixed(marks + values.astype(np.uint64))
-        self._seen += len(batch)
+        self._seen, self._entries = self._seen + len(batch), self._entries + len(batch.codes)
         if batch.limit > len(self._sums):  # most codes may be unused, and their pages stay untouched
             before, used = self._sums, np.flatnonzero(self._sums)
             self._sums = np.zeros(batch.limit + SPARE_CODES, np.uint64)

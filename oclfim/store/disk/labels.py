@@ -68,6 +68,8 @@ class StoredLabels:
         return self[np.arange(len(self))]
 
     def only(self, items: Vector) -> "StoredLabels":
+        if np.array_equal(items, np.arange(len(self))):
+            return self
         if self.offsets is None:
             return StoredLabels(self.values[items])
         sizes = np.diff(self.offsets)[items]

@@ -43,11 +43,7 @@ def contents_of(shards: Sequence[StoreFile]) -> Contents:
     if items.counts.max(initial=0) > about["transactions"] or any(len(pair) != 2 for pair in about["longest"]):
         raise head.at_odds()
     longest = [(size, number) for size, number in about["longest"]]
-    per_chunk = [
-        (append, transactions)
-        for append, layer in enumerate(layers)
-        for transactions in layer.in_order([shard.directory["transactions"].tolist() for shard in layer.shards])
-    ]
+    per_chunk = [(append, size) for append, layer in enumerate(layers) for size in layer.chunk_sizes]
     size = min(max(longest, default=[0])[0], np.iinfo(np.uint32).max)
     segments = np.array([(chunk, 0, *own, size) for chunk, own in enumerate(per_chunk)], SEGMENT)
     skipped = np.diff([first.manifest["skipped"] for first in firsts], prepend=0).tolist()

@@ -22,13 +22,14 @@ from oclfim.core.ragged import distinct_rows
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
 from oclfim.store.chunk import Chunk
-from oclfim.store.groups.segments import BYTES_PER_ENTRY, Runs, closing_gaps
+from oclfim.store.groups.segments import Runs, closing_gaps
 from oclfim.store.groups.sorting import GROUP, build_by_group
 from oclfim.store.groups.store import GroupedStore, GroupNumbers, room_to_cut
 from oclfim.store.store import Store
 from oclfim.store.subset import transactions
 
 MOST_ENTRIES = 1 << 21  # of a bundle. Each pass goes through all its cells for each of its chunks
+WORK_PER_ENTRY = 80  # bytes of a piece of work. Each entry may be a run of its own
 LARGE_GROUP = 1 << 18  # entries, from which a group is mined alone: bitmaps then repay its launches
 OUTSIDE = (1 << 16) - 1  # in place of a group's place in the bundle
 MOST_CUTS = 4  # times that the average chunk may be cut, before sorting the transactions by group is quicker
@@ -151,7 +152,7 @@ def _plan(store: GroupedStore, job: Job) -> tuple[list[GroupNumbers], int]:
     entries = np.array([store.grouped_chunk(number).entries for number in range(len(store.chunks))], np.int64)
     per_transaction = entries / [chunk.transactions for chunk in store.chunks]
     sizes = np.bincount(segments["group"], segments["transactions"] * (1 + per_transaction[segments["chunk"]]))[numbers]
-    limit = min(MOST_ENTRIES, job.work_bytes // (2 * BYTES_PER_ENTRY))
+    limit = min(MOST_ENTRIES, job.work_bytes // WORK_PER_ENTRY)
     sizes = np.where(sizes >= LARGE_GROUP, limit, np.maximum(sizes, 1 + limit // OUTSIDE)).astype(np.int64)
     plan = [numbers[first:end] for first, end in portions(offsets_of(sizes), limit)]
     bundle_of = np.zeros(len(store.groups.names), np.int64)

@@ -12,15 +12,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
+from oclfim.core.ragged import row_order
 from oclfim.store.chunk import Chunk, is_bitmap, row_width
 from oclfim.store.pages import DiskChunk
 
 # `append` is the build or append that brought the transactions, and `longest` bounds their sizes.
 SEGMENT = np.dtype([(name, "<u4") for name in ("chunk", "group", "append", "transactions", "longest")])
-BYTES_PER_ENTRY = 40  # at the most, while a chunk is cut
+BYTES_PER_ENTRY = 12  # at the most, while a chunk is cut
 MOST_JOINED_ENTRIES = 1 << 20
-BITS_AT_ONCE = 1 << 20  # unpacked to a byte each, which should stay in the cache
+BITS_AT_ONCE = 1 << 19  # unpacked to a byte each, which should stay in the cache
+TIDS_AT_ONCE = 1 << 16  # NumPy makes a 64-bit index of each, which should stay there too
 
 Segments = Vector  # of SEGMENT, in the order of their chunks and then of their TIDs
 
@@ -48,12 +50,13 @@ class Runs:
 
     def alone(self) -> "Runs":
         """The same runs, without the TIDs of any others."""
-        tids = self.tids.take(ranges(self.starts, self.sizes))
-        return Runs(self.items, offsets_of(self.sizes)[:-1], self.sizes, tids)
+        return Runs(self.items, offsets_of(self.sizes)[:-1], self.sizes, self._listed())
 
     def split(self, marks: Vector) -> tuple["Runs", Vector]:
         """Cut runs that lie end to end wherever their transactions' marks change. Also gives each new run's mark."""
-        marked = marks.take(self.tids)
+        marked = np.empty(len(self.tids), marks.dtype)
+        for at in range(0, len(marked), TIDS_AT_ONCE):
+            marked[at : at + TIDS_AT_ONCE] = marks.take(self.tids[at : at + TIDS_AT_ONCE])
         begins = np.empty(len(marked), bool)
         np.not_equal(marked[1:], marked[:-1], out=begins[1:])
         begins[self.starts] = True
@@ -64,20 +67,23 @@ class Runs:
 
     def as_chunk(self, transactions: int, shift: int, new_tids: Vector | None = None) -> Chunk:
         """The runs of one item must come by rising TID. `new_tids` renumbers the transactions, in the same order."""
-        order = np.argsort(self.items, kind="stable")
-        items, starts, sizes = self.items[order], self.starts[order], self.sizes[order]
-        rows = run_offsets(items)
-        counts = np.diff(offsets_of(sizes)[rows])
+        runs = self[row_order(self.items[:, None])]
+        rows = run_offsets(runs.items)
+        counts = np.diff(offsets_of(runs.sizes)[rows])
         is_dense = is_bitmap(counts, row_width(transactions))
         in_bitmap = np.repeat(is_dense, np.diff(rows))
+        bitmaps = _bitmaps(runs[in_bitmap]._listed(new_tids), counts[is_dense], row_width(transactions))
+        index = np.column_stack((runs.items[rows[:-1]], counts)).astype(np.uint32)
+        return Chunk(transactions, shift, index, bitmaps, runs[~in_bitmap]._listed(new_tids))
 
-        def tids(which: Vector) -> Vector:
-            found = self.tids.take(ranges(starts[which], sizes[which]))
-            return found if new_tids is None else new_tids.take(found)
-
-        bitmaps = _bitmaps(tids(in_bitmap), counts[is_dense], row_width(transactions))
-        index = np.column_stack((items[rows[:-1]], counts)).astype(np.uint32)
-        return Chunk(transactions, shift, index, bitmaps, tids(~in_bitmap))
+    def _listed(self, new_tids: Vector | None = None) -> Vector:
+        """The TIDs of these runs, end to end."""
+        offsets = offsets_of(self.sizes)
+        listed = np.empty(offsets[-1], np.uint16)
+        for first, end in portions(offsets, TIDS_AT_ONCE):
+            tids = self.tids.take(ranges(self.starts[first:end], self.sizes[first:end]))
+            listed[offsets[first] : offsets[end]] = tids if new_tids is None else new_tids.take(tids)
+        return listed
 
 
 @dataclass(frozen=True, eq=False)
