@@ -73,7 +73,6 @@ class GroupSplitter(CountingSplitter):
     """A `Splitter` for one group, whose rules are made already. Like its base, it counts the tests on the host."""
 
     most_listed, most_counted = TableSplitter.most_listed, TableSplitter.most_counted
-    works_alone = True
 
     def __init__(self, rules: BundleRules, miner: GroupMiner) -> None:
         self._rules, self._place, self._job = rules, miner.place, miner.job

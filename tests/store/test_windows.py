@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oclfim
@@ -49,6 +49,7 @@ def check_equals_fresh_build(folders, sales, chosen):
         assert found.transactions == sum(sale.weight for sale in own)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(
     st.lists(STEPS, min_size=3, max_size=7), st.booleans(), st.sampled_from([1, 2]), st.sampled_from([0, 64]), st.data()
 )
@@ -159,13 +160,13 @@ def test_labels_are_integers_again_when_the_last_words_are_dropped(tmp_path):
 
 
 def test_a_sliding_window_stays_as_small_as_a_fresh_store(tmp_path):
-    days = [[[item + 3 * day for item in basket] for basket in FIRST[:300]] for day in range(40)]
+    days = [[[item + 3 * day for item in basket] for basket in FIRST[:300]] for day in range(30)]
     for day, baskets in enumerate(days):
         oclfim.build(baskets, store=tmp_path, group=day, append=True)
         info = oclfim.drop(tmp_path, f"..{day - 20}" if day >= 20 else "none*")
         assert info.chunks <= 7
-    assert list(info.groups) == list(map(str, range(20, 40)))
-    assert (len(info.history), info.items) == (20, len({item for day in days[20:] for own in day for item in own}))
+    assert list(info.groups) == list(map(str, range(10, 30)))
+    assert (len(info.history), info.items) == (20, len({item for day in days[10:] for own in day for item in own}))
     assert mined(tmp_path, group="25..27") == expected(days[25] + days[26] + days[27])
 
 

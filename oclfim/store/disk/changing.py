@@ -18,6 +18,7 @@ from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.sizes import MIB
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.read import ReadSettings
+from oclfim.runtime.budget import Lease
 from oclfim.runtime.threads import Stream, merged
 from oclfim.store.census import longest_of
 from oclfim.store.chunk import Chunk
@@ -48,6 +49,7 @@ class Addition:
     source: GroupedInput
     labels: StoredLabels  # of the builder's codes
     places: Vector  # of those labels among the store's items, or -1 for new ones
+    lease: Lease  # on the memory of the labels, the store's included
 
 
 class Change:

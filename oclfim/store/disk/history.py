@@ -16,9 +16,10 @@ import xxhash
 
 from oclfim.core.arrays import Vector
 from oclfim.core.json_shapes import COUNT, check_shape
-from oclfim.core.labels import Labels, label_texts
+from oclfim.core.labels import label_texts
 from oclfim.read import Batch
 from oclfim.runtime.threads import merged
+from oclfim.store.disk.labels import StoredLabels
 from oclfim.store.groups.sorting import GROUP
 
 HASHED_AT_ONCE = 1 << 20  # bytes of a file
@@ -108,7 +109,7 @@ class Fingerprint:
                 self._add(batch.between(0, int(np.searchsorted(batch.offsets[:-1], SAMPLED - self._entries))))
             yield batch
 
-    def digest(self, codes: Vector, labels: Labels, counts: Vector, *about: Any) -> str:
+    def digest(self, codes: Vector, labels: StoredLabels, counts: Vector, *about: Any) -> str:
         """Each of these codes has a label and a count. `about` is whatever else tells inputs apart."""
         known = np.flatnonzero(codes < len(self._sums))
         sampled = known[self._sums[codes[known]] != 0]

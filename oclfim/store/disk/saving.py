@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from oclfim.core.errors import LimitError, StoreError, UsageError
-from oclfim.core.labels import as_objects, label_key
+from oclfim.core.labels import Labels, as_objects, label_key
 from oclfim.core.monitor import Monitor
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Category, Reading, ReadOptions, ReadSettings, input_paths, read
@@ -25,10 +25,12 @@ from oclfim.store.disk.changing import Addition, Change
 from oclfim.store.disk.committing import Commit, locked
 from oclfim.store.disk.folders import NoStore
 from oclfim.store.disk.history import Append, Fingerprint
-from oclfim.store.disk.labels import StoredLabels
+from oclfim.store.disk.labels import StoredLabels, in_pieces
 from oclfim.store.disk.saved import SavedStore, open_store
 from oclfim.store.groups.names import BLANK, is_pattern
 from oclfim.store.groups.sorting import GROUP, GroupedInput
+
+BYTES_PER_LABEL = 48  # of the arrays that match, number and total the items, besides their text
 
 
 @dataclass(frozen=True)
@@ -124,18 +126,24 @@ def _take_in(
         source = GroupedInput(reading, None if record.group_by else record.group, threshold, job)
         record = dataclasses.replace(record, file_hashes=list(file_hashes), skipped=reading.skipped)
     codes, census = source.builder.codes, source.builder.census
-    labels = reading.labels(codes)
-    if record.from_python and reading.settings.trimmed and labels.dtype == object:  # as the store's files spell them
-        labels = as_objects(label_key(label, trimmed=True) for label in labels)
-    stored, places = StoredLabels.of(labels), np.full(len(codes), -1)
-    if old:
-        if old.catalog.transactions + census.transactions >= MAX_WEIGHT:
-            raise LimitError(f"{old.catalog.name}: the weights would add up to 2^62 or more. Start another store.")
-        rule = reading.settings.trimmed, reading.settings.ignore_case
-        places = old.contents.items.labels.places_of(stored.values if stored.kind == "integer" else labels, *rule)
+    if (old.catalog.transactions if old else 0) + census.transactions >= MAX_WEIGHT:
+        raise LimitError(f"{reading.name}: the store's weights would add up to 2^62 or more. Start another store.")
+    labels = StoredLabels.of(_as_stored(reading, reading.labels(own), record) for own in in_pieces(codes))
+    known = old.contents.items.labels if old else StoredLabels.of([])
+    nbytes = sum(2 * own.values.nbytes + BYTES_PER_LABEL * len(own) for own in (labels, known))
+    lease = job.budget.lease().hold(nbytes, "the store's labels", "" if old else "pass a threshold to drop rare items")
+    rule = reading.settings.trimmed, reading.settings.ignore_case
+    places = known.places_of(labels, *rule) if len(known) else np.full(len(labels), -1)
     about = census.transactions, source.names if record.group_by else None
     digest = fingerprint.digest(codes, labels, census.occurrences[codes], *about)
-    return dataclasses.replace(record, fingerprint=digest, labels=stored.kind), Addition(source, stored, places)
+    return dataclasses.replace(record, fingerprint=digest, labels=labels.kind), Addition(source, labels, places, lease)
+
+
+def _as_stored(reading: Reading, labels: Labels, record: Append) -> Labels:
+    """Labels from Python are spelled as those of the store's files are."""
+    if record.from_python and reading.settings.trimmed and labels.dtype == object:
+        return as_objects(label_key(label, trimmed=True) for label in labels)
+    return labels
 
 
 def _has_transactions(reading: Reading) -> bool:

@@ -4,6 +4,7 @@ A layer's manifest names the builds that it extends or replaces, so exactly one 
 """
 
 import collections
+import itertools
 import math
 import os
 import re
@@ -73,7 +74,7 @@ def edges_of(labels: StoredLabels) -> dict[str, tuple[float, ...]]:
     """
     ends = collections.defaultdict(set)
     if labels.offsets is not None and b"inf" in labels.values.tobytes():
-        for found in filter(None, map(BIN.fullmatch, labels.all())):
+        for found in filter(None, map(BIN.fullmatch, itertools.chain.from_iterable(labels.pieces()))):
             ends[found[1]].update(map(float, found.group(2, 3)))
     edges = {column: tuple(sorted(filter(math.isfinite, own))) for column, own in ends.items()}
     return {column: own for column, own in edges.items() if 0 < len(own) < len(ends[column])}
