@@ -122,7 +122,7 @@ INLINE uint add_block(Table *table, const __global ulong *present, const __globa
 
 // Fill the table. Returns false as soon as it is plain that too few transactions repeat.
 INLINE bool find_distinct(Table *table, const Projection *p, const __global word *rows, const __global ulong *shifts,
-                          bool eager)
+                          bool sampled)
 {
     const uint words = p->width / LANES;
     resize(table, 10);
@@ -139,7 +139,7 @@ INLINE bool find_distinct(Table *table, const Projection *p, const __global word
         const uint added = table->parts == 1 ? add_block(table, present, shifts + w * LANES)  // built without loops
                                              : add_block(table, present, shifts + w * LANES);
         seen += added;
-        if (!eager && w == words / SAMPLE && (seen - table->size) * (ulong)LEAST_REPEATS < seen) return false;
+        if (sampled && w == words / SAMPLE && (seen - table->size) * (ulong)LEAST_REPEATS < seen) return false;
     }
     return true;
 }
@@ -179,9 +179,9 @@ INLINE void write_rows(const Table *table, uint *next_column, uint size, uint wi
 }
 
 // Projection i goes to merged[places[i] .. places[i + 1]] if it fits there, and `widths` says how wide it became.
-// Otherwise its width stays 0. Each team has `room` lanes to work in. An `eager` merge takes no sample.
+// Otherwise its width stays 0. Each team has `room` lanes to work in.
 CPU_KERNEL merge_projections(uint count, const __global Projection *projections, const __global ulong *lanes,
-                             const __global ulong *shifts, uint eager, __global uint *taken, uint room,
+                             const __global ulong *shifts, uint sampled, __global uint *taken, uint room,
                              __global ulong *rooms, const __global ulong *places, __global ulong *merged,
                              __global uint *widths)
 {
@@ -195,7 +195,7 @@ CPU_KERNEL merge_projections(uint count, const __global Projection *projections,
         __global ulong *own = rooms + (ulong)TEAM * room, *entries = own + parts * WORD_BITS;
         Table table = {parts, (__global word *)own, entries, (__global uint *)(entries + most * (parts + 1)), 0, most};
         const __global word *rows = (const __global word *)(lanes + p.rows_at);
-        if (!find_distinct(&table, &p, rows, shifts + p.shifts_at, eager)) continue;
+        if (!find_distinct(&table, &p, rows, shifts + p.shifts_at, sampled)) continue;
 
         uint first_column[65];
         const uint width = place_weights(&table, first_column);

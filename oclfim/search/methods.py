@@ -109,7 +109,7 @@ class Search:
         prefixes = np.flatnonzero(plan.needed)
         if not len(prefixes) or self._position.begun.any():
             return 0.0
-        sizes = plan.sizes[prefixes]
+        sizes = plan.sizes(prefixes)
         by_depth = cheapest(self._model.gather(prefixes, sizes, False))[1] + self._model.search(prefixes, sizes)
         by_levels = cheapest(self._model.level(sizes - 1, prefixes, 2))[1]
         return by_depth if LEVELS_EXPECTED * by_levels < by_depth else 0.0

@@ -142,8 +142,11 @@ def whole_width(feed: Feed) -> int:
     return round_up(feed.columns // 64, WORD_LANES) + WORD_LANES * feed.chunk_count
 
 
-def whole_rows(feed: Feed, items: Vector) -> Data:
-    """Every row of the feed as one bitmap of all the transactions, in no order. Row r is at the place `items[r]`."""
+def whole_rows(feed: Feed, items: Vector, shifts: Vector | None = None) -> Data:
+    """Every row of the feed as one bitmap of all the transactions, in no order. Row r is at the place `items[r]`.
+
+    `shifts`, if it is given, gets the shift of each lane that this rank fills.
+    """
     width, lock = whole_width(feed), threading.Lock()
     next_lane = int(feed.job.ranks.sum_before(np.array([sum(row_width(c.transactions) for c in feed.chunks)]))[0])
     at_once = round_up(1 + feed.job.block_bytes // (8 * len(feed)), WORD_LANES)
@@ -156,6 +159,8 @@ def whole_rows(feed: Feed, items: Vector) -> Data:
             nonlocal next_lane
             with lock:
                 start, next_lane = next_lane, next_lane + turn.width
+            if shifts is not None:
+                shifts[start : start + turn.width] = turn.shift
             for first in range(0, turn.width, at_once):
                 lanes = min(at_once, turn.width - first)
                 source = len(feed), *views.as_bitmaps(turn, first, lanes), lanes, places

@@ -10,9 +10,11 @@ import math
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions
+from oclfim.device import Data
 from oclfim.runtime.job import Job
 from oclfim.search.deep.gather import Projections
 from oclfim.search.views import LAUNCH_SECONDS
+from oclfim.store.chunk import WORD_BITS
 
 LEAST_WIDTH = 128  # lanes. Shorter rows gain little, as each bit of the weights needs a lane of its own
 WORTH_KEEPING = 2 / 3  # of its width, that a merged projection may have
@@ -26,12 +28,10 @@ class Merger:
 
     def __init__(self, job: Job, batch: Projections) -> None:
         self._job, self._batch, self._eager = job, batch, job.tuning.merge == "always"
-        self._device = job.devices[0]
-        allowed = job.tuning.merge != "never" and not any(device.shape.has_teams for device in job.devices)
-        self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & allowed
-        self._parts = ceil_div(batch.neighbours.sizes, 64)
-        touches = 64 * batch.widths * (TOUCHES_PER_TRANSACTION + TOUCHES_PER_PART * self._parts)
-        self._seconds = touches / self._device.rates.touches
+        self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & is_allowed(job)
+        parts = ceil_div(batch.neighbours.sizes, 64)
+        touches = 64 * batch.widths * (TOUCHES_PER_TRANSACTION + TOUCHES_PER_PART * parts)
+        self._seconds = touches / job.devices[0].rates.touches
         self._searched, self._charged = 0.0, -math.inf if self._eager else 0.0  # seconds
 
     @property
@@ -48,38 +48,51 @@ class Merger:
 
     def merge(self) -> None:
         """Spend what has been earned."""
-        waiting = np.flatnonzero(self._untried)
-        waiting = waiting[np.argsort(-self._batch.search_sizes[waiting], kind="stable")]
+        batch, waiting, keeps = self._batch, np.flatnonzero(self._untried), 1 if self._eager else WORTH_KEEPING
+        waiting = waiting[np.argsort(-batch.search_sizes[waiting], kind="stable")]
         microseconds = offsets_of(np.ceil(self._seconds[waiting] * 1e6).astype(np.int64))
         for first, end in portions(microseconds, int(LAUNCH_SECONDS * 1e6)):
             if self._charged >= self._searched:
                 break
             some = waiting[first:end]
+            self._untried[some], prices = False, np.ones(len(some))
             with self._job.monitor.phase("merge"):
-                merged = self._merge(some)
-            self._charged += self._seconds[some] @ np.where(merged, PRICE_OF_SUCCESS, 1)
-            self._untried[some] = False
+                source = batch.headers[some], batch.lanes, batch.shifts
+                for place, rows, shifts in merged_rows(self._job, *source, keeps, sampled=not self._eager):
+                    batch.replace(int(some[place]), rows, shifts)
+                    prices[place] = PRICE_OF_SUCCESS
+            self._charged += float(self._seconds[some] @ prices)
 
-    def _merge(self, some: Vector) -> Vector:
-        """Try these projections, and return whether each was merged."""
-        job, batch, device = self._job, self._batch, self._device
-        queue, kernel = job.queue(device), device.kernel("deep/merge", "merge_projections")
-        sizes, parts, spare_lanes = batch.neighbours.sizes[some], self._parts[some], job.work_bytes // 4 // 8
-        most_widths = (batch.widths[some] * (1 if self._eager else WORTH_KEEPING)).astype(np.int64)
-        wanted = (sizes + 1) * most_widths
-        places = offsets_of((wanted * min(1.0, spare_lanes / wanted.sum())).astype(np.int64))
-        teams = min(device.units, len(some))
-        needed = int((512 * parts + (64 * most_widths + 512) * (parts + LANES_PER_ENTRY)).max())
-        room = min(needed, spare_lanes // teams, 1 << 31)
 
-        merged, widths = queue.empty(places[-1], np.uint64), queue.zeros(len(some), np.uint32)
-        source = len(some), *map(queue.put, (batch.headers[some], batch.lanes, batch.shifts)), int(self._eager)
-        rooms = queue.zeros(1, np.uint32), room, queue.empty(teams * room, np.uint64)
-        queue.run(kernel, teams, *source, *rooms, queue.put(places, np.uint64), merged, widths)
-        new_widths = queue.get(widths).astype(np.int64)
-        for place in np.flatnonzero(new_widths).tolist():
-            rows = queue.get(merged, (sizes[place] + 1) * new_widths[place], places[place]).reshape(
-                sizes[place] + 1, -1
-            )
-            batch.replace(int(some[place]), rows[:-1], rows[-1])
-        return new_widths > 0
+def is_allowed(job: Job) -> bool:
+    """Only CPUs merge."""
+    return job.tuning.merge != "never" and not any(device.shape.has_teams for device in job.devices)
+
+
+def merged_rows(
+    job: Job, headers: Vector, lanes: Data, shifts: Vector, keeps: float, sampled: bool
+) -> list[tuple[int, Vector, Vector]]:
+    """The place, new rows and new shifts of each projection that merges to at most `keeps` of its width.
+
+    If they are `sampled`, a projection whose first transactions do not repeat is given up there. This takes up to a
+    quarter of the job's `work_bytes` for the tables, and as much for the rows.
+    """
+    device, spare_lanes = job.devices[0], job.work_bytes // 4 // 8
+    queue, kernel = job.queue(device), device.kernel("deep/merge", "merge_projections")
+    sizes, most_widths = headers["size"].astype(np.int64), (headers["width"] * keeps).astype(np.int64)
+    wanted, parts = (sizes + 1) * most_widths, ceil_div(sizes, 64)
+    places = offsets_of((wanted * min(1.0, spare_lanes / max(1, wanted.sum()))).astype(np.int64))
+    teams = min(device.units, len(headers))
+    needed = int((WORD_BITS * parts + (64 * most_widths + WORD_BITS) * (parts + LANES_PER_ENTRY)).max())
+    room = min(needed, spare_lanes // teams, 1 << 31)
+
+    source = len(headers), queue.put(headers), queue.put(lanes), queue.put(shifts), int(sampled)
+    rooms = queue.zeros(1, np.uint32), room, queue.empty(teams * room, np.uint64)
+    merged, widths = queue.empty(places[-1], np.uint64), queue.zeros(len(headers), np.uint32)
+    queue.run(kernel, teams, *source, *rooms, queue.put(places, np.uint64), merged, widths)
+    found = []
+    for place, width in enumerate(queue.get(widths).tolist()):
+        if width:
+            rows = queue.get(merged, (sizes[place] + 1) * width, places[place]).reshape(-1, width)
+            found.append((place, rows[:-1], rows[-1]))
+    return found

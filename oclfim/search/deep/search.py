@@ -21,6 +21,8 @@ from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
+PLAN_BYTES = 10  # for each row of the feed
+REMEDY = "raise the threshold"
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
 WITNESS_LANES = 2048  # the most that a GPU's leader may go through alone, for one witness
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
@@ -36,27 +38,34 @@ class Plan:
     def __init__(self, feed: Feed, pairs: SpooledLevel, goal: Goal) -> None:
         self.goal, self._feed = goal, feed
         self.guarded = goal.target in ("closed", "maximal")
-        self.members, self.guards = np.zeros((2, len(feed)), np.int64)
+        self._lease = feed.job.budget.lease().hold(PLAN_BYTES * len(feed), "the sizes of the projections", REMEDY)
+        self.members, self.guards = np.zeros((2, len(feed)), np.int32)
         for part in pairs:
-            self.members += np.bincount(part.rows[:, 0], minlength=len(feed))
+            np.add.at(self.members, part.rows[:, 0], np.int32(1))
             if self.guarded:
-                self.guards += np.bincount(part.rows[:, 1], minlength=len(feed))
-        self.sizes = self.guards + 1 + self.members
-        self.nbytes = self.sizes * (8 * gather.widths(feed, np.arange(len(feed))) + ROW_OVERHEAD)
+                np.add.at(self.guards, part.rows[:, 1], np.int32(1))
         # Level 2 already holds all that a row without neighbours, or with one member, can give.
-        self.needed = (self.sizes > 1 if self.guarded else self.members > 1) & (1 + self.members >= goal.shortest)
-        self.too_large = self.needed & ((self.nbytes > feed.job.work_bytes) | (feed.entries >= 1 << 31))
-        self.work_bytes = feed.job.work_bytes  # for a batch
-        if goal.target == "generators":
-            self._make_room_for_whole_rows()
+        self.needed = (self.members > 0) | (self.guards > 0) if self.guarded else self.members > 1
+        self.needed &= self.members >= min(goal.shortest - 1, len(feed))
+        self.work_bytes = self._room_for_batches()
+        prefixes, self.too_large = np.flatnonzero(self.needed), np.zeros(len(feed), bool)
+        self.too_large[prefixes] = (self.nbytes(prefixes) > self.work_bytes) | (feed.entries[prefixes] >= 1 << 31)
 
-    def _make_room_for_whole_rows(self) -> None:
-        """The witnesses that a generator needs its prefix lie outside the prefix's projection."""
+    def sizes(self, prefixes: Vector) -> Vector:
+        """The rows of these prefixes' projections."""
+        return self.guards[prefixes].astype(np.int64) + 1 + self.members[prefixes]
+
+    def nbytes(self, prefixes: Vector) -> Vector:
+        return self.sizes(prefixes) * (8 * gather.widths(self._feed, prefixes) + ROW_OVERHEAD)
+
+    def _room_for_batches(self) -> int:
+        """Generators also need rows of all the transactions, as a prefix's witnesses lie outside its projection."""
         job, width = self._feed.job, gather.whole_width(self._feed)
-        self.work_bytes -= 8 * width * (int(self._items.max()) + 1)
+        if self.goal.target != "generators":
+            return job.work_bytes
+        room = job.work_bytes - 8 * width * (int(self._items.max()) + 1)
         too_slow = width > WITNESS_LANES and any(job.ranks.all(any(device.shape.has_teams for device in job.devices)))
-        self.too_large |= self.needed & ((self.nbytes > self.work_bytes) | too_slow)
-        self.too_large |= self.needed & (self.work_bytes < job.work_bytes // 4)
+        return 0 if too_slow or room < job.work_bytes // 4 else room
 
     @property
     def _items(self) -> Vector:
@@ -75,7 +84,7 @@ def search(
     prefixes = np.flatnonzero(plan.needed & ~plan.too_large & ~position.begun | position.unfinished)
     if not len(prefixes):
         return
-    searcher, nbytes = Searcher(feed, goal), plan.nbytes[prefixes]
+    searcher, nbytes = Searcher(feed, goal), plan.nbytes(prefixes)
     limit = min(plan.work_bytes, RESIDENT_BATCH) if feed.resident else plan.work_bytes
     if job.ranks.size > 1 and nbytes.sum() > min(limit, SHARED_BATCH):
         yield from _search_apart(feed, pairs, plan, model, prefixes, searcher, limit)
@@ -84,12 +93,12 @@ def search(
     for first, end in portions(offsets_of(nbytes), limit):
         own = prefixes[first:end]
         if job.expect(
-            cheapest(model.gather(own, plan.sizes[own], plan.guarded))[1] + model.search(own, plan.sizes[own])
+            cheapest(model.gather(own, plan.sizes(own), plan.guarded))[1] + model.search(own, plan.sizes(own))
         ):
             model, searcher = CostModel(feed), Searcher(feed, goal)
         batch = _gathered(feed, pairs, plan, model, own)
         with job.monitor.phase("search") as searching:
-            searching.note("deep", model.search(own, plan.sizes[own]))
+            searching.note("deep", model.search(own, plan.sizes(own)))
         job.monitor.begin("searching", None, " launches")
         try:
             while len(tasks := position.take_tasks(own)):
@@ -112,9 +121,9 @@ def _search_apart(
     While it holds its own batch, a rank needs room for its part of another's. So each has two batches or more.
     """
     ranks = feed.job.ranks
-    limit = min(limit // 2, int(plan.nbytes[prefixes].sum()) // (2 * ranks.size) + 1)
+    limit = min(limit // 2, int(plan.nbytes(prefixes).sum()) // (2 * ranks.size) + 1)
     dealt = (prefixes[rank :: ranks.size] for rank in range(ranks.size))
-    batches = [[own[first:end] for first, end in portions(offsets_of(plan.nbytes[own]), limit)] for own in dealt]
+    batches = [[own[first:end] for first, end in portions(offsets_of(plan.nbytes(own)), limit)] for own in dealt]
     for of_each_rank in itertools.zip_longest(*batches):
         own_batch = None
         for rank, some in enumerate(of_each_rank):
@@ -133,7 +142,7 @@ def _gathered(
 ) -> gather.Projections:
     job = feed.job
     with job.monitor.phase("gather") as phase:
-        costs = model.gather(prefixes, plan.sizes[prefixes], plan.guarded)
+        costs = model.gather(prefixes, plan.sizes(prefixes), plan.guarded)
         kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
         phase.note(kernel, seconds)
         try:
@@ -147,13 +156,13 @@ def _gathered(
 def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -> Neighbours:
     wanted = np.zeros(len(feed), bool)
     wanted[prefixes] = True
-    offsets, guards = offsets_of(plan.sizes[prefixes]), plan.guards[prefixes]
+    offsets, guards = offsets_of(plan.sizes(prefixes)), plan.guards[prefixes].astype(np.int64)
     rows, counts = np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.int64)
     own = offsets[:-1] + guards
     rows[own], counts[own] = prefixes, feed.counts[prefixes]
 
     members = Level.joined([part[wanted[part.rows[:, 0]]] for part in pairs])
-    places = ranges(own + 1, plan.members[prefixes])
+    places = ranges(own + 1, plan.members[prefixes].astype(np.int64))
     rows[places], counts[places] = members.rows[:, 1], members.counts
     if plan.guarded:
         rarer = Level.joined([part[wanted[part.rows[:, 1]]] for part in pairs])

@@ -1,0 +1,113 @@
+"""Merge a store's identical transactions before a search, so that every pass reads fewer.
+
+Transactions count as identical if they differ only in items that are not searched. So the merged store serves one
+search, and the store that it is made from stays as it is.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, run_offsets
+from oclfim.device import on_host
+from oclfim.runtime.job import Job
+from oclfim.search.deep import gather, merge
+from oclfim.search.deep.layout import PROJECTION
+from oclfim.store import Chunk, DiskChunk, Store
+from oclfim.store.chunk import is_bitmap, row_width
+from oclfim.store.store import hold
+from oclfim.stream import Feed
+
+LEAST_COLUMNS = 1 << 17  # with fewer, a sample would be most of the store
+LEAST_ROWS = 12  # with fewer, the whole search takes less time than merging
+ENTRIES_PER_PART = 2  # of a signature, in the mean. Sparser data is merged in its projections, which have few rows
+SAMPLE = 32  # the first so-manieth of the chunks
+SAMPLE_KEEPS, MERGE_KEEPS = 0.9, 0.5  # the most that may be left of the columns
+SLAB_BITS = 1 << 31  # of the rows that are merged in one launch, which takes about a quarter of a second
+
+
+class _FewRepeats(Exception):
+    """Merging would not repay what weights cost."""
+
+
+def merged_store(job: Job, store: Store, items: Vector) -> Store | None:
+    """A store whose item i is `items[i]`, with the same count for every itemset, or None if that would not pay.
+
+    Ranks merge only their projections, as they would have to agree on every step here.
+    """
+    if job.ranks.size > 1 or not merge.is_allowed(job) or len(items) < 2:
+        return None
+    try:
+        if job.tuning.merge != "always":
+            _check_sample(job, store, items)
+        entries = np.zeros(len(items), np.int64)
+        with job.monitor.phase("merge"):
+            chunks = hold(_merged_chunks(job, store, items, entries), job)
+    except _FewRepeats:
+        return None
+    chunks.sort(key=lambda chunk: chunk.shift)  # which spares the deep search reordering its lanes
+    return Store(dataclasses.replace(store.catalog, counts=store.catalog.counts[items], entries=entries), chunks)
+
+
+def _check_sample(job: Job, store: Store, items: Vector) -> None:
+    columns = sum(chunk.transactions for chunk in store.chunks)
+    is_sparse = store.catalog.entries[items].sum() < ENTRIES_PER_PART * ceil_div(len(items) + 1, 64) * columns
+    if columns < LEAST_COLUMNS or len(items) < LEAST_ROWS or is_sparse:
+        raise _FewRepeats
+    first_slab = next(_slabs(job, store, items))
+    with job.monitor.phase("merge"):
+        _merged_rows(job, store, items, first_slab[: ceil_div(len(store.chunks), SAMPLE)], SAMPLE_KEEPS)
+
+
+def _slabs(job: Job, store: Store, items: Vector) -> Iterator[Sequence[Chunk | DiskChunk]]:
+    """Runs of chunks whose rows fit in memory as bitmaps."""
+    columns = offsets_of([64 * row_width(chunk.transactions) + 512 for chunk in store.chunks])
+    most = min(SLAB_BITS // max(64, len(items)), 8 * (job.work_bytes // 2) // (len(items) + 2))
+    for first, end in portions(columns, most):
+        if columns[end] - columns[first] > most:
+            raise _FewRepeats
+        yield store.chunks[first:end]
+
+
+def _merged_rows(
+    job: Job, store: Store, items: Vector, chunks: Sequence[Chunk | DiskChunk], keeps: float
+) -> tuple[Vector, Vector]:
+    """The rows of these chunks, merged as one projection whose prefix is in every transaction, and their shifts."""
+    feed = Feed(job, dataclasses.replace(store, chunks=chunks), items)
+    width = gather.whole_width(feed)
+    shifts = np.zeros(width, np.uint64)
+    rows = on_host(gather.whole_rows(feed, np.arange(len(items)) + 1, shifts)).reshape(-1, width)
+    np.bitwise_or.reduce(rows[1:], out=rows[0])
+    header = np.zeros(1, PROJECTION)
+    header["width"], header["size"] = width, len(rows)
+    for _, merged, merged_shifts in merge.merged_rows(job, header, rows, shifts, keeps, sampled=False):
+        return merged[1:], merged_shifts
+    raise _FewRepeats
+
+
+def _merged_chunks(job: Job, store: Store, items: Vector, entries: Vector) -> Iterator[Chunk]:
+    """Each row's entries in them are added to `entries`."""
+    keeps = 1 if job.tuning.merge == "always" else MERGE_KEEPS
+    at_once = ceil_div(max(chunk.transactions for chunk in store.chunks), 64)
+    for slab in _slabs(job, store, items):
+        rows, shifts = _merged_rows(job, store, items, slab, keeps)
+        for start, end in itertools.pairwise(run_offsets(shifts).tolist()):
+            for first in range(start, end, at_once):
+                chunk = _chunk(rows[:, first : min(end, first + at_once)], int(shifts[first]))
+                entries[chunk.index[:, 0]] += chunk.index[:, 1]
+                yield chunk
+
+
+def _chunk(lanes: Vector, shift: int) -> Chunk:
+    transactions = 64 * lanes.shape[1]
+    rows = np.zeros((len(lanes), row_width(transactions)), np.uint64)
+    rows[:, : lanes.shape[1]] = lanes
+    counts = np.bitwise_count(rows).sum(axis=1, dtype=np.uint32)
+    dense, used = is_bitmap(counts, rows.shape[1]), np.flatnonzero(counts)
+    bits = np.unpackbits(rows[~dense].view(np.uint8), bitorder="little").view(bool)
+    tids = (np.flatnonzero(bits) % (64 * rows.shape[1])).astype(np.uint16)
+    return Chunk(
+        transactions, shift, np.column_stack((used, counts[used])).astype(np.uint32), rows[dense].ravel(), tids
+    )
