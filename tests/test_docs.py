@@ -22,7 +22,10 @@ import pytest
 from oclfim import cli
 from tests.harness import ROOT
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "migrating", "report", "rules", "applying", "mining"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("tutorial", "migrating", "report", "rules", "applying", "subgroups", "mining")),
+]
 BLOCK = re.compile(r"(?ms)^(<!-- not run -->\n+)?```(\w*)\n(.*?)^```$")
 COMMAND = re.compile(r"(?:\.venv/bin/)?oclfim (.*)")
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

@@ -18,7 +18,7 @@ from oclfim.core.thresholds import Threshold
 from oclfim.read import ID, Batch, Key, Reading, ReadSettings
 from oclfim.read.waiting import WaitingBatches
 from oclfim.results import Summary
-from oclfim.results.summary import plural, reading_text
+from oclfim.results.summary import plural
 from oclfim.runtime.job import Job
 from oclfim.store import Catalog, Store, build_in_memory
 from oclfim.store.subset import transactions
@@ -35,8 +35,7 @@ class UseSummary(Summary):
     noun: str = "row"
 
     def __str__(self) -> str:
-        reading = reading_text(self.layout, self.transactions, self.items, self.skipped)
-        return f"{plural(self.rows, self.noun)} in {self.seconds:.2f} s ({reading})"
+        return f"{plural(self.rows, self.noun)} in {self.seconds:.2f} s ({self.reading})"
 
 
 @dataclass(frozen=True)

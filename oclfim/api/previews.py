@@ -115,7 +115,10 @@ def _steps(job: Job, store: Store, query: Query, thresholds: dict[int, float], s
             longest = max(longest, last.longest if query.target != "maximal" or not query.max_length else 0)
             if query.target != "maximal":  # of the other targets, a lower threshold only adds itemsets
                 itemsets = max(itemsets, last.itemsets)
-        last = Step(share, min_count, int((store.catalog.counts >= min_count).sum()), itemsets, longest, exact)
+        items = int((store.catalog.counts >= min_count).sum())
+        if not exact and query == Query(method=query.method):  # each frequent item is an itemset
+            itemsets = max(itemsets, items)
+        last = Step(share, min_count, items, itemsets, longest, exact)
         yield last
 
 

@@ -34,8 +34,15 @@ _warns = contextvars.ContextVar("warns", default=True)
 
 
 class Delivering(Protocol[Keywords, Result, Written]):
-    """A function that returns its results, or their number with `count=True`, or its summary with `output`."""
+    """A function that returns its results, or their number with `count=True`, or its summary with `output`.
 
+    For groups, the results or their numbers come as a `Grouped`, which builds on this module.
+    """
+
+    @overload
+    def __call__(self, *sources: Any, group_by: str | int, **options: Any) -> Any: ...
+    @overload
+    def __call__(self, *sources: Any, each_group: Literal[True], **options: Any) -> Any: ...
     @overload
     def __call__(self, *sources: Any, count: Literal[True], **options: Any) -> Counts: ...
     @overload

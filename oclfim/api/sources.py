@@ -157,7 +157,16 @@ def summarise(job: Job, store: Store, min_count: int, itemsets: int) -> Summary:
         )
     about = catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped
     seconds, settings = time.perf_counter() - job.monitor.started, catalog.settings and catalog.settings.to_json()
-    return Summary(*about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings or {})
+    return Summary(
+        *about, min_count, itemsets, seconds, tuple(notes), job.monitor.profile, settings or {}, _commonest(catalog)
+    )
+
+
+def _commonest(catalog: Catalog, number: int = 3) -> tuple[Any, ...]:
+    counts = catalog.counts
+    top = np.argpartition(counts, -number)[-number:] if len(counts) > number else np.arange(len(counts))
+    top = top[np.argsort(-counts[top], kind="stable")]
+    return tuple(catalog.labels(top[counts[top] > 0]).tolist())
 
 
 def settings_of(summary: Summary) -> ReadSettings:

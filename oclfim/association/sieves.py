@@ -59,7 +59,7 @@ def _outdone(rules: RuleBlock, look_up: LookUp, outdoes: Outdoes, settled: Vecto
                     columns := list(itertools.islice(choices, 1 + SUBSETS_AT_ONCE // len(rest)))
                 ):
                     parts = left[rest][:, columns].reshape(-1, size)
-                    joined = np.sort(np.hstack((parts, np.repeat(right[among[rest]], len(columns), axis=0))), axis=1)
+                    joined = np.hstack((parts, np.repeat(right[among[rest]], len(columns), axis=0)))
                     rivals = (look_up(table).reshape(len(rest), -1) for table in (joined, parts))
                     settled[which[rest]] = outdoes(counts[rest], wholes[rest], *rivals).any(axis=1)
     return settled

@@ -48,7 +48,7 @@ class Splitter(Protocol):
     most_counted: int
 
     def look_up(self, table: Vector) -> Vector:
-        """The counts of subsets of the itemsets, given as rows."""
+        """The counts of subsets of the itemsets, given as rows whose items are in any order."""
 
     def splits(self, floors: Floors) -> Iterator[Splits]: ...
 

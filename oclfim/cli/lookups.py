@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oclfim.api import lookups
 from oclfim.cli.parser import Parser, run_job
-from oclfim.results.summary import Summary, plural, reading_text
+from oclfim.results.summary import Summary, plural
 
 
 def support(arguments: Sequence[str]) -> None:
@@ -14,5 +14,4 @@ def support(arguments: Sequence[str]) -> None:
 
 
 def _line(about: Summary) -> str:
-    reading = reading_text(about.layout, about.transactions, about.items, about.skipped)
-    return f"counted {plural(about.itemsets, 'itemset')} in {about.seconds:.2f} s ({reading})"
+    return f"counted {plural(about.itemsets, 'itemset')} in {about.seconds:.2f} s ({about.reading})"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from oclfim.api import previews
 from oclfim.cli.parser import Parser, tell
-from oclfim.results.summary import reading_text
 
 
 def preview(arguments: Sequence[str]) -> None:
@@ -14,5 +13,4 @@ def preview(arguments: Sequence[str]) -> None:
     result = previews.preview(**options)
     print(result)
     about = result.summary
-    reading = reading_text(about.layout, about.transactions, about.items, about.skipped)
-    tell(about, f"previewed in {about.seconds:.2f} s ({reading})", "profile" in options)
+    tell(about, f"previewed in {about.seconds:.2f} s ({about.reading})", "profile" in options)

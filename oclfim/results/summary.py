@@ -8,6 +8,8 @@ from typing import Any
 from oclfim.core.families import Tally
 from oclfim.core.monitor import Profile
 
+LONGEST_SHOWN = 30  # characters of a label
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -23,10 +25,21 @@ class Summary:
     notes: tuple[str, ...] = ()
     profile: Profile = field(default_factory=Profile, repr=False, compare=False)
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # see `Reading.settings`
+    commonest: tuple[Any, ...] = field(default=(), compare=False)  # a few labels, which show what was read
+
+    @property
+    def reading(self) -> str:
+        """What the input held."""
+        shown = (
+            repr(label) if len(str(label)) <= LONGEST_SHOWN else f"{str(label)[:LONGEST_SHOWN]!r}..."
+            for label in self.commonest
+        )
+        commonest = f"; commonest: {', '.join(shown)}" if self.commonest else ""
+        return reading_text(self.layout, self.transactions, self.items, self.skipped) + commonest
 
     def __str__(self) -> str:
-        reading = reading_text(self.layout, self.transactions, self.items, self.skipped)
-        return f"{plural(self.itemsets, 'itemset')} at min count {self.min_count:,} in {self.seconds:.2f} s ({reading})"
+        found = f"{plural(self.itemsets, 'itemset')} at min count {self.min_count:,}"
+        return f"{found} in {self.seconds:.2f} s ({self.reading})"
 
 
 def reading_text(layout: str, transactions: int, items: int, skipped: int) -> str:

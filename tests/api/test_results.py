@@ -85,3 +85,9 @@ def test_an_index_finds_its_members_and_nothing_else():
     assert index.find(index.hashes(ItemLists.of_table(members[:, ::-1]))).tolist() == list(range(len(members)))
     found = {(row, member) for pairs in index.subsets_of(longer) for row, member in zip(*pairs, strict=True)}
     assert found == {(i, j) for i, row in enumerate(longer) for j, own in enumerate(members) if {*own} < {*row}}
+
+
+def test_the_summary_shows_the_commonest_items():
+    labels = ["tea", "jam", "x" * 99, "oat"]
+    summary = oclfim.mine([labels[:size] for size in (1, 2, 3, 4)], min_count=1).summary
+    assert str(summary).endswith(f"4 items; commonest: 'tea', 'jam', '{'x' * 30}'...)")
