@@ -17,6 +17,7 @@ from oclfim.api.matching import match
 from oclfim.api.mining import mine
 from oclfim.api.rules import rules
 from oclfim.api.saving import load
+from oclfim.api.subgroups import subgroups
 from oclfim.core.tuning import MAX_CHUNK_WIDTH, Tuning
 
 Answer = dict[Any, int]
@@ -51,6 +52,9 @@ class Data:
             for item in itemset
             if target == "maximal" or (target == "closed" and self.frequent.get(itemset - {item}) == count)
         }
+        if target == "generators":
+            counts = self.frequent | {frozenset(): sum(self.weights or [len(self.transactions)])}
+            covered = {items for items in self.frequent for item in items if counts[items - {item}] == counts[items]}
         return {itemset: count for itemset, count in self.frequent.items() if itemset not in covered}
 
     def rules(self, longest_consequent: int, drop_redundant: bool = False) -> Answer:
@@ -96,6 +100,7 @@ def first_use_checks() -> list[Check]:
 
 def checks() -> list[Check]:
     plain, small, weighted, dense, long, broad = _samples()
+    squeezed = Data(dense.transactions, 170, [(1, 2, 5)[number % 3] for number in range(len(dense.transactions))])
     deep, levels = {"method": "deep"}, {"method": "levelwise"}
     return [
         Check("reading and writing text", _from_file, plain, levels, {"pairs": "product", "chunk_width": 128}),
@@ -110,11 +115,17 @@ def checks() -> list[Check]:
         Check("weights, level by level", _listed, weighted, levels, {"pairs": "tally"}),
         Check("weights, on TID lists", _listed, weighted, {"method": "tid"}, {"pairs": "walk"}),
         Check("weights, deep", _listed, weighted, deep, {"pairs": "product"}),
+        Check("weights, squeezed", _counted, squeezed, deep),
+        Check("generators, depth first", _listed, dense, deep | {"target": "generators"}),
+        Check("merged transactions", _counted, long, deep, {"merge": "always"}),
+        Check("items that are twins", _twins, Data([[str(item) for item in range(200)]] * 2 + [["rare"]], 2)),
         Check("rules", _rules, small, {"max_consequent": 9}),
         Check("rules that are not redundant", _rules, small, {"max_consequent": 9, "drop_redundant": True}),
         Check("rules with weights and one consequent", _rules, weighted, {"max_consequent": 1}),
         Check("rules as JSON, with their measures", _rules_as_json, small),
         Check("recommendations", _recommended, small),
+        Check("subgroups with a high rate", functools.partial(_subgroups, 1), small),
+        Check("subgroups with a high mean", functools.partial(_subgroups, 2.5), small),
         Check("matches", _matched, small),
         Check("itemsets as Parquet", functools.partial(_saved, "x.parquet"), small),
         Check(
@@ -196,14 +207,14 @@ def _rules_as_json(data: Data, options: Options) -> bool:
 
 
 def _recommended(data: Data, options: Options) -> bool:
-    baskets, resources = data.transactions[:20], {name: options[name] for name in ("devices", "progress", "tuning")}
+    baskets, resources = data.transactions[:20], _resources(options)
     found: Any = rules(data.transactions, min_confidence=0.5, max_consequent=1, **options)
     known = [{item for left, [item] in data.rules(1) if left <= set(basket)} - set(basket) for basket in baskets]
     return [{item for item, *_ in suggestions} for suggestions in found.recommend(baskets, 9, **resources)] == known
 
 
 def _matched(data: Data, options: Options) -> bool:
-    baskets, resources = data.transactions[:20], {name: options[name] for name in ("devices", "progress", "tuning")}
+    baskets, resources = data.transactions[:20], _resources(options)
     found: Any = match(baskets, list(map(sorted, data.frequent)), **resources)
     rows = found.to_arrow().to_pydict()
     known = {
@@ -220,3 +231,19 @@ def _saved(name: str, data: Data, options: Options) -> bool:
         mine(data.transactions, output=Path(folder, name), **options)
         found: Any = load(Path(folder, name), transactions=len(data.transactions))
     return _same(((frozenset(map(str, items)), count) for items, count in found), data.frequent)
+
+
+def _twins(data: Data, options: Options) -> bool:
+    """Too many subsets for brute force, and one closed itemset."""
+    found: Any = mine(data.transactions, target="closed", **options)
+    return [(set(items), count) for items, count in found] == [(set(data.transactions[0]), 2)]
+
+
+def _subgroups(high: float, _: Data, options: Options) -> bool:
+    rows = [["a", "b"]] * 60 + [["c", "d"]] * 60 + [["a", "c"], ["b", "d"], ["a", "d"], ["b", "c"]] * 100
+    found: Any = subgroups(rows, outcome=[high] * 120 + [0] * 400, **_resources(options))
+    return [(each.items, each.count, each.level) for each in found] == [(("a", "b"), 60, high), (("c", "d"), 60, high)]
+
+
+def _resources(options: Options) -> dict[str, Any]:
+    return {name: options[name] for name in ("devices", "progress", "tuning")}

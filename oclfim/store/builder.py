@@ -1,5 +1,6 @@
 """Build chunks from an input, on the device."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -29,7 +30,11 @@ def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
     with job.monitor.phase("build"):
         chunks = hold(builder.chunks_where_made(), job)
         store = Store(builder.catalog(), chunks)
-        return joined(store, np.arange(len(builder.codes)), job.ranks) if job.ranks.size > 1 else store
+        if job.ranks.size == 1:
+            return store
+        shared = joined(store, np.arange(len(builder.codes)), job.ranks)
+        kin = _kin(reading, shared.catalog.labels)
+        return dataclasses.replace(shared, catalog=dataclasses.replace(shared.catalog, kin=kin))
 
 
 class Builder:
@@ -80,7 +85,7 @@ class Builder:
 
         knows_rare = not reading.dropped and self._job.ranks.size == 1
         totals = floor, top_count, census.longest, self._counts, self._entries
-        return Catalog(*about, *totals, labels, reading.settings, rare if knows_rare else None)
+        return Catalog(*about, *totals, labels, reading.settings, rare if knows_rare else None, _kin(reading, labels))
 
     def chunks(self) -> Iterator[Chunk]:
         """The chunks, in the host's memory."""
@@ -122,6 +127,11 @@ class Builder:
         np.add.at(self._counts, index[:, 0], index[:, 1].astype(np.int64) << shift)
         queue.finish()
         return Chunk(transactions, shift, index, *rows)
+
+
+def _kin(reading: Reading, labels: Callable[[Vector], Labels]) -> Callable[[Vector], Vector] | None:
+    among = reading.kin
+    return None if among is None else lambda items: among(labels(items))
 
 
 def _raised(occurrences: Vector, kept: Sequence[Vector], floor: int) -> Vector:
