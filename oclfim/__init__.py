@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from oclfim.reporting import Report
     from oclfim.results import Counts, Summary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `oclfim --help` and each command import only what they need.
 _HOMES = {

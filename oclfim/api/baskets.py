@@ -125,7 +125,7 @@ def open_baskets(source: Source, job: Job, like: ReadSettings | None) -> Iterato
                 pass
         yield kept.baskets()
         return
-    with source.store_in(job, Threshold()) as opened:
+    with source.store_in(job, Threshold(), like) as opened:
         catalog = opened.catalog
         if any(chunk.shift for chunk in opened.chunks):
             raise StoreError(
@@ -143,7 +143,7 @@ def open_baskets_and_store(source: Source, job: Job, like: ReadSettings | None) 
         opened = build_in_memory(kept.reading, Threshold(), job)
         yield kept.baskets(), opened
         return
-    with source.store_in(job, Threshold()) as opened:
+    with source.store_in(job, Threshold(), like) as opened:
         yield _of_store(opened, job, like), opened
 
 

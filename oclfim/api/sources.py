@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oclfim.api.described import DESCRIBING, described_store
 from oclfim.api.groups.options import GroupChoice, checked_grouping
 from oclfim.api.named_items import KnownItems
 from oclfim.core.arrays import Vector
@@ -90,7 +91,7 @@ class Source:
             elif self.store is None:
                 opened = build_in_memory(self.read(job, like=like), threshold, job)
             else:
-                opened = self.saved(threshold, job, closer)
+                opened = described_store(self.saved(threshold, job, closer), self._how_to_read(), like, threshold, job)
             self.agree(job, opened)
             yield opened
 
@@ -140,8 +141,13 @@ class Source:
         if (self.given is None) == (self.store is None):
             raise UsageError("name either the input or a --store" + (", and not both." if self.named else "."))
         how_to_read, defaults = pick(ReadOptions, self.options), ReadOptions()
+        allowed = () if self.options.get("each_group") or self.options.get("mpi") else DESCRIBING
         for name in names(ReadOptions) if self.store is not None else ():
-            if getattr(how_to_read, name) is not getattr(defaults, name) and self.options.get(name):
+            if (
+                name not in allowed
+                and getattr(how_to_read, name) is not getattr(defaults, name)
+                and self.options.get(name)
+            ):
                 raise UsageError(
                     f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
                 )
