@@ -8,14 +8,17 @@ import collections
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oclfim.core.errors import InputError
 from oclfim.read.batch import Batch
 from oclfim.read.options import ReadOptions
-from oclfim.read.reading import Reading
 from oclfim.read.text.spmf import NUMBERS
+
+if TYPE_CHECKING:
+    from oclfim.read.layouts.context import Context
 
 Baskets = Sequence[Sequence[str]]
 Test = Callable[[Baskets, collections.Counter[str]], str | None]  # given how often each label occurs, what is wrong
@@ -54,9 +57,7 @@ def check_later_words(name: str, labels: Sequence[str]) -> None:
             )
 
 
-def checked_batches(
-    batches: Iterable[Batch], layout: str, reading: Reading, options: ReadOptions, notes: list[str]
-) -> Iterator[Batch]:
+def checked_batches(batches: Iterable[Batch], layout: str, options: ReadOptions, context: "Context") -> Iterator[Batch]:
     """The batches of tables, whose first transactions are checked as they pass."""
     batches = iter(batches)
     if layout != "onehot" and not options.keep_labels:
@@ -65,13 +66,13 @@ def checked_batches(
         for batch in batches:
             ends = int(np.searchsorted(batch.offsets, room))
             first = batch.between(0, min(len(batch), ends, CHECKED_TRANSACTIONS - len(baskets)))
-            labels = list(map(_as_word, reading.labels(first.codes[:CHECKED_ITEMS].astype(np.int64)).tolist()))
+            labels = list(map(_as_word, context.coder.labels(first.codes[:CHECKED_ITEMS].astype(np.int64)).tolist()))
             baskets += [labels[start:end] for start, end in itertools.pairwise(first.offsets.tolist())]
             room -= len(first.codes)
             yield batch
             if room <= 0 or len(baskets) >= CHECKED_TRANSACTIONS:
                 break
-        _check_table(reading.name, baskets, layout, options, notes)
+        _check_table(context.reading.name, baskets, layout, options, context.job.notes)
     yield from batches
 
 
@@ -159,6 +160,30 @@ def _packed(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
     return None
 
 
+def _whole_lists(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
+    """Lists in brackets, in a column where too many other cells are not."""
+    lists = [
+        label for label in counts if "," in label and re.fullmatch(r"""(?s)c?[\[({](?![-\d., ]*.$).*[\])}]""", label)
+    ]
+    if not lists or not _are_common(lists, counts) or not any(mark in lists[0] for mark in "'\"{"):
+        return None
+    return f"labels such as {lists[0]!r:.80} are lists, and others are not. Write every cell of their column as a list."
+
+
+def _glued_key(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
+    """As in `T1: tea jam` and `17 tea,jam`, where the key has a separator of its own."""
+    found = [re.match(r"\D{0,8}\d+(:|[ \t](?=\S))(.*)", basket[0]) for basket in baskets]
+    keys = {first.string[: first.start(1)]: first for first in found if first}
+    if len(keys) < max(3, NEARLY_ALL * len(baskets)) or 2 * sum(
+        not first[2] or first[2].strip() in counts for first in keys.values()
+    ) <= len(keys):
+        return None
+    return (
+        f"each row starts with a key, as in {next(iter(keys.values())).string!r:.60}. Pass --separator with the mark "
+        "after the key, --item-separator with the one between the items, and --id-column 1."
+    )
+
+
 def _float_twins(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
     twins = [label for label in counts if label.endswith(".0") and label[:-2].isdigit() and label[:-2] in counts]
     if not twins or not _are_common([*twins, *(label[:-2] for label in twins)], counts):
@@ -205,6 +230,14 @@ def _repeated_value(baskets: Baskets, counts: collections.Counter[str]) -> str |
     )
 
 
+def _are_sorted_sets(baskets: Baskets) -> bool:
+    """As in 1 2, 1 3, 2 3, where the first numbers are items like the others."""
+    rising = all(
+        low < high for basket in baskets for low, high in itertools.pairwise((len(text), text) for text in basket)
+    )
+    return rising and not {basket[0] for basket in baskets}.isdisjoint(basket[1] for basket in baskets)
+
+
 def _long_table(baskets: Baskets, counts: collections.Counter[str]) -> str | None:
     """A few words on every line, of which the first is a key that repeats."""
     if len(widths := set(map(len, baskets))) > 1 or not 2 <= min(widths) <= 4:
@@ -212,20 +245,15 @@ def _long_table(baskets: Baskets, counts: collections.Counter[str]) -> str | Non
     keys, *others = zip(*baskets, strict=True)
     if not 1 < len(set(keys)) < len(keys) or not all(re.fullmatch(r"\D{0,8}\d+", key) for key in set(keys)):
         return None
-    has_words = any(len(set(column)) > 1 and not re.search(r"\d", "".join(column)) for column in others)
-    are_distinct = len(set(zip(keys, others[0], strict=True))) >= NEARLY_ALL * len(keys)
-    in_runs = len(list(itertools.groupby(keys))) == len(set(keys)) and len(keys) >= LEAST_ROWS
-    if (
-        in_runs
-        and not set(keys).isdisjoint(others[0])
-        and all(text.isdecimal() and len(text) < 20 for text in (*keys, *others[0]))
-    ):
-        in_runs = any(int(key) >= int(item) for key, item in zip(keys, others[0], strict=True))  # else sorted sets
-    if (
-        not are_distinct
-        or len(set(others[0])) == len(keys)
-        or not (has_words or (in_runs and 3 < len(set(keys)) <= 0.75 * len(keys)))
-    ):
+    # Items recur, but not under one key.
+    items = [
+        own
+        for own in others
+        if len(set(own)) < len(keys) and len(set(zip(keys, own, strict=True))) >= NEARLY_ALL * len(keys)
+    ]
+    has_words = any(not re.search(r"\d", "".join(own)) for own in items)
+    in_runs = len(keys) >= LEAST_ROWS and 3 < len(list(itertools.groupby(keys))) == len(set(keys)) <= 0.75 * len(keys)
+    if not (has_words or (items and in_runs and not _are_sorted_sets(baskets))):
         return None
     return (
         "this could be one basket per line, or a key and an item. The first column repeats, and its values are "
@@ -235,5 +263,10 @@ def _long_table(baskets: Baskets, counts: collections.Counter[str]) -> str | Non
 
 
 BROKEN = (_control_characters, _unclosed)
-MISREAD = (_packed, _float_twins)
-OF_WHOLE_ROWS = (_running_number, _item_count, _repeated_value)  # where a row's cells are its items, in their order
+MISREAD = (_whole_lists, _packed, _float_twins)
+OF_WHOLE_ROWS = (
+    _running_number,
+    _glued_key,
+    _item_count,
+    _repeated_value,
+)  # where a row's cells are its items, in their order

@@ -29,7 +29,7 @@ LIST_ROWS = 200  # of the sample, in which text is looked at for lists
 
 
 def read_plans(layout: str, plans: Iterable[Plan], options: ReadOptions, context: Context) -> Iterator[Batch]:
-    return checked_batches(read_tables(layout, plans, context), layout, context.reading, options, context.job.notes)
+    return checked_batches(read_tables(layout, plans, context), layout, options, context)
 
 
 def make_plan(table: Table, options: ReadOptions, context: Context, file: File | None = None) -> Plan | None:
@@ -43,7 +43,13 @@ def make_plan(table: Table, options: ReadOptions, context: Context, file: File |
     if isinstance(table, Grid):
         if not table.data and all(blank_cells(block.cells).all() for block in table.ragged_blocks()):
             return None
-        top = find_top(table, options, *_mentioned_names(options, context), context.note)
+        named, perhaps = _mentioned_names(options, context)
+        named = [
+            name
+            for name in named
+            if not file or find_column(list(file.partitions), split_period(name)[0], False) is None
+        ]
+        top = find_top(table, options, named, perhaps, context.note)
         top.is_header = top.is_header if top.is_header is not None or reading.cases is None else True
         _name_columns(table, top)
         if top.is_header and options.skip_rows is None and has_units_row(table):

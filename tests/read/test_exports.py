@@ -117,6 +117,10 @@ STOPS = {
     "matrix market": ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", {}, "Matrix Market"),
     "utf-16": ("nut,rye\nnut\n".encode("utf-16"), {}, "--encoding utf-16"),
     "utf-16 with no mark": ("nut,rye\nnut\n".encode("utf-16-le"), {}, "--encoding utf-16"),
+    "baskets under their keys": (json.dumps(dict(enumerate(FIVE))), {}, "one JSON object"),
+    "a key with a colon": ("T1:nut,rye\nT2:rye,nut\nT3:nut,fig\nT4:fig,rye,nut\n", {}, "starts with a key"),
+    "IBM's triples": (lines(range(40), lambda n: f"{n // 3} {n // 3} {n % 7}"), {}, "a key and an item"),
+    "some lists": ('id,items\n1,"c(""a"", ""b"")"\n2,a\n', {"id_column": "id", "item_column": "items"}, "are lists"),
     "a JSON object": (json.dumps({"baskets": FIVE}, indent=1), {}, "spans several lines"),
     "an index that repeats": (pd.Series(FIVE, name="item").explode().to_csv(), {}, "one item per row"),
     "a list that is none": ("['nut', 'rye']\n" * 1300 + "nut\n", {}, "line 1301.*not a list"),
@@ -139,6 +143,7 @@ def test_what_would_be_misread_stops_with_its_cause(name):
         ("a long table with spaces", {"id_column": 1, "item_column": 2}, {"nut", "rye"}),
         ("a running number", {"layout": "baskets", "id_column": 1}, set(MANY[0])),
         ("a count", {"layout": "baskets", "ignore_column": 1}, set(MANY[0])),
+        ("a key with a colon", {"separator": ":", "item_separator": ",", "id_column": 1}, {"nut", "rye"}),
         ("utf-16 with no mark", {"encoding": "utf-16"}, {"nut", "rye"}),
     ],
 )

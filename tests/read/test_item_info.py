@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import oclfim
 from oclfim import InputError, UsageError
 from oclfim.read import ReadOptions, ReadSettings, read
 from oclfim.runtime.job import Resources, open_job
@@ -31,6 +32,14 @@ def test_names_and_levels_take_the_place_of_labels(is_file, tmp_path):
     assert "lacks 1 of the 6 labels" in shown.notes
     assert baskets(level="Aisle").baskets == [{"Aisle=hot"}, {"Aisle=other", nine}, set()]
     assert baskets(level="Sku,Dept", show="Name").baskets[1] == {"cola", "rye", "Dept=drink", "Dept=food", nine}
+
+
+def test_a_long_table_is_mined_at_several_levels(tmp_path):
+    text = "order,sku\n" + "".join(f"{number},{sku}\n" for number, skus in enumerate([[1, 4], [2, 4]]) for sku in skus)
+    found = oclfim.mine(stream(text), layout="long", item_info=saved(tmp_path, INFO), level="Sku,Dept", min_count=2)
+    assert {frozenset(items) for items, _ in found} == set(
+        map(frozenset, [["4"], ["Dept=drink"], ["Dept=food"], ["4", "Dept=drink"], ["Dept=drink", "Dept=food"]])
+    )
 
 
 def test_an_ancestor_is_what_every_row_of_an_item_has(tmp_path):

@@ -10,7 +10,7 @@ import itertools
 import json
 import operator
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -42,10 +42,14 @@ class Records(Table):
         self._blocks = self._document() if is_document else self._lines()
         self._first: list[Block] = []
         records: list[Any] = []
-        while len(records) < SAMPLE_ROWS and len(self._first) < SAMPLE_ROWS and (block := next(self._blocks, None)):
+        wanted = SAMPLE_ROWS
+        while len(records) < wanted and len(self._first) < SAMPLE_ROWS and (block := next(self._blocks, None)):
             self._first.append(block)
-            records += [record for record in block[0][:SAMPLE_ROWS] if record is not None]
-        del records[SAMPLE_ROWS:]
+            records += [record for record in block[0][:wanted] if record is not None]
+            wanted = sample_rows(len(records[0])) if records and isinstance(records[0], Sized) else wanted
+        del records[wanted:]
+        if len(records) == 1 and isinstance(records[0], dict) and len(records[0]) > 1:
+            _refuse_one_object(self.name, records[0])
         self._of_lists = not records or not isinstance(records[0], dict)
         self._places: dict[str, int] = {}  # of every key that has shown
         self.names, self.sample = [], []
@@ -178,6 +182,15 @@ def _whole_elements(text: str, before: str) -> tuple[list[Any], int, str]:
             records.append(record)
             end, before = after, ","
     return records, end, before
+
+
+def _refuse_one_object(name: str, record: dict[str, Any]) -> None:
+    """Baskets under their keys, or a table by its columns, as pandas writes it by default."""
+    if set(map(type, record.values())) in ({list}, {dict}):
+        raise InputError(
+            f"{name}: this is one JSON object, whose keys may be transactions or columns. Write JSON Lines, with a "
+            "list or an object for each transaction or row, as to_json(orient='records', lines=True) does in pandas."
+        )
 
 
 def _is_line(head: bytes) -> bool:

@@ -39,7 +39,8 @@ def recognise(opened: Input, options: ReadOptions, job: Job, reading: Reading) -
         return table
     opened = as_utf8(opened, options.encoding)
     opened.skip_lines(options.skip_rows or 0)
-    if not (head := opened.peek(HEAD_BYTES)):
+    head = opened.peek(HEAD_BYTES)
+    if not head or (suffix_of(opened.name) == ".json" and head.strip() == b"[]"):
         return None
     refuse_foreign_start(opened.name, head, options.layout == "fimi")
     if not (options.keep_labels or options.item_separator):

@@ -1,13 +1,13 @@
 """From cells to codes. Only the distinct values of a block are looked at."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector
-from oclfim.core.labels import as_objects
+from oclfim.core.labels import Labels, as_objects
 from oclfim.read.batch import BLANK, MISSING
 from oclfim.read.cells.columns import Column, as_text, distinct, is_among, is_empty, listed, string_parts, to_arrow
 from oclfim.read.formats.lists import ObjectCodes
@@ -16,6 +16,8 @@ from oclfim.read.text.vocabulary import Vocabulary
 
 
 class Coder(Protocol):
+    labels: Callable[[Vector], Labels]  # of the codes that it has given out
+
     def encode(self, column: Column) -> Vector:
         """An int32 per cell: its code, BLANK or MISSING."""
 
@@ -29,6 +31,7 @@ class TextCoder:
 
     def __init__(self, vocabulary: Vocabulary, options: ReadOptions) -> None:
         self._vocabulary, self._missing = vocabulary, options.missing
+        self.labels: Callable[[Vector], Labels] = vocabulary.labels
 
     def encode(self, column: Column) -> Vector:
         self._vocabulary.integers = False
@@ -49,6 +52,7 @@ class ObjectCoder:
 
     def __init__(self, codes: ObjectCodes) -> None:
         self._codes = codes
+        self.labels: Callable[[Vector], Labels] = codes.labels
 
     def encode(self, column: Column) -> Vector:
         if isinstance(column, np.ndarray) and column.dtype == object:
