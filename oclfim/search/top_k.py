@@ -1,19 +1,28 @@
 """Find the threshold that gives the k most frequent itemsets."""
 
+import contextlib
 import dataclasses
+import itertools
 import math
 
 import numpy as np
 
 from oclfim.core.arrays import run_sums
+from oclfim.core.families import Block
 from oclfim.runtime.job import Job
+from oclfim.runtime.scratch import Spool
+from oclfim.runtime.threads import Stream
+from oclfim.search.methods import Found
 from oclfim.search.miner import Miner
+from oclfim.search.position import Position
 from oclfim.search.query import Query
 from oclfim.store import Store
 
-TOP_K_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
-TOP_K_STEPS = 0.3, 0.9  # the least and the most that a trend may make of it
-TOP_K_SPARE = 1 << 18  # itemsets beyond K that are cheaper to list than to search for a closer threshold
+FIRST_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
+STEPS = 0.15, 0.9  # the least and the most that a trend may make of it
+AIM = 2  # times K, as a search that finds slightly too few is wasted
+SPARE_TIMES, SPARE = 4, 1 << 18  # itemsets beyond K that are cheaper to list than to search for a closer threshold
+MOST_OPTIONAL = 900  # items of a family that count towards its size, which must fit a float
 
 
 def miner_for(job: Job, store: Store, query: Query, min_count: int) -> Miner:
@@ -21,45 +30,84 @@ def miner_for(job: Job, store: Store, query: Query, min_count: int) -> Miner:
     if query.top_k is None:
         return Miner(job, store, query, min_count)
     if query.target == "maximal":  # a higher threshold would make other itemsets maximal
-        least = _kth_count(Miner(job, store, query, min_count), query.top_k)
-        return Miner(job, store, query, min_count, least_reported=least)
-    return Miner(job, store, query, _top_k_threshold(job, store, query, min_count, query.top_k))
+        trial = _Trial(Miner(job, store, query, min_count), query.top_k, math.inf)
+        return _Replay(trial, query, min_count, trial.kth_count)
+    threshold, trial = _top_k_threshold(job, store, query, min_count, query.top_k)
+    return _Replay(trial, query, threshold, threshold) if trial else Miner(job, store, query, threshold)
 
 
-def _top_k_threshold(job: Job, store: Store, query: Query, lowest: int, k: int) -> int:
-    """The count of the k-th itemset. Counting is far quicker than listing, so thresholds are tried by counting."""
+def _top_k_threshold(job: Job, store: Store, query: Query, lowest: int, k: int) -> tuple[int, "_Trial | None"]:
+    """The count of the k-th itemset, and a whole search at or below it if one was made."""
     counts, floor = store.catalog.counts, max(lowest, store.catalog.floor)
-    many = 2 * k + TOP_K_SPARE
     too_high, too_low = int(counts.max(initial=0)) + 1, None
     # The k-th item's count would do, and is a good first step down unless items occur together a great deal.
-    guess = max(floor, int(np.sort(counts)[-min(k, len(counts))]) if len(counts) else 0, int(too_high * TOP_K_STEP))
+    guess = max(floor, int(np.sort(counts)[-min(k, len(counts))]) if len(counts) else 0, int(too_high * FIRST_STEP))
     last = None  # the threshold before, and how many it gave
     while too_high > floor and (too_low is None or too_high - too_low > 1):
-        miner = Miner(job, store, dataclasses.replace(query, top_k=None), guess)
-        found = sum(miner.count(enough=many).values())
-        if k <= found < many:
-            return guess if guess + 1 == too_high else _kth_count(miner, k)
-        too_high, too_low = (guess, too_low) if found < k else (too_high, guess)
+        trial = _Trial(Miner(job, store, dataclasses.replace(query, top_k=None), guess), k, SPARE_TIMES * k + SPARE)
+        if trial.is_whole and (trial.found >= k or guess == lowest):
+            return trial.kth_count, trial
+        too_high, too_low = (guess, too_low) if trial.is_whole else (too_high, trial.kth_count)
         if too_low is None:
-            guess, last = max(floor, int(guess * _step_down(last, guess, found, k))), (guess, found)
+            guess, last = max(floor, int(guess * _step_down(last, guess, trial.found, k))), (guess, trial.found)
         else:
             guess = (too_high + too_low) // 2
-    return lowest if too_low is None else too_low
+        del trial
+    return lowest if too_low is None else too_low, None
 
 
-def _step_down(last: tuple[int, int] | None, threshold: int, found: int, k: int) -> float:
-    """The factor that would lower a threshold to give k itemsets, if their number grew as a power of it."""
+def _step_down(last: tuple[int, float] | None, threshold: int, found: float, k: int) -> float:
+    """The factor that would lower a threshold to give enough itemsets, if their number grew as a power of it."""
     if last is None or not 0 < last[1] < found:
-        return TOP_K_STEP
-    least, most = TOP_K_STEPS
+        return FIRST_STEP
+    least, most = STEPS
     power = math.log(found / last[1]) / math.log(last[0] / threshold)
-    return min(most, max(least, (found / k) ** (1 / power)))
+    return min(most, max(least, math.exp((math.log(found / AIM) - math.log(k)) / power)))
 
 
-def _kth_count(miner: Miner, k: int) -> int:
-    counts, numbers = np.empty(0, np.int64), np.empty(0, np.int64)
-    for block in miner.blocks():
-        counts, which = np.unique(np.concatenate((counts, block.counts)), return_inverse=True)
-        numbers = np.bincount(which, np.concatenate((numbers, 1 << run_sums(block.items & 1, block.offsets))))
-    reached = np.flatnonzero(np.cumsum(numbers[::-1]) >= k)
-    return int(counts[::-1][reached[0]]) if len(reached) else miner.min_count
+class _Trial:
+    """A search that keeps what may be among the top k, and is given up once it has found `too_many` itemsets."""
+
+    def __init__(self, miner: Miner, k: int, too_many: float) -> None:
+        self.job, self.store, self.items = miner.job, miner.store, miner.items
+        self.kth_count = miner.min_count  # among the itemsets found so far; the threshold while those are fewer
+        self.blocks = Spool(miner.job.scratch, miner.job.budget)
+        self.found, self.is_whole = 0.0, True
+        self._counts, self._numbers = np.empty(0, np.int64), np.empty(0)  # rising counts, and the itemsets with each
+        with contextlib.closing(miner.blocks()) as blocks:
+            for block in blocks:
+                self._add(block, min(k, 2**MOST_OPTIONAL))
+                if self.found >= too_many:
+                    self.is_whole = False
+                    self.blocks.close()
+                    break
+
+    def _add(self, block: Block, k: int) -> None:
+        sizes = np.exp2(np.minimum(run_sums(block.items & 1, block.offsets), MOST_OPTIONAL))
+        self._counts, which = np.unique(np.concatenate((self._counts, block.counts)), return_inverse=True)
+        self._numbers = np.bincount(which, np.concatenate((self._numbers, sizes)))
+        self.found += float(sizes.sum())
+        if len(reached := np.flatnonzero(np.cumsum(self._numbers[::-1]) >= float(k))):
+            self.kth_count = int(self._counts[::-1][reached[0]])
+        block = block.where(block.counts >= self.kth_count)
+        self.blocks.append(block.offsets, block.items, block.counts)
+
+
+class _Replay(Miner):
+    """A miner whose itemsets a trial has already found."""
+
+    def __init__(self, trial: _Trial, query: Query, min_count: int, least_reported: int) -> None:
+        super().__init__(trial.job, trial.store, query, min_count, least_reported)
+        self._trial = trial
+
+    def _found(
+        self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf, pooled: bool = True
+    ) -> Stream[Found]:
+        if after is not None or pause_seconds < math.inf or not pooled:  # those need a search of their own
+            yield from super()._found(listing, after, pause_seconds, pooled)
+            return
+        numbers = np.zeros(len(self.store.catalog.counts), np.uint32)
+        numbers[self.items] = np.arange(len(self.items))
+        numbers = numbers[self._trial.items]
+        for block in itertools.starmap(Block, self._trial.blocks.records()):
+            yield block.where(block.counts >= self._least_reported).renumbered(numbers)
