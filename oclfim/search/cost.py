@@ -11,20 +11,22 @@ import functools
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of
+from oclfim.core.arrays import ceil_div, offsets_of
 from oclfim.search.deep import gather
 from oclfim.search.levelwise import product, sparse
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs import tally, walk
-from oclfim.search.views import distinct_rows
+from oclfim.search.views import rows_in
 from oclfim.store import DiskChunk
 from oclfim.stream import Feed
+from oclfim.stream.arrays import Rows, Sizes
 
 DISK_RATE = 2e9  # bytes per second from one SSD
 LAUNCH = 6e-5  # seconds to queue one kernel
 TURN = 3e-4  # seconds of the host's time for each chunk of a pass
-HOST_COUNTER = 1.2e-9  # seconds to clear and then test one counter
-HOST_CANDIDATE = 4e-8  # seconds to make, prune and place one candidate
+HOST_COUNTER = 1.2e-9  # seconds to clear and then test one counter in the host's memory
+GPU_TALLY = 0.5  # of a CPU's touches, as a GPU's work-items read a transaction together; measured on an H100
+HOST_CANDIDATE = 4e-8  # seconds for each item of a join; a bound, as most joins may be pruned on the device
 HOST_TILING = 6e-8  # seconds to find one candidate's cell in a tile
 
 
@@ -41,14 +43,17 @@ class CostModel:
         copy = feed.nbytes / copy_rate if copy_rate and not feed.resident else 0.0
         self._transfer = max(ranks.all(max(disk, copy)))
         self._queues = max(ranks.all(feed.queues))
+        self._on_gpus = all(ranks.all(not any(device.shares_memory for device in devices)))
+        stay_on_gpu = self._on_gpus and ranks.size == 1 and len(devices) == 1  # a pass's totals; see `Feed.total`
+        self._counter_seconds = 1 / self._touches if stay_on_gpu else HOST_COUNTER
 
     @functools.cached_property
     def _sparse_fits(self) -> bool:
         return sparse.fits(self._feed, np.arange(len(self._feed)))
 
-    def _partners(self, rows: Vector | slice) -> Vector:
+    def _partners(self, rows: Rows | slice) -> Sizes:
         """How many of the rows before each of these one of its transactions holds, were items independent."""
-        partners: Vector = offsets_of(self._entries)[:-1][rows] / self._feed.columns
+        partners: Sizes = offsets_of(self._entries)[:-1][rows] / self._feed.columns
         return partners
 
     def _passes(self, nbytes: float, words: float = 0, touches: float = 0, launches: float = 4) -> float:
@@ -69,16 +74,18 @@ class CostModel:
         listed = entries.sum(where=entries < feed.longest_list)
         filling = 3 * total + 2 * feed.columns * blocks
         tally_touches = tally.touches(tallied_entries, chunks * tallied_rows) + filling
+        tally_touches *= GPU_TALLY if self._on_gpus else 1
         walk_blocks = len(walk.blocks(feed))
         walk_touches = 1.5 * (entries @ self._partners(slice(None))) + 20 * total * (walk_blocks + 1) / 2
         return {
             "product": self._passes(8 * counters, (counters + 8 * rows) * self._lanes * 1.2, 2 * listed)
-            + 3 * HOST_COUNTER * counters,
-            "tally": self._passes(5 * counters, 0, tally_touches, 2 * blocks) + HOST_COUNTER * 512 * tallied_rows,
+            + 3 * self._counter_seconds * counters,
+            "tally": self._passes(5 * counters, 0, tally_touches, 2 * blocks)
+            + self._counter_seconds * tally.BLOCK_ROWS * tallied_rows,
             "walk": self._passes(feed.job.work_bytes * (walk_blocks * (walk_blocks + 1) // 2 - 1), 0, walk_touches),
         }
 
-    def level(self, class_sizes: Vector, prefixes: Vector, length: int) -> dict[str, float]:
+    def level(self, class_sizes: Sizes, prefixes: Rows, length: int) -> dict[str, float]:
         """Joining classes of itemsets of this length, whose rarest rows are `prefixes`, by each method."""
         candidates = class_sizes * (class_sizes - 1.0) / 2
         strips = ceil_div(class_sizes, 4) * (class_sizes > 1)
@@ -103,7 +110,7 @@ class CostModel:
     def bitmaps(self, joins: Joins) -> dict[str, float]:
         """Counting candidates that have been pruned, by each kernel that works on bitmaps."""
         feed, level, typical = self._feed, joins.level, joins.level[joins.run_lefts]
-        rows = distinct_rows(level.rows, len(feed))
+        rows = rows_in(level.rows, len(feed))
         entries, strips = self._entries[rows].sum(), ceil_div(np.diff(level.class_offsets), product.TILE)
         tiles = min(len(joins), (strips * (strips + 1.0)).sum() / 2)
         words = 1.5 * (product.CELLS * tiles + 16 * len(rows)) * self._lanes
@@ -113,7 +120,7 @@ class CostModel:
             costs["sparse"] = self._passes(0, 0, counting + 2 * entries + 16 * len(rows) * feed.chunk_count)
         return costs
 
-    def gather(self, prefixes: Vector, sizes: Vector, guarded: bool) -> dict[str, float]:
+    def gather(self, prefixes: Rows, sizes: Sizes, guarded: bool) -> dict[str, float]:
         """Gathering projections with so many rows each, by each kernel."""
         feed, entries = self._feed, self._entries
         nbytes = 8.0 * (gather.widths(feed, prefixes) @ sizes)
@@ -130,9 +137,11 @@ class CostModel:
             )
         return costs
 
-    def search(self, prefixes: Vector, sizes: Vector) -> float:
+    def search(self, prefixes: Rows, sizes: Sizes) -> float:
         """The first level of the depth-first search. What lies below it cannot be known beforehand."""
-        return float((gather.widths(self._feed, prefixes) + 16) @ (sizes * (sizes + 8.0) / 2) / self._words)
+        members = np.minimum(sizes, prefixes + 1.0)  # they come before their prefix; the other rows are only guards
+        pairs = members * (sizes + 4 - members / 2)
+        return float((gather.widths(self._feed, prefixes) + 16) @ pairs / self._words)
 
 
 def cheapest(costs: dict[str, float]) -> tuple[str, float]:

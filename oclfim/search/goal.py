@@ -3,18 +3,18 @@
 import functools
 from dataclasses import dataclass
 
-from oclfim.core.arrays import Vector
 from oclfim.search.kin import Kin
 from oclfim.search.level import Level
+from oclfim.stream.arrays import Counts, Places
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    min_counts: Vector  # int64, per row. Rows that occur together have equal ones, so an itemset's prefix decides
+    min_counts: Counts  # per row. Rows that occur together have equal ones, so an itemset's prefix decides
     target: str
     shortest: int
     longest: int | None
-    numbers: Vector | None  # what blocks call each row; None if only the number of itemsets of each length is wanted
+    numbers: Places | None  # what blocks call each row; None if only the number of itemsets of each length is wanted
     pooled: bool = True  # every rank yields every itemset; otherwise exactly one does
     kin: Kin | None = None  # the pairs of rows that no itemset may hold
 

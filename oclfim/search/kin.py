@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ranges
+from oclfim.core.arrays import ranges
+from oclfim.stream.arrays import Marks, Rows, RowTable
 
 NO_ANCESTOR = 0xFFFFFFFF  # NONE in the kernels
 
 
 @dataclass(frozen=True, eq=False)
 class Kin:
-    ancestors: Vector  # uint32 [rows, most ancestors of one]: those of each row, and then NO_ANCESTOR
+    ancestors: RowTable  # uint32 [rows, most ancestors of one]: those of each row, and then NO_ANCESTOR
 
     @classmethod
-    def of_pairs(cls, pairs: Vector, rows: int) -> "Kin | None":
+    def of_pairs(cls, pairs: RowTable, rows: int) -> "Kin | None":
         """From a table with a row and one of its ancestors in each line. None if it is empty."""
         if not len(pairs):
             return None
@@ -24,7 +25,7 @@ class Kin:
         table[own, ranges(0, sizes)] = ancestors
         return cls(table)
 
-    def between(self, some: Vector, others: Vector) -> Vector:
+    def between(self, some: Rows, others: Rows) -> Marks:
         """For each two rows, whether either is an ancestor of the other."""
         related = np.zeros(len(some), bool)
         for column in self.ancestors.T:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets
+from oclfim.core.arrays import offsets_of, portions, run_offsets
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.stream import Feed
+from oclfim.stream.arrays import Counts, Marks, Offsets, Places, Rows, RowTable
 
 BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
 MOST_FOUND = 1 << 22  # sorting more of them would keep a signal waiting
@@ -25,11 +26,11 @@ def most_found(job: Job) -> int:
 class Level:
     """Itemsets of one length, or some whole prefix classes of them. Those of a class lie together."""
 
-    rows: Vector  # uint32 [itemsets, length]
-    counts: Vector  # int64
+    rows: RowTable  # uint32; the rarest row comes first
+    counts: Counts
 
     @classmethod
-    def of_pairs(cls, prefixes: Vector, partners: Vector, counts: Vector) -> "Level":
+    def of_pairs(cls, prefixes: Rows, partners: Rows, counts: Counts) -> "Level":
         rows = np.empty((len(counts), 2), np.uint32)
         rows[:, 0], rows[:, 1] = prefixes, partners
         return cls(rows, counts.astype(np.int64))
@@ -43,15 +44,18 @@ class Level:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, which: Vector | slice) -> "Level":
-        return Level(self.rows[which], self.counts[which])
+    def __getitem__(self, which: Marks | Places | slice) -> "Level":
+        if isinstance(which, slice):
+            return Level(self.rows[which], self.counts[which])
+        places = np.flatnonzero(which) if which.dtype == bool else which
+        return Level(self.rows.take(places, axis=0), self.counts.take(places, axis=0))  # far quicker than indexing
 
     @property
     def length(self) -> int:
         return self.rows.shape[1]
 
     @functools.cached_property
-    def class_offsets(self) -> Vector:
+    def class_offsets(self) -> Offsets:
         return run_offsets(self.rows[:, :-1])
 
     def sorted_pairs(self) -> "Level":
@@ -78,8 +82,8 @@ class Candidates:
     """Candidate i is itemset `left[i]` plus the last item of `right[i]`, an earlier one of its class."""
 
     level: Level
-    left: Vector  # rising
-    right: Vector
+    left: Places  # rising
+    right: Places
 
     def __len__(self) -> int:
         return len(self.left)

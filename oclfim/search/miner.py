@@ -1,4 +1,4 @@
-"""Answer a query on a store: choose the rows, apply the constraints, and run the search."""
+"""Answer a query on a store: run the search, and complete what it finds."""
 
 import contextlib
 import dataclasses
@@ -10,23 +10,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector
-from oclfim.core.errors import StoreError, UsageError
-from oclfim.core.labels import Labels, find_labels, label_order
+from oclfim.core.errors import StoreError
+from oclfim.core.labels import Labels, label_order
 from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream
 from oclfim.search.goal import Goal
-from oclfim.search.kin import Kin
 from oclfim.search.lookup import count_itemsets
 from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query
-from oclfim.search.twins import Twins, twins_last
+from oclfim.search.selection import Selection
+from oclfim.search.twins import Twins
 from oclfim.store import Store
-from oclfim.store.subset import holding
-from oclfim.stream import Feed, OutOfTime
+from oclfim.stream import OutOfTime
+from oclfim.stream.arrays import Counts, Items, Places
 
 ORDER_BYTES, OBJECT_BYTES = 12, 64  # for each item: its label and its place; and more if the label is no integer
 
@@ -37,7 +36,7 @@ class Miner:
     Blocks number their items in the order of `labels`, and each family's items rise. Item i is `items[i]` of the store.
 
     `min_count` may be an array with one for each item of the store, if items that occur together have equal ones and
-    no item is required.
+    no item is required. Itemsets below `least_reported` are found and not reported.
     """
 
     def __init__(
@@ -45,7 +44,7 @@ class Miner:
         job: Job,
         store: Store,
         query: Query,
-        min_count: int | Vector,
+        min_count: int | Counts,
         least_reported: int = 0,
         stable: bool = False,
     ) -> None:
@@ -59,50 +58,17 @@ class Miner:
             )
         self.job, self.store, self.query, self.min_count = job, store, query, min_count
         self._least_reported, self.stopped_early = least_reported, False
-        frequent = np.flatnonzero(catalog.counts >= self._threshold)
-        named = catalog.labels(frequent) if query.require or query.exclude else frequent
-        required, excluded = find_labels(named, query.require), find_labels(named, query.exclude)
-        if set(required[required >= 0].tolist()) & set(excluded.tolist()):
-            raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
-        self._required = frequent[sorted(set(required[required >= 0].tolist()))]
-        others = np.delete(frequent, np.concatenate((required[required >= 0], excluded[excluded >= 0])))
-        if catalog.kin and len(self._required):
-            related = frequent[catalog.kin(frequent)]
-            others = np.setdiff1d(others, related[np.isin(related, self._required).any(axis=1)])
-        is_possible = (required >= 0).all() and not (catalog.kin and len(catalog.kin(self._required)))
-        del frequent, named  # there may be millions
-
-        # Itemsets that hold the required items are the itemsets of the transactions that hold them.
-        self._base = catalog.transactions  # the count of the required items alone
-        if len(required):
-            self._base = int(count_itemsets(job, store, self._required[None])[0]) if is_possible else 0
-        searched, rows = store, others if self._base >= min_count else others[:0]
-        if len(required) and len(rows):
-            searched = holding(store, self._required, others, min_count, job)
-            rows = np.flatnonzero(searched.catalog.counts >= min_count)
-        if query.target == "generators":  # an item that is in every transaction lowers no count
-            rows = rows[searched.catalog.counts[rows] < self._base]
-        if stable or not job.tuning.sort_items:
-            rows = rows[label_order(catalog.labels(rows if searched is store else searched.catalog.labels(rows)))]
-        if job.tuning.sort_items:
-            rows = rows[np.argsort(-searched.catalog.counts[rows], kind="stable")]
-        rows = rows.astype(np.uint32)
-        self._leaders = np.empty(0, np.intp)  # for each twin that is left out, the row that stands for it
-        if query.target in ("closed", "maximal") and not catalog.kin:
-            rows, self._leaders = twins_last(job, searched, rows)
-        self._feed = Feed(job, searched, rows[: len(rows) - len(self._leaders)])
-        own_items = rows if searched is store else searched.catalog.labels(rows)
-        self._row_items = np.append(own_items, self._required) if len(self._required) else own_items
+        self._selection = Selection(job, store, query, self._threshold, stable)
         self._labels_lease = job.budget.lease()
 
     @functools.cached_property
-    def _order(self) -> tuple[Labels, Vector]:
-        """The labels in the order of results, and the place there of each row, twin that is left out, and required item."""
-        catalog, size = self.store.catalog, len(self._row_items)
-        are_objects = catalog.labels(self._row_items[:1]).dtype == object
+    def _order(self) -> tuple[Labels, Places]:
+        """The labels in the order of results, and the place there of each of the selection's items."""
+        catalog, size = self.store.catalog, len(self._selection.items)
+        are_objects = catalog.labels(self._selection.items[:1]).dtype == object
         nbytes = size * (ORDER_BYTES + OBJECT_BYTES * are_objects)
         self._labels_lease.hold(nbytes, f"the labels of {size:,} frequent items", "raise the threshold")
-        labels = catalog.labels(self._row_items)
+        labels = catalog.labels(self._selection.items)
         order = label_order(labels)
         places = np.empty(size, np.uint32)
         places[order] = np.arange(size, dtype=np.uint32)
@@ -113,15 +79,17 @@ class Miner:
         return self._order[0]
 
     @property
-    def items(self) -> Vector:
-        items = np.empty(len(self._row_items), np.intp)
-        items[self._order[1]] = self._row_items
+    def items(self) -> Items:
+        items = np.empty(len(self._selection.items), np.intp)
+        items[self._order[1]] = self._selection.items
         return items
 
     def blocks(self, pooled: bool = True) -> Stream[Block]:
         """Every itemset or, unless they are `pooled`, this rank's share of them."""
         ranks = self.job.ranks
-        if not pooled and len(self._required):  # completing them may take passes, which all ranks must make together
+        if not pooled and len(
+            self._selection.required
+        ):  # completing them may take passes, which all ranks must make together
             yield from itertools.islice(self.blocks(), ranks.own, None, ranks.size)
             return
         with contextlib.closing(self._found(listing=True, pooled=pooled)) as found:
@@ -147,9 +115,9 @@ class Miner:
         """
         deadline, self.stopped_early = time.perf_counter() + seconds, False
         query, by_length = self.query, dict[int, int]()
-        filtered = self._least_reported or (len(self._required) and query.target == "generators")
+        filtered = self._least_reported or (len(self._selection.required) and query.target == "generators")
         try:
-            with self._feed.until(deadline), contextlib.closing(self._found(listing=bool(filtered))) as found:
+            with self._selection.feed.until(deadline), contextlib.closing(self._found(listing=bool(filtered))) as found:
                 for part in found:
                     if isinstance(part, Position):
                         continue
@@ -166,28 +134,29 @@ class Miner:
     def _found(
         self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf, pooled: bool = True
     ) -> Stream[Found]:
-        query, extra = self.query, len(self._required)
+        query, selection, extra = self.query, self._selection, len(self._selection.required)
         longest = None if query.max_length is None else query.max_length - extra
-        if self._base < self.min_count or (longest is not None and longest < 0):
+        if selection.required_count < self.min_count or (longest is not None and longest < 0):
             return
         if after is None and extra and query.min_length <= extra and self._required_qualify():
-            yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([self._base])))
-        if longest != 0:
-            position = dataclasses.replace(after or Position.start(len(self._feed)), pause_seconds=pause_seconds)
+            yield from self._completed(Block.of_table(np.empty((1, 0)), np.array([selection.required_count])))
+        if longest != 0 and len(selection.feed):
+            position = dataclasses.replace(after or Position.start(len(selection.feed)), pause_seconds=pause_seconds)
             numbers, shortest = self._order[1] if listing else None, max(1, query.min_length - extra)
-            goal = Goal(self._min_counts(), query.target, shortest, longest, numbers, pooled, self._kin)
+            goal = Goal(selection.min_counts, query.target, shortest, longest, numbers, pooled, selection.kin)
             with contextlib.closing(self._search(goal, position)) as found:
                 for part in found:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
 
     def _search(self, goal: Goal, position: Position) -> Stream[Found]:
         """Search the feed, and put back the twins that it lacks. Those make itemsets longer, so they must be listed."""
-        if not len(self._leaders):
-            yield from Search(self._feed, goal, self.query.method, position).run()
+        feed, leaders = self._selection.feed, self._selection.leaders
+        if not len(leaders):
+            yield from Search(feed, goal, self.query.method, position).run()
             return
         places, at_once = self._order[1], 1 + self.job.block_bytes // 4
-        twins = Twins.of(places[self._leaders], places[len(self._feed) :][: len(self._leaders)], len(places))
-        search = Search(self._feed, dataclasses.replace(goal, shortest=1, numbers=places), self.query.method, position)
+        twins = Twins.of(places[leaders], places[len(feed) :][: len(leaders)], len(places))
+        search = Search(feed, dataclasses.replace(goal, shortest=1, numbers=places), self.query.method, position)
         with contextlib.closing(search.run()) as found:
             for part in found:
                 if isinstance(part, Block):
@@ -195,25 +164,15 @@ class Miner:
                 else:
                     yield part
 
-    def _min_counts(self) -> Vector:
-        if isinstance(self._threshold, np.ndarray):
-            return self._threshold[self._row_items[: len(self._feed)]]
-        return np.broadcast_to(np.int64(self.min_count), len(self._feed))
-
-    @functools.cached_property
-    def _kin(self) -> Kin | None:
-        pairs_among, rows = self.store.catalog.kin, len(self._feed)
-        return Kin.of_pairs(pairs_among(self._row_items[:rows]), rows) if pairs_among else None
-
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""
         if self.query.target == "closed":
-            return not (self._feed.counts == self._base).any()
-        return self.query.target != "maximal" or not len(self._feed)
+            return not (self._selection.feed.counts == self._selection.required_count).any()
+        return self.query.target != "maximal" or not len(self._selection.feed)
 
     def _completed(self, part: Block | Tally) -> Iterator[Block | Tally]:
         """Add the required items to what the search found, and drop what then does not qualify."""
-        extra = len(self._required)
+        extra = len(self._selection.required)
         if isinstance(part, Tally):
             families = {(size + extra, optional): number for (size, optional), number in part.families.items()}
             yield Tally(families, part.shortest + extra)

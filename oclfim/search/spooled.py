@@ -6,6 +6,8 @@ from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.search.level import Level
 
+PARTS_PER_PIECE = 16  # of work; a part's candidates and lookup tables take several times what it does
+
 
 class SpooledLevel:
     """Parts hold whole prefix classes. They spill to disk when the level outgrows its share of memory."""
@@ -13,7 +15,7 @@ class SpooledLevel:
     def __init__(self, job: Job, length: int) -> None:
         self.job, self.length, self.size = job, length, 0
         self._spool = Spool(job.scratch, job.budget if job.tuning.resident else None)
-        self._part_bytes = job.work_bytes // 16
+        self._part_bytes = job.work_bytes // PARTS_PER_PIECE
 
     def append(self, part: Level) -> None:
         if len(part):

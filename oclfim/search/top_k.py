@@ -17,6 +17,7 @@ from oclfim.search.miner import Miner
 from oclfim.search.position import Position
 from oclfim.search.query import Query
 from oclfim.store import Store
+from oclfim.stream.arrays import Counts, Sizes
 
 FIRST_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
 STEPS = 0.15, 0.9  # the least and the most that a trend may make of it
@@ -32,8 +33,8 @@ def miner_for(job: Job, store: Store, query: Query, min_count: int) -> Miner:
     if query.target == "maximal":  # a higher threshold would make other itemsets maximal
         trial = _Trial(Miner(job, store, query, min_count), query.top_k, math.inf)
         return _Replay(trial, query, min_count, trial.kth_count)
-    threshold, trial = _top_k_threshold(job, store, query, min_count, query.top_k)
-    return _Replay(trial, query, threshold, threshold) if trial else Miner(job, store, query, threshold)
+    threshold, whole = _top_k_threshold(job, store, query, min_count, query.top_k)
+    return _Replay(whole, query, threshold, threshold) if whole else Miner(job, store, query, threshold)
 
 
 def _top_k_threshold(job: Job, store: Store, query: Query, lowest: int, k: int) -> tuple[int, "_Trial | None"]:
@@ -73,7 +74,8 @@ class _Trial:
         self.kth_count = miner.min_count  # among the itemsets found so far; the threshold while those are fewer
         self.blocks = Spool(miner.job.scratch, miner.job.budget)
         self.found, self.is_whole = 0.0, True
-        self._counts, self._numbers = np.empty(0, np.int64), np.empty(0)  # rising counts, and the itemsets with each
+        self._counts: Counts = np.empty(0, np.int64)  # rising
+        self._numbers: Sizes = np.empty(0)  # the itemsets with each of those, as floats
         with contextlib.closing(miner.blocks()) as blocks:
             for block in blocks:
                 self._add(block, min(k, 2**MOST_OPTIONAL))

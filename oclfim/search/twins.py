@@ -10,17 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
+from oclfim.core.arrays import offsets_of, portions, ranges, run_sums
 from oclfim.core.families import Block
 from oclfim.runtime.job import Job
 from oclfim.search.lookup import count_itemsets
 from oclfim.store import Store
 from oclfim.stream import Feed, Turn
+from oclfim.stream.arrays import Counts, Hashes, Items, Offsets, Places, Sizes
 
 FEWEST_TWINS = 200  # in a set that repays the passes that find it, and the listing of itemsets that are only counted
 
 
-def twins_last(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]:
+def twins_last(job: Job, store: Store, items: Items) -> tuple[Items, Places]:
     """The items, with all but the first of each large set of twins at the end; and the place of that first for each."""
     followers, leaders = _twins_among(job, store, items)
     if not len(followers):
@@ -28,7 +29,7 @@ def twins_last(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]:
     return np.append(np.delete(items, followers), items[followers]), leaders - np.searchsorted(followers, leaders)
 
 
-def _twins_among(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]:
+def _twins_among(job: Job, store: Store, items: Items) -> tuple[Places, Places]:
     """The rising places of the items that have an earlier twin, and the place of the earliest."""
     catalog, none = store.catalog, np.empty(0, np.intp)
     if catalog.longest and max(size for size, _ in catalog.longest) < FEWEST_TWINS:
@@ -45,14 +46,14 @@ def _twins_among(job: Job, store: Store, items: Vector) -> tuple[Vector, Vector]
     return followers, leaders
 
 
-def _often_equal(values: Vector) -> tuple[Vector, Vector]:
+def _often_equal(values: Counts | Hashes) -> tuple[Places, Places]:
     """The places of the values that come FEWEST_TWINS times or more, and where each of those comes first."""
     _, firsts, which, times = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
     places = np.flatnonzero(times[which] >= FEWEST_TWINS)
     return places, firsts[which[places]]
 
 
-def _hashes(feed: Feed) -> Vector:
+def _hashes(feed: Feed) -> Hashes:
     salts = itertools.count(1 + feed.job.ranks.own, feed.job.ranks.size)
 
     def add(turn: Turn) -> None:
@@ -66,11 +67,11 @@ def _hashes(feed: Feed) -> Vector:
 class Twins:
     """The twins that were left out of a search, in the numbering of its blocks."""
 
-    offsets: Vector  # item i stands for followers[offsets[i]:offsets[i + 1]] too
-    followers: Vector
+    offsets: Offsets  # item i stands for followers[offsets[i]:offsets[i + 1]] too
+    followers: Places
 
     @classmethod
-    def of(cls, leaders: Vector, followers: Vector, items: int) -> "Twins":
+    def of(cls, leaders: Places, followers: Places, items: int) -> "Twins":
         return cls(offsets_of(np.bincount(leaders, minlength=items)), followers[np.argsort(leaders, kind="stable")])
 
     def restored(self, block: Block, shortest: int, longest: int | None, items_at_once: int) -> Iterator[Block]:
@@ -86,6 +87,6 @@ class Twins:
             items = np.sort(np.concatenate((owners | some.items, added))).astype(np.uint32)
             yield Block(offsets[first : end + 1] - offsets[first], items, some.counts)
 
-    def _followers_of(self, block: Block) -> tuple[Vector, Vector]:
+    def _followers_of(self, block: Block) -> tuple[Places, Sizes]:
         starts = self.offsets[block.items >> 1]
         return starts, self.offsets[(block.items >> 1) + 1] - starts

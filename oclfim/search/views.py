@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div
+from oclfim.core.arrays import ceil_div
 from oclfim.device import Array, Data, Device, Queue
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Feed, Turn
+from oclfim.stream.arrays import Rows, RowTable
 
 ROW_PADDING = 8  # lanes between bitmap rows; without them, all rows would compete for the same cache sets
 LAUNCH_SECONDS = 0.03  # a GPU that drives a display kills long kernels, and Ctrl-C waits for one
@@ -26,15 +27,15 @@ def queue_beside(feed: Feed, totals: Data) -> Queue:
     return feed.job.queue(totals.device if isinstance(totals, Array) else feed.job.host_device)
 
 
-def distinct_rows(table: Vector, among: int) -> Vector:
+def rows_in(table: RowTable, among: int) -> Rows:
     is_used = np.zeros(among, bool)
     is_used[table] = True
     return np.flatnonzero(is_used)
 
 
-def used_rows(table: Vector, among: int) -> tuple[Vector, Vector]:
+def used_rows(table: RowTable, among: int) -> tuple[Rows, RowTable]:
     """The distinct rows, which are all that a pass need read, and the same table in the pass's numbering."""
-    rows, numbers = distinct_rows(table, among), np.empty(among, np.uint32)
+    rows, numbers = rows_in(table, among), np.empty(among, np.uint32)
     numbers[rows] = np.arange(len(rows), dtype=np.uint32)
     return rows, numbers.take(table)
 

@@ -13,8 +13,14 @@ from oclfim.store.chunk import Chunk, Wanted, is_bitmap
 from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Store
 
+Items = Vector  # as the store's catalog numbers them
+Spans = Vector  # int64 [rows, 2]: the start and the count of each row in a chunk
+Rows = Vector  # places among the spans
+Tids = Vector  # transactions, numbered within their chunk
+Marks = Vector  # bool, for each of those
 
-def holding(store: Store, required: Vector, others: Vector, min_count: int, job: Job) -> Store:
+
+def holding(store: Store, required: Items, others: Items, min_count: int, job: Job) -> Store:
     """Of the `others` items only. Its labels are the item numbers in `store`. At least one transaction must qualify."""
     reading = Reading(store.catalog.name, store.catalog.layout, others.__getitem__, _batches(store, required, others))
     return build_in_memory(reading, Threshold(min_count=min_count), job)
@@ -26,7 +32,7 @@ def transactions(store: Store) -> Iterator[Batch]:
     return _batches(store, items[:0], items)
 
 
-def _batches(store: Store, required: Vector, others: Vector) -> Iterator[Batch]:
+def _batches(store: Store, required: Items, others: Items) -> Iterator[Batch]:
     """A batch for each chunk: the transactions that hold the required items. Codes are places among `others`."""
     wanted = Wanted(store.own_items(np.concatenate((required, others))))
     for chunk in store.chunks:
@@ -34,7 +40,7 @@ def _batches(store: Store, required: Vector, others: Vector) -> Iterator[Batch]:
         yield _batch(loaded.on_host(), loaded.spans(wanted).astype(np.int64), len(required))
 
 
-def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:
+def _batch(chunk: Chunk, spans: Spans, required: int) -> Batch:
     everywhere = np.ones(chunk.transactions, bool)
     holds = np.bincount(_entries(chunk, spans[:required], everywhere)[1], minlength=chunk.transactions) == required
     rows, tids = _entries(chunk, spans[required:], holds)
@@ -43,7 +49,7 @@ def _batch(chunk: Chunk, spans: Vector, required: int) -> Batch:
     return Batch.of(sizes, rows[np.argsort(tids, kind="stable")], weights)
 
 
-def _entries(chunk: Chunk, spans: Vector, among: Vector) -> tuple[Vector, Vector]:
+def _entries(chunk: Chunk, spans: Spans, among: Marks) -> tuple[Rows, Tids]:
     """The row and the TID of each entry of these rows, in the transactions that `among` marks."""
     (starts, counts), (_, bitmaps, tid_values) = spans.T, chunk.parts
     dense = is_bitmap(counts, chunk.width)

@@ -19,6 +19,7 @@ from oclfim.runtime.threads import Stream, together
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
 from oclfim.store.builder import MAX_ENTRIES
 from oclfim.store.chunk import TIDS_PER_LANE
+from oclfim.stream.arrays import Counts, Items, Rows, Sizes, Slot, Spans
 from oclfim.stream.ring import Filled, Ring
 
 LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
@@ -38,13 +39,13 @@ class Turn:
     transactions: int
     shift: int
     width: int
-    spans: Vector  # on the host: the start and the count of each row
+    spans: Spans  # on the host
     arguments: tuple[Array, Array, Array, int]  # the CHUNK of cl/common/chunk.h
     _totals: Array
     _previous: Any  # the event of the chunk before
 
     @property
-    def counts(self) -> Vector:
+    def counts(self) -> Sizes:
         return self.spans[:, 1]
 
     def totals(self, disjoint: bool = False) -> Array:
@@ -67,7 +68,7 @@ Driver = Callable[[Queue], Adder]
 class Feed:
     """The rows that a search works on, and the passes over them. Row r is item `items[r]` of the store."""
 
-    def __init__(self, job: Job, store: Store, items: Vector) -> None:
+    def __init__(self, job: Job, store: Store, items: Items) -> None:
         self.job, self._items = job, store.own_items(items)
         self._rows_lease = job.budget.lease()
         self._hold_rows(self._items.nbytes)
@@ -88,7 +89,7 @@ class Feed:
         self._deadline = math.inf
         self._stations: list[_Station] = []
         self._kept_lease, self._ring_lease = job.budget.lease(), job.budget.lease()
-        self._slots: list[Vector] = []
+        self._slots: list[Slot] = []
         # No row is larger than its TID list or than its bitmap, and none is read past the last one needed.
         needed = store.own_entries[: int(self._items.max(initial=0)) + 1]
         rows = np.minimum(2 * needed, own_columns // 8 + 64 * len(self.chunks))
@@ -112,12 +113,12 @@ class Feed:
         if time.perf_counter() > self._deadline:
             raise OutOfTime
 
-    def sum(self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
+    def sum(self, task: str, rows: Rows, size: int, dtype: DTypeLike, driver: Driver) -> Vector:
         """Make one pass over these rows, and sum the totals of every device and rank, which start as zeros."""
         return on_host(self.total(task, rows, size, dtype, driver))
 
     def total(
-        self, task: str, rows: Vector, size: int, dtype: DTypeLike, driver: Driver, only_on: int | None = None
+        self, task: str, rows: Rows, size: int, dtype: DTypeLike, driver: Driver, only_on: int | None = None
     ) -> Data:
         """Like `sum`, but the totals stay on their device if there is only one. They may be summed `only_on` a rank."""
         job, wanted = self.job, Wanted(self._items[rows])
@@ -127,7 +128,7 @@ class Feed:
         keeps_all = self.resident and any(isinstance(chunk, DiskChunk) for chunk in self.chunks)
         to_read = Wanted(self._items) if keeps_all else wanted
 
-        def load(chunk: DiskChunk, slot: Vector) -> Chunk:
+        def load(chunk: DiskChunk, slot: Slot) -> Chunk:
             with job.monitor.disk():
                 return chunk.load(to_read, slot)
 
@@ -161,7 +162,7 @@ class Feed:
         leads = [max(other.words / own.words, other.touches / own.touches) for other in faster]
         return not faster or sum(int((in_flight + 1) * lead / LATENESS) for lead in leads) < remaining
 
-    def _of_rows(self, per_item: Vector, items: Vector) -> Vector:
+    def _of_rows(self, per_item: Counts, items: Items) -> Counts:
         """The values of these items. Rows are often the store's first items in order, and then need no copy."""
         if len(items) and items[-1] == len(items) - 1 and (items[1:] > items[:-1]).all():
             return per_item[: len(items)]
@@ -182,7 +183,7 @@ class Feed:
                 raise budget.refusal(f"{name}: counting a chunk of this store", copies * turn, budget.pieces, remedy)
         return max(1, min(job.tuning.queues, job.work_share // (2 * turn + 1)))
 
-    def _ring_slots(self) -> list[Vector]:
+    def _ring_slots(self) -> list[Slot]:
         on_disk = [chunk for chunk in self.chunks if isinstance(chunk, DiskChunk)]
         if not on_disk:
             self._slots = []

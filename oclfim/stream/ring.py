@@ -5,15 +5,15 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oclfim.core.arrays import Vector
 from oclfim.store import Chunk, DiskChunk
+from oclfim.stream.arrays import Slot
 
 
 @dataclass(frozen=True, eq=False)
 class Filled:
     number: int  # of the chunk in the store
     chunk: Chunk
-    slot: Vector | None  # what to release when the device has done with the chunk
+    slot: Slot | None  # what to release when the device has done with the chunk
 
 
 class Ring:
@@ -22,8 +22,8 @@ class Ring:
     def __init__(
         self,
         chunks: Sequence[Chunk | DiskChunk],
-        slots: Sequence[Vector],
-        load: Callable[[DiskChunk, Vector], Chunk],
+        slots: Sequence[Slot],
+        load: Callable[[DiskChunk, Slot], Chunk],
         read_ahead: bool,
     ) -> None:
         self.remaining = len(chunks)  # not yet taken
@@ -93,7 +93,7 @@ class Ring:
         except BaseException as error:
             self.stop(error)
 
-    def _fill(self, number: int, chunk: DiskChunk, slot: Vector) -> None:
+    def _fill(self, number: int, chunk: DiskChunk, slot: Slot) -> None:
         filled = Filled(number, self._load(chunk, slot), slot)
         with self._changed:
             self._filled.append(filled)

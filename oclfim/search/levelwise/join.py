@@ -10,11 +10,13 @@ from oclfim.device import Data, Queue, on_host
 from oclfim.runtime.job import Job
 from oclfim.search.level import Candidates, Level
 from oclfim.search.spooled import SpooledLevel
+from oclfim.stream.arrays import Hashes, Offsets, Places, RowTable, Sizes, Work
 
 MARKS_PER_WORD = 32
 MOST_WORDS = 1 << 20  # of marks in one launch
 TEAM_WORDS = 256  # of marks that one team makes; the same for every device, as ranks must cut their partitions alike
 RUN = 256  # candidates that a cost is estimated for at a time, where no teams have made them
+Lefts = Vector  # uint32 [itemsets + 1, 4], each a Left of the kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,8 @@ class Joins:
 
     level: Level
     pairs: Data  # uint32 [candidates, 2]: the left and the right itemset of each
-    run_offsets: Vector  # cut the candidates into short runs
-    run_lefts: Vector  # a left itemset that is typical of each run
+    run_offsets: Offsets  # cut the candidates into short runs
+    run_lefts: Places  # a left itemset that is typical of each run
 
     @classmethod
     def of(cls, candidates: Candidates) -> "Joins":
@@ -40,11 +42,11 @@ class Joins:
         pairs = on_host(self.pairs).reshape(-1, 2)
         return Candidates(self.level, pairs[:, 0].astype(np.intp), pairs[:, 1].astype(np.intp))
 
-    def work(self, per_candidate: Vector) -> Vector:
+    def work(self, per_candidate: Work) -> Work:
         """The work before each run and that of all, from that of one candidate of each run."""
         return offsets_of(np.diff(self.run_offsets) * np.ceil(per_candidate).astype(np.int64))
 
-    def launches(self, work: Vector, limit: float) -> Iterator[tuple[int, int, float]]:
+    def launches(self, work: Work, limit: float) -> Iterator[tuple[int, int, float]]:
         """Ranges of candidates with at most about `limit` of the work, and the work of each."""
         for first_run, end_run in portions(work, int(limit)):
             (first, end), own = self.run_offsets[[first_run, end_run]].tolist(), int(work[end_run] - work[first_run])
@@ -52,7 +54,7 @@ class Joins:
             for start in range(first, end, step):
                 yield start, min(end, start + step), own * step / (end - first)
 
-    def spelled(self, queue: Queue, chosen: Data) -> Vector:
+    def spelled(self, queue: Queue, chosen: Data) -> RowTable:
         """The rows of these candidates, there after the queue's next wait."""
         length = self.level.length
         kernel = queue.device.kernel("search/join", "spell_candidates")
@@ -65,7 +67,7 @@ class Joins:
 class SubsetFilter:
     """Says whether an itemset may be in a level. A false yes, of 1 in 300, only costs the counting of a candidate."""
 
-    def __init__(self, level: SpooledLevel, keys: Vector, room: int) -> None:
+    def __init__(self, level: SpooledLevel, keys: Hashes, room: int) -> None:
         """`keys` has a random uint64 for each row. The filter takes at most `room` bytes; with none, it says yes."""
         queue = self.queue = _queue_for_joins(level.job)
         words = min(level.size, room // 4)
@@ -81,12 +83,12 @@ def _queue_for_joins(job: Job) -> Queue:
     return job.queue(max(job.devices, key=lambda device: device.rates.words))
 
 
-def partitions(level: Level, subsets: SubsetFilter, limit: int, earlier: Vector | None = None) -> Iterator[Candidates]:
+def partitions(level: Level, subsets: SubsetFilter, limit: int, earlier: Sizes | None = None) -> Iterator[Candidates]:
     """`joins`, on the host."""
     return (part.on_host() for part in joins(level, subsets, limit, earlier))
 
 
-def joins(level: Level, subsets: SubsetFilter, limit: int, earlier: Vector | None = None) -> Iterator[Joins]:
+def joins(level: Level, subsets: SubsetFilter, limit: int, earlier: Sizes | None = None) -> Iterator[Joins]:
     """Join each itemset with the earlier ones of its class, in partitions of about `limit` candidates.
 
     With `earlier`, itemset i is joined only with the first `earlier[i]` of its class.
@@ -96,13 +98,13 @@ def joins(level: Level, subsets: SubsetFilter, limit: int, earlier: Vector | Non
     itemsets = np.flatnonzero(earlier)
     word_offsets = offsets_of(ceil_div(earlier[itemsets], MARKS_PER_WORD))
     for first, end in portions(word_offsets, min(MOST_WORDS, 8 * limit)):
-        own, lefts = itemsets[first:end], np.zeros((end - first + 1, 4), np.uint32)  # each a Left of the kernels
+        own, lefts = itemsets[first:end], np.zeros((end - first + 1, 4), np.uint32)
         lefts[:-1, 0], lefts[:-1, 1], lefts[:-1, 2] = own, class_starts[own], earlier[own]
         lefts[:, 3] = word_offsets[first : end + 1] - word_offsets[first]
         yield from _pruned(level, subsets, lefts, limit)
 
 
-def _pruned(level: Level, subsets: SubsetFilter, lefts: Vector, limit: int) -> Iterator[Joins]:
+def _pruned(level: Level, subsets: SubsetFilter, lefts: Lefts, limit: int) -> Iterator[Joins]:
     queue, words = subsets.queue, int(lefts[-1, 3])
     mark, list_marked = (queue.device.kernel("search/join", name) for name in ("mark_joins", "list_joins"))
     team_words = max(1, min(TEAM_WORDS, limit // MARKS_PER_WORD))

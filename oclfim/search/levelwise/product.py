@@ -10,19 +10,26 @@ from oclfim.search.level import Candidates, Level, by_prefix
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
 from oclfim.stream import Adder, Feed, Turn
+from oclfim.stream.arrays import Counts, Offsets, Places, RowTable
 
 TILE = 4
 CELLS = TILE * TILE
+Tiles = Vector  # uint32 [tiles, 4], each a Tile of cl/search/product.cl
 
 
-def supports(feed: Feed, candidates: Candidates) -> Vector:
+def supports(feed: Feed, candidates: Candidates) -> Counts:
     """The count of every candidate. Only tiles that hold one are counted."""
     tiles, cells = tiles_of(feed, candidates)
     return on_host(_count_tiles(feed, candidates.level.rows, tiles))[cells]
 
 
-def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Vector, Vector]:
-    """The tiles that hold a candidate, each a Tile of cl/search/product.cl, and each candidate's cell among them."""
+def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Tiles, Places]:
+    """The tiles that hold a candidate, and each candidate's cell among them.
+
+            right  0 1 2 3 | 4 5        A class of six itemsets is two strips, and so three tiles. Candidate
+    left  0 ... 3   tile 0 |            (5, 2) is in tile 1, in its line 5 % 4 and its column 2. Tiles go by
+          4 ... 5   tile 1 | tile 2     blocks of right strips, which then stay in the cache.
+    """
     offsets = candidates.level.class_offsets
     sizes = np.diff(offsets)
     strips = ceil_div(sizes, TILE)  # a strip is TILE itemsets of a class
@@ -75,12 +82,12 @@ def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
 
 
 def _cached_strips(feed: Feed) -> int:
-    """This orders the tiles and so the counts, which every device and rank must lay out alike."""
+    """The strips in a block. That orders the tiles and so the counts, which must lie alike on every device."""
     job = feed.job
     return ceil_div(min(job.ranks.all(job.tuning.tile_rows or job.fastest.shape.tile_rows)), TILE)
 
 
-def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> Iterator[Level]:
+def _pairs(feed: Feed, tiles: Tiles, cell_offsets: Offsets, min_count: int) -> Iterator[Level]:
     last = tiles[0, 1]
     counts = _count_tiles(feed, np.arange(last + 1)[:, None], tiles)
     for cells, values in frequent_cells(feed, counts, min_count, cell_offsets):
@@ -88,7 +95,7 @@ def _pairs(feed: Feed, tiles: Vector, cell_offsets: Vector, min_count: int) -> I
         yield pairs_among(feed, prefixes, partners, values)
 
 
-def _count_tiles(feed: Feed, itemsets: Vector, tiles: Vector) -> Data:
+def _count_tiles(feed: Feed, itemsets: RowTable, tiles: Tiles) -> Data:
     rows, table = used_rows(itemsets, len(feed))
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
     fitting = feed.job.work_bytes // (2 * feed.queues * 8 * len(rows)) - ROW_PADDING

@@ -4,25 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of
+from oclfim.core.arrays import ceil_div, offsets_of
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS, used_rows
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Adder, Feed, Turn
+from oclfim.stream.arrays import Counts, Rows, RowTable, Work
 
 SEGMENTS = 16  # of a row
 BYTES_PER_ROW, BYTES_PER_LANE = 12 * SEGMENTS + 4, 8
 CPU_RUN = 1024  # candidates for one work-item
 
 
-def fits(feed: Feed, rows: Vector) -> bool:
+def fits(feed: Feed, rows: Rows) -> bool:
     """Whether every queue has room for these rows of a chunk."""
     lanes = int(feed.entries[rows].sum()) * 5 // (4 * feed.chunk_count)  # chunks are not all alike
     return 2 * feed.queues * (BYTES_PER_ROW * len(rows) + BYTES_PER_LANE * lanes) <= feed.job.work_bytes
 
 
-def touches(feed: Feed, itemsets: Vector, counts: Vector) -> Vector:
+def touches(feed: Feed, itemsets: RowTable, counts: Counts) -> Work:
     """The work of counting one extension of each of these itemsets, in all chunks.
 
     It visits the lanes that hold the itemset, and those in which its rows meet by chance.
@@ -30,7 +31,7 @@ def touches(feed: Feed, itemsets: Vector, counts: Vector) -> Vector:
     lanes = feed.columns / 64
     in_use = -np.expm1(-feed.entries[itemsets] / lanes)
     visited = np.minimum(lanes * in_use.min(axis=1), counts + lanes * in_use.prod(axis=1))
-    work: Vector = (itemsets.shape[1] + 5) * (visited + 2 * feed.chunk_count)
+    work: Work = (itemsets.shape[1] + 5) * (visited + 2 * feed.chunk_count)
     return work
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, round_up
+from oclfim.core.arrays import offsets_of, portions, round_up
 from oclfim.device import Data, Queue
 from oclfim.search.level import Level
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import as_lists, teams_per_list
 from oclfim.stream import Adder, Feed, Turn
+from oclfim.stream.arrays import Offsets
 
 BLOCK_ROWS = 512
 BLOCK_UINTS = BLOCK_ROWS // 32
@@ -32,7 +33,7 @@ def touches(entries: float, rows: float) -> float:
     return 2.5 * entries + 500 * rows
 
 
-def _count(feed: Feed, first: int, end: int, row_at: Vector) -> Data:
+def _count(feed: Feed, first: int, end: int, row_at: Offsets) -> Data:
     def driver(constants: Queue) -> Adder:
         device = constants.device
         fill, tally = (device.kernel("search/tally", name, WIDE=feed.wide) for name in ("fill_block", "tally"))

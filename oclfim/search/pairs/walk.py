@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges
+from oclfim.core.arrays import offsets_of, portions, ranges
 from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
 from oclfim.search.level import Level, by_prefix, most_found
 from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue_beside, teams_with_tables
 from oclfim.stream import Feed, Turn
+from oclfim.stream.arrays import Offsets, Rows, Work
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
 BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
@@ -69,14 +70,14 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
                 again = [(first + low, first + high) for low, high in portions(offsets_of(sizes), room)][::-1]
                 continue
             order, own = ranges(starts, sizes), np.repeat(np.arange(first, end) + prefixes.start, sizes)
-            found_rows, counts = (queue.get(result, size)[order] for result in results)
+            found_rows, counts = (queue.get(result, size).take(order) for result in results)
             yield Level.of_pairs(own, found_rows + partners.start, counts)
 
     with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as found:
         yield from ranks.pooled(found)
 
 
-def _walk_lengths(feed: Feed, table: Data, offsets: Vector) -> Vector:
+def _walk_lengths(feed: Feed, table: Data, offsets: Offsets) -> Work:
     """The touches that each prefix takes at most. A mean would do, but for a few very long transactions."""
     queue, prefixes = queue_beside(feed, table), len(offsets) - 1
     kernel, lengths = queue.device.kernel("search/walk", "measure_walks", WIDE=feed.wide), queue.empty(prefixes, "u4")
@@ -86,7 +87,7 @@ def _walk_lengths(feed: Feed, table: Data, offsets: Vector) -> Vector:
     return queue.get(lengths) + TOUCHES_PER_OCCURRENCE * np.diff(offsets)
 
 
-def _gather(feed: Feed, rows: Vector, partners: int, offsets: Vector) -> Data:
+def _gather(feed: Feed, rows: Rows, partners: int, offsets: Offsets) -> Data:
     """The table of cl/search/walk.cl, the last rows as prefixes and the first as partners: occurrences, entries."""
     prefixes = len(offsets) - 1
     first_prefix = len(rows) - prefixes

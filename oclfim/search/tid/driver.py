@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS, used_rows
 from oclfim.stream import Adder, Feed, Turn
+from oclfim.stream.arrays import RowTable, Work
 
 TOUCHES_PER_TID = 12  # a search of a list
 
 
-def touches(feed: Feed, itemsets: Vector) -> Vector:
+def touches(feed: Feed, itemsets: RowTable) -> Work:
     """The most work that one extension of each of these itemsets takes, in one chunk. Their first row is the rarest."""
     walked = np.minimum(feed.entries[itemsets[:, 0]], feed.longest_list) // feed.chunk_count
-    work: Vector = (walked + 1) * TOUCHES_PER_TID
+    work: Work = (walked + 1) * TOUCHES_PER_TID
     return work
 
 

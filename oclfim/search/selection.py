@@ -1,0 +1,91 @@
+"""Choose the transactions and the items that a query's search works on, and put the items in order."""
+
+import functools
+
+import numpy as np
+
+from oclfim.core.errors import UsageError
+from oclfim.core.labels import find_labels, label_order
+from oclfim.runtime.job import Job
+from oclfim.search.deep.merged_store import merged_store
+from oclfim.search.kin import Kin
+from oclfim.search.lookup import count_itemsets
+from oclfim.search.query import Query
+from oclfim.search.twins import twins_last
+from oclfim.store import Catalog, Store
+from oclfim.store.subset import holding
+from oclfim.stream import Feed
+from oclfim.stream.arrays import Counts, Items
+
+
+class Selection:
+    """The items that a query's itemsets may hold. Itemsets with the required items are those of the transactions
+    that hold them, so only those transactions are searched, and without these items.
+
+        items   | rows of the feed, by falling count | twins that a row stands for | required items |
+    """
+
+    def __init__(self, job: Job, store: Store, query: Query, threshold: int | Counts, stable: bool) -> None:
+        """With `stable`, rows of equal count come in the order of their labels."""
+        self._job, self._query, self._threshold, self._catalog = job, query, threshold, store.catalog
+        self.required, others, can_occur = _named(store.catalog, query, threshold)
+        self.required_count = store.catalog.transactions  # of the required items together
+        if query.require:
+            self.required_count = int(count_itemsets(job, store, self.required[None])[0]) if can_occur else 0
+
+        self._store, rows = store, others
+        if query.require and self.required_count < threshold:
+            rows = others[:0]
+        elif query.require and len(others):
+            self._store = holding(store, self.required, others, int(threshold), job)
+            rows = np.flatnonzero(self._store.catalog.counts >= threshold)
+        as_items = np.asarray if self._store is store else self._store.catalog.labels
+
+        counts = self._store.catalog.counts
+        if query.target == "generators":  # an item that is in every transaction lowers no count
+            rows = rows[counts[rows] < self.required_count]
+        if stable or not job.tuning.sort_items:
+            rows = rows[label_order(store.catalog.labels(as_items(rows)))]
+        if job.tuning.sort_items:
+            rows = rows[np.argsort(-counts[rows], kind="stable")]
+        rows, self.leaders = rows.astype(np.uint32), np.empty(0, np.intp)  # the row that stands for each twin
+        if query.target in ("closed", "maximal") and not store.catalog.kin:
+            rows, self.leaders = twins_last(job, self._store, rows)
+        self._rows = rows[: len(rows) - len(self.leaders)]
+        self.items: Items = np.append(as_items(rows), self.required) if len(self.required) else as_items(rows)
+
+    @functools.cached_property
+    def feed(self) -> Feed:
+        job, rows, longest = self._job, self._rows, self._query.max_length
+        is_shallow = longest is not None and longest - len(self.required) <= 2
+        if not is_shallow and (merged := merged_store(job, self._store, rows)):
+            self._store, rows = merged, np.arange(len(rows))  # a store's leases last as long as it does
+        return Feed(job, self._store, rows)
+
+    @property
+    def min_counts(self) -> Counts:
+        """Of each row."""
+        if isinstance(self._threshold, np.ndarray):
+            return self._threshold[self.items[: len(self._rows)]]
+        return np.broadcast_to(np.int64(self._threshold), len(self._rows))
+
+    @functools.cached_property
+    def kin(self) -> Kin | None:
+        pairs_among, rows = self._catalog.kin, len(self._rows)
+        return Kin.of_pairs(pairs_among(self.items[:rows]), rows) if pairs_among else None
+
+
+def _named(catalog: Catalog, query: Query, threshold: int | Counts) -> tuple[Items, Items, bool]:
+    """The frequent items that are required, the others that may join them, and whether the required ones can occur."""
+    frequent = np.flatnonzero(catalog.counts >= threshold)
+    if not query.require and not query.exclude:
+        return frequent[:0].copy(), frequent, True
+    labels = catalog.labels(frequent)
+    wanted, excluded = find_labels(labels, query.require), find_labels(labels, query.exclude)
+    required, excluded = np.unique(wanted[wanted >= 0]), excluded[excluded >= 0]
+    if np.isin(required, excluded).any():
+        raise UsageError("the same item is given to --require and to --exclude. Leave one of them out.")
+    kin = catalog.kin(frequent) if catalog.kin else np.empty((0, 2), np.intp)
+    is_required = np.isin(kin, required)
+    others = np.delete(frequent, np.concatenate((required, excluded, kin[is_required.any(axis=1)].reshape(-1))))
+    return frequent[required], others, bool((wanted >= 0).all() and not is_required.all(axis=1).any())
