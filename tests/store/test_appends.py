@@ -118,6 +118,17 @@ def test_an_append_that_is_read_in_another_way_is_refused_until_it_is_forced(oth
     assert append("tuesday.csv", force=True, **other_way) > 2
 
 
+def test_after_a_forced_append_both_ways_serve_until_one_is_dropped(tmp_path):
+    for day, column in enumerate(["sku", "dept", "dept", "sku", "dept"]):
+        (tmp_path / "day.csv").write_text(f"receipt,sku,dept\n{day},tea,drinks\n")
+        if day == 4:
+            oclfim.drop("store", "1..2")
+            with pytest.raises(oclfim.UsageError, match="read in another way"):
+                append("day.csv", id_column="receipt", item_column=column)
+        else:
+            assert append("day.csv", id_column="receipt", item_column=column, group=day, force=day == 1) == day + 1
+
+
 def test_an_append_is_grouped_as_the_last_was():
     append("monday.csv", group_by="receipt", **LONG)
     with pytest.raises(oclfim.UsageError, match="--group-by is not given, and was 'receipt'"):
@@ -142,6 +153,23 @@ def test_an_append_takes_the_label_rule_of_the_store(tmp_path):
     oclfim.build("first.csv", store="store", layout="baskets", ignore_case=True)
     append([["tea ", "TEA", "cafe\u0301", " oat"]])
     assert counts() == {"Tea": 3, "caf\u00e9": 2, "jam": 1, "oat": 1}
+
+
+def test_a_store_keeps_its_hierarchy_but_not_the_path_of_its_table(tmp_path):
+    (tmp_path / "products.csv").write_text("sku,aisle\ntea,drinks\ngin,drinks\njam,spreads\n")
+    (tmp_path / "tuesday.csv").write_text(TUESDAY.replace("4,tea", "4,gin"))
+    append("monday.csv", group="monday", item_info=tmp_path / "products.csv", level=["sku", "aisle"], **LONG)
+    append("tuesday.csv", group="tuesday", **LONG)
+    assert not any(os.fsencode(tmp_path.name) in path.read_bytes() for path in (tmp_path / "store").iterdir())
+
+    def pairs(itemsets):
+        return {" ".join(items) for items, _ in itemsets if len(items) > 1}
+
+    unrelated = {"aisle=drinks aisle=spreads", "aisle=drinks jam", "aisle=spreads tea", "jam tea"}
+    assert pairs(oclfim.mine(store="store", min_count=1)) == unrelated
+    assert list(map(pairs, oclfim.mine(store="store", each_group=True, min_count=1).values())) == [unrelated] * 2
+    oclfim.drop("store", "monday")
+    assert pairs(oclfim.mine(store="store", min_count=1)) == unrelated
 
 
 @pytest.mark.parametrize("change", [{"append": True}, {}, {"replace": True, "group": ""}, "drop"], ids=str)

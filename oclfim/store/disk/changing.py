@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.ragged import distinct_rows
 from oclfim.core.sizes import MIB
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.read import ReadSettings
@@ -23,8 +24,8 @@ from oclfim.runtime.threads import Stream, merged
 from oclfim.store.census import longest_of
 from oclfim.store.chunk import Chunk
 from oclfim.store.disk.committing import Commit
-from oclfim.store.disk.contents import Contents, Items, Layer
-from oclfim.store.disk.history import Append
+from oclfim.store.disk.contents import NO_KIN, Contents, Items, Layer
+from oclfim.store.disk.history import Append, ways_of_reading
 from oclfim.store.disk.labels import StoredLabels
 from oclfim.store.disk.saved import SavedStore
 from oclfim.store.disk.shard import VERSION
@@ -49,6 +50,7 @@ class Addition:
     source: GroupedInput
     labels: StoredLabels  # of the builder's codes
     places: Vector  # of those labels among the store's items, or -1 for new ones
+    kin: Vector  # [pairs, 2]: the places among the labels of an item and of an ancestor
     lease: Lease  # on the memory of the labels, the store's included
 
 
@@ -66,12 +68,12 @@ class Change:
         self._old_names, self._removed = old.groups.names if old else [], set(removed)
         self._stays = np.array([name not in self._removed for name in self._old_names], bool)
         self._history = old.contents.history() if old else []
-        self._items = old.contents.items if old else Items(NOTHING, NOTHING, NOTHING, StoredLabels(NOTHING))
+        self._items = old.contents.items if old else Items(NOTHING, NOTHING, NOTHING, StoredLabels(NOTHING), NO_KIN)
         self._layers: list[Layer] = []
         self._segments: list[Segments] = []  # per chunk. Their groups count through the old names and then the new
         self._transactions = 0
-        self._new_numbers = self._number_new_items()
-        room = int(self._new_numbers.max(initial=-1)) + 1
+        self._added_numbers = self._number_added_items()
+        room = int(self._added_numbers.max(initial=-1)) + 1
         self._counts, self._entries = (
             self._items.spread(own, room) for own in (self._items.counts, self._items.entries)
         )
@@ -81,13 +83,13 @@ class Change:
         segments = self._old.groups.segments if self._old else np.empty(0, SEGMENT)
         return [self._history[number] for number in np.unique(segments["append"][self._stays[segments["group"]]])]
 
-    def apply(self, commit: Commit, settings: ReadSettings, knows_settings: bool, chunk_width: int = 0) -> None:
+    def apply(self, commit: Commit, chunk_width: int = 0) -> None:
         if self._addition:
             commit.check_space(self._addition.source.builder.least_bytes())
         steps = self._write_layers(commit, chunk_width or MAX_CHUNK_WIDTH)
-        commit.run(steps, lambda: self._contents(commit, settings, knows_settings))
+        commit.run(steps, lambda: self._contents(commit))
 
-    def _number_new_items(self) -> Vector:
+    def _number_added_items(self) -> Vector:
         """Tell the builder the chunks' number for each of its items. New items fill the gaps that drops have left."""
         if self._addition is None:
             return NOTHING
@@ -96,7 +98,7 @@ class Change:
         unused = np.setdiff1d(np.arange(len(used) + np.count_nonzero(is_new)), used, assume_unique=True)
         numbers[is_new], numbers[~is_new] = unused[: np.count_nonzero(is_new)], used[places[~is_new]]
         self._addition.source.builder.number_items(numbers)
-        return numbers[is_new]
+        return numbers
 
     def _write_layers(self, commit: Commit, width: int) -> Stream[None]:
         old = self._old_layers()
@@ -165,20 +167,12 @@ class Change:
         self._segments.append(grouped.segments)
         self._transactions += grouped.chunk.transactions << grouped.chunk.shift
 
-    def _contents(self, commit: Commit, settings: ReadSettings, knows_settings: bool) -> Contents:
+    def _contents(self, commit: Commit) -> Contents:
         segments = numbered(self._segments)
         history = self._kept_history(segments)
         groups, items = self._groups(segments, history), self._kept_items(history)
-        before = self._old.catalog if self._old else None
-        new = self._addition.source.builder.catalog() if self._addition else None
-        thresholded = next((catalog for catalog in (before, new) if catalog and catalog.floor > 1), None)
-        if self._removed or any(append.group_by for append in history):  # transactions have lost their numbers
-            longest = [(int(groups.longest.max(initial=0)), 0)]
-        else:
-            earlier, so_far = (before.longest, before.transactions) if before else ([], 0)
-            longest = longest_of(
-                [*earlier, *((size, number + so_far) for size, number in (new.longest if new else []))]
-            )
+        floor, dropped, top_dropped = self._floor()
+        ways = ways_of_reading(history)
         return Contents(
             build=commit.build,
             version=VERSION,
@@ -187,17 +181,39 @@ class Change:
             items=items,
             groups=groups,
             history=history.copy,
-            settings=settings,
-            knows_settings=knows_settings,
+            settings=self._settings(ways),
+            knows_settings=bool(ways),
             transactions=self._transactions,
             skipped=sum(append.skipped for append in history),
-            dropped=thresholded.distinct - len(thresholded.counts) if thresholded else 0,
-            floor=thresholded.floor if thresholded else 1,
-            top_count=int(
-                items.counts.max(initial=min(thresholded.top_count, thresholded.floor - 1) if thresholded else 0)
-            ),
-            longest=longest,
+            dropped=dropped,
+            floor=floor,
+            top_count=int(items.counts.max(initial=top_dropped)),
+            longest=self._longest(groups, history),
         )
+
+    def _settings(self, ways: Sequence[ReadSettings]) -> ReadSettings:
+        """Those of the oldest input that stays, with any bins that forced appends have added."""
+        if not ways:
+            return self._old.contents.settings if self._old else ReadSettings()
+        edges = {column: own for way in reversed(ways) for column, own in way.edges.items()}
+        return dataclasses.replace(ways[0], edges=edges)
+
+    def _floor(self) -> tuple[int, int, int]:
+        """The floor, the items below it, and a bound on their counts. Only a build can have dropped any."""
+        if self._old:
+            catalog = self._old.catalog
+        elif self._addition:
+            catalog = self._addition.source.builder.catalog()
+        else:
+            return 1, 0, 0
+        return catalog.floor, catalog.distinct - len(catalog.counts), min(catalog.top_count, catalog.floor - 1)
+
+    def _longest(self, groups: Groups, history: Sequence[Append]) -> list[tuple[int, int]]:
+        if self._removed or any(append.group_by for append in history):  # transactions have lost their numbers
+            return [(int(groups.longest.max(initial=0)), 0)]
+        earlier, so_far = (self._old.catalog.longest, self._old.catalog.transactions) if self._old else ([], 0)
+        added = self._addition.source.builder.census.longest if self._addition else []
+        return longest_of([*earlier, *((size, number + so_far) for size, number in added)])
 
     def _kept_history(self, segments: Segments) -> list[Append]:
         """An append is forgotten with the last of its groups. This renumbers the segments' appends to match."""
@@ -221,17 +237,19 @@ class Change:
         return Groups(names, segments, skipped)
 
     def _kept_items(self, history: Sequence[Append]) -> Items:
-        numbers, labels = np.concatenate((self._items.numbers, self._new_numbers)), self._items.labels
-        if self._addition:
-            labels = StoredLabels.joined(
-                [labels, self._addition.labels.only(np.flatnonzero(self._addition.places < 0))]
-            )
+        numbers, labels, kin = self._items.numbers, self._items.labels, self._items.kin
+        if added := self._addition:
+            new = np.flatnonzero(added.places < 0)
+            numbers = np.concatenate((numbers, self._added_numbers[new]))
+            labels = StoredLabels.joined([labels, added.labels.only(new)])
+            kin, _ = distinct_rows(np.concatenate((kin, self._added_numbers[added.kin])))
+        kin = kin[(self._entries[kin] > 0).all(axis=1)]
         order = np.argsort(numbers, kind="stable")
         present = order[self._entries[numbers[order]] > 0]
         numbers, labels = numbers[present], labels.only(present)
         if all(append.labels == "integer" for append in history):
             labels = labels.as_integers()
-        return Items(numbers, self._counts[numbers], self._entries[numbers], labels)
+        return Items(numbers, self._counts[numbers], self._entries[numbers], labels, kin)
 
 
 def _merged_with(sizes: Sequence[tuple[int, int]], transactions: int) -> int:

@@ -31,8 +31,9 @@ MANIFEST = {
     "knows_settings": bool,
     "layers": [{"files": [str], "first": COUNT}],
 }
-TABLES = ("shards", "directory", "page_hashes", "items/numbers", "items/counts", "items/entries")
+TABLES = ("shards", "directory", "page_hashes", "items/numbers", "items/counts", "items/entries", "items/kin")
 GROUP_TABLES = ("groups/text", "groups/offsets", "groups/skipped", "segments", "appends")
+NO_KIN = np.empty((0, 2), np.int64)
 Value = TypeVar("Value")
 
 
@@ -62,6 +63,14 @@ class Items:
     counts: Vector
     entries: Vector
     labels: StoredLabels
+    kin: Vector  # [pairs, 2]: the numbers of an item and of an ancestor of it, where several levels were read
+
+    def kin_among(self, items: Vector) -> Vector:
+        """See `Catalog.kin`."""
+        places = np.full(len(self.numbers), -1)
+        places[items] = np.arange(len(items))
+        pairs = places[np.searchsorted(self.numbers, self.kin)]
+        return pairs[(pairs >= 0).all(axis=1)]
 
     def spread(self, totals: Vector, size: int = 0) -> Vector:
         """Totals per item, indexed by the chunks' numbers instead, with room for at least `size` of those."""
@@ -112,6 +121,7 @@ class Contents:
             items.numbers.astype(np.uint32),
             items.counts,
             items.entries,
+            items.kin.astype(np.uint32),
             *pack(groups.names),
             groups.skipped,
             groups.segments,
@@ -124,7 +134,7 @@ def read_contents(file: StoreFile) -> Contents:
     about = file.manifest
     with file.reading():
         check_shape(about, MANIFEST, "manifest")
-        shards, directory, hashes, numbers, counts, entries, text, offsets, skipped, segments, appends, *labels = (
+        shards, directory, hashes, numbers, counts, entries, kin, text, offsets, skipped, segments, appends, *labels = (
             file.tables(*TABLES, *GROUP_TABLES, *DATASETS[about["labels"]])
         )
         names = [name for layer in about["layers"] for name in layer["files"]]
@@ -138,7 +148,7 @@ def read_contents(file: StoreFile) -> Contents:
             version=file.version,
             replaces=about["replaces"],
             layers=layers,
-            items=Items(numbers.astype(np.int64), counts, entries, StoredLabels(*labels)),
+            items=Items(numbers.astype(np.int64), counts, entries, StoredLabels(*labels), kin.astype(np.int64)),
             groups=Groups(unpack(text, offsets[:-1], offsets[1:]).tolist(), segments.astype(SEGMENT), skipped),
             history=functools.cache(file.reading()(lambda: decode(appends))),
             settings=ReadSettings.from_json(about["settings"]),

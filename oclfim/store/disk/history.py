@@ -1,13 +1,13 @@
 """What each build and append of a store was read from, and whether an input has been there before."""
 
 import contextlib
-import dataclasses
+import itertools
 import json
 import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
@@ -17,7 +17,7 @@ import xxhash
 from oclfim.core.arrays import Vector
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.core.labels import label_texts
-from oclfim.read import Batch
+from oclfim.read import Batch, ReadSettings
 from oclfim.runtime.threads import merged
 from oclfim.store.disk.labels import StoredLabels
 from oclfim.store.groups.sorting import GROUP
@@ -41,9 +41,16 @@ class Append:
     group_by: str = ""
     skipped: int = 0
     labels: str = "integer"  # or "text"
+    settings: dict[str, Any] = field(default_factory=dict)  # as JSON; empty too if it had no transactions
 
 
-SHAPES = {str: str, bool: bool, int: COUNT, tuple: [str]}  # of each field in JSON, by the type of its default
+SHAPES = {
+    str: str,
+    bool: bool,
+    int: COUNT,
+    tuple: [str],
+    dict: dict,
+}  # of each field in JSON, by the type of its default
 
 
 def encode(history: Sequence[Append]) -> Vector:
@@ -51,9 +58,20 @@ def encode(history: Sequence[Append]) -> Vector:
 
 
 def decode(text: Vector) -> list[Append]:
-    records, fields = json.loads(text.tobytes()), dataclasses.fields(Append)
-    check_shape(records, [{field.name: SHAPES[type(field.default)] for field in fields}], "appends")
-    return [Append(**{field.name: record[field.name] for field in fields}) for record in records]
+    records, defaults = json.loads(text.tobytes()), vars(Append())
+    check_shape(records, [{name: SHAPES[type(default)] for name, default in defaults.items()}], "appends")
+    history = [Append(**{name: record[name] for name in defaults}) for record in records]
+    ways_of_reading(history)  # which checks them
+    return history
+
+
+def settings_to_keep(settings: ReadSettings) -> dict[str, Any]:
+    return settings.to_json() | {"item_info": os.path.basename(settings.item_info)}
+
+
+def ways_of_reading(history: Sequence[Append]) -> list[ReadSettings]:
+    """The settings that these appends were read with, oldest first. Neighbours that are equal count once."""
+    return [ReadSettings.from_json(own) for own, _ in itertools.groupby(append.settings for append in history) if own]
 
 
 def now() -> str:

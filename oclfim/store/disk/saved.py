@@ -104,6 +104,7 @@ def _open(folders: Sequence[Path], paths: Sequence[Path], closer: contextlib.Exi
         entries=items.entries,
         labels=items.labels.__getitem__,
         settings=contents.settings,
+        kin=items.kin_among if len(items.kin) else None,
     )
     entries = items.spread(items.entries)
     return SavedStore(catalog, chunks, items.numbers, entries, contents.groups, contents, shards, sizes)

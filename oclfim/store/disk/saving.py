@@ -23,6 +23,7 @@ from oclfim.store.census import MAX_WEIGHT
 from oclfim.store.disk import history
 from oclfim.store.disk.changing import Addition, Change
 from oclfim.store.disk.committing import Commit, locked
+from oclfim.store.disk.contents import NO_KIN
 from oclfim.store.disk.folders import NoStore
 from oclfim.store.disk.history import Append, Fingerprint
 from oclfim.store.disk.labels import StoredLabels, in_pieces
@@ -53,7 +54,7 @@ def save(new: NewInput, threshold: Threshold, folders: Sequence[Path], job: Job)
     with locked(folders):
         record, addition = _take_in(new, reading, threshold, None, job, may_be_empty=False)
         with job.monitor.phase("build"):
-            Change(None, (), record, addition).apply(Commit(folders, None, job.monitor), reading.settings, True)
+            Change(None, (), record, addition).apply(Commit(folders, None, job.monitor))
 
 
 def append(new: NewInput, folders: Sequence[Path], job: Job, replace: bool, force: bool) -> None:
@@ -74,13 +75,9 @@ def append(new: NewInput, folders: Sequence[Path], job: Job, replace: bool, forc
         change = Change(old, names if replace else (), record, addition)
         if old and addition and (staying := change.surviving_history()) and not force:
             _refuse_repeats(new, record, staying, old, job)
-            _refuse_other_meaning(new, reading.settings, record, staying[-1], old)
-        settings, is_known = (old.contents.settings, old.contents.knows_settings) if old else (reading.settings, True)
-        if addition:
-            edges = {**(like.edges if like else {}), **reading.settings.edges}
-            settings, is_known = dataclasses.replace(reading.settings, edges=edges), True
+            _refuse_other_meaning(new, reading.settings, record, staying, old)
         with job.monitor.phase("build"):
-            change.apply(Commit(folders, old, job.monitor), settings, is_known, job.tuning.chunk_width)
+            change.apply(Commit(folders, old, job.monitor), job.tuning.chunk_width)
 
 
 def drop(patterns: Sequence[str], folders: Sequence[Path], monitor: Monitor) -> list[str]:
@@ -91,7 +88,7 @@ def drop(patterns: Sequence[str], folders: Sequence[Path], monitor: Monitor) -> 
         old.groups.check_named(itertools.filterfalse(is_pattern, patterns))
         names = [old.groups.names[number] for number in old.groups.matching(patterns)]
         if names:
-            Change(old, names).apply(Commit(folders, old, monitor), old.contents.settings, old.contents.knows_settings)
+            Change(old, names).apply(Commit(folders, old, monitor))
         return names
 
 
@@ -136,7 +133,9 @@ def _take_in(
     places = known.places_of(labels, *rule) if len(known) else np.full(len(labels), -1)
     about = census.transactions, source.names if record.group_by else None
     digest = fingerprint.digest(codes, labels, census.occurrences[codes], *about)
-    return dataclasses.replace(record, fingerprint=digest, labels=labels.kind), Addition(source, labels, places, lease)
+    kin = reading.kin(reading.labels(codes)) if reading.kin else NO_KIN
+    addition, settings = Addition(source, labels, places, kin, lease), history.settings_to_keep(reading.settings)
+    return dataclasses.replace(record, fingerprint=digest, labels=labels.kind, settings=settings), addition
 
 
 def _as_stored(reading: Reading, labels: Labels, record: Append) -> Labels:
@@ -172,21 +171,22 @@ def _refuse_repeats(new: NewInput, record: Append, staying: Sequence[Append], ol
 
 
 def _refuse_other_meaning(
-    new: NewInput, settings: ReadSettings, record: Append, latest: Append, old: SavedStore
+    new: NewInput, settings: ReadSettings, record: Append, staying: Sequence[Append], old: SavedStore
 ) -> None:
-    earlier = old.contents.settings
-    if not old.contents.knows_settings:
-        if new.how_to_read.chooses_edges and settings.edges.keys() - earlier.edges.keys():
+    """An input may be read like any that the store holds, so a new way needs to be forced only once."""
+    if not (ways := history.ways_of_reading(staying)):  # they are all of version 1
+        known = old.contents.settings
+        if new.how_to_read.chooses_edges and settings.edges.keys() - known.edges.keys():
             raise UsageError(
                 f"{old.catalog.name}: this store has not recorded such bins, and --append would cut its own. Give "
                 "--bins the store's edges, as in --bins age=18,65."
             )
-        earlier = dataclasses.replace(settings, layout=earlier.layout, ignore_case=earlier.ignore_case)
-    found = settings.differences(earlier)
-    if latest.group_by and new.group is None and record.group_by.casefold() != latest.group_by.casefold():
-        found.append(
-            f"--group-by is {repr(record.group_by) if record.group_by else 'not given'}, and was {latest.group_by!r}"
-        )
+        ways = [dataclasses.replace(settings, layout=known.layout, ignore_case=known.ignore_case)]
+    found = min(map(settings.differences, ways), key=len)
+    columns = [append.group_by for append in staying if not append.group]
+    if new.group is None and any(columns) and record.group_by.casefold() not in map(str.casefold, columns):
+        given = repr(record.group_by) if record.group_by else "not given"
+        found.append(f"--group-by is {given}, and was {max(columns)!r}")
     if found:
         raise UsageError(
             f"{old.catalog.name}: this input is read in another way than the store's was: {'; '.join(found)}. "

@@ -15,7 +15,7 @@ import numpy as np
 from oclfim.core.errors import StoreError
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.read import ReadSettings
-from oclfim.store.disk.contents import Contents, Items, Layer
+from oclfim.store.disk.contents import NO_KIN, Contents, Items, Layer
 from oclfim.store.disk.folders import latest, missing_shard, shard_name
 from oclfim.store.disk.history import Append
 from oclfim.store.disk.labels import DATASETS, StoredLabels
@@ -72,7 +72,7 @@ def edges_of(labels: StoredLabels) -> dict[str, tuple[float, ...]]:
 
     A column without an infinite end may have held such text itself, and is left alone.
     """
-    ends = collections.defaultdict(set)
+    ends: dict[str, set[float]] = collections.defaultdict(set)
     if labels.offsets is not None and b"inf" in labels.values.tobytes():
         for found in filter(None, map(BIN.fullmatch, itertools.chain.from_iterable(labels.pieces()))):
             ends[found[1]].update(map(float, found.group(2, 3)))
@@ -117,4 +117,4 @@ def _items(firsts: Sequence[StoreFile]) -> Items:
     sums = np.zeros((2, items), np.int64)
     for present, counts, entries in totals:
         sums[:, present] += np.stack((counts, entries))
-    return Items(np.arange(items), sums[0], sums[1], StoredLabels.joined(labels))
+    return Items(np.arange(items), sums[0], sums[1], StoredLabels.joined(labels), NO_KIN)
