@@ -73,6 +73,8 @@ def text_of(value: Any) -> str:
     """A cell as a spreadsheet shows it, trimmed."""
     if isinstance(value, str):
         return (value if value.isascii() else unicodedata.normalize("NFC", value)).strip(PADDING)
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, bytes):  # text that a writer did not mark as such, or else a key such as a UUID
         try:
             return text_of(value.decode())

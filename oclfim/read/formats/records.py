@@ -8,7 +8,6 @@ import codecs
 import contextlib
 import itertools
 import json
-import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from oclfim.core.errors import InputError
+from oclfim.core.garbage import making
 from oclfim.core.labels import as_objects
 from oclfim.read.cells.columns import text_of
 from oclfim.read.formats.names import find_column, no_column
@@ -126,7 +126,7 @@ class Records(Table):
                 lines = [line or b"null" for line in lines]
             self._lease.hold(OBJECT_BYTES * max(0, len(text) - self._job.block_bytes), f"{self.name}, line {first}")
             records = []
-            with contextlib.suppress(ValueError, RecursionError):
+            with contextlib.suppress(ValueError, RecursionError), making(len(text) // 8):
                 records = DECODER.decode((b"[%s]" % b",".join(lines)).decode())
             if len(records) != len(lines):
                 if first == self._input.line and next(filter(b"null".__ne__, lines)) in (b"{", b"["):
@@ -202,11 +202,12 @@ def _flattened(
     records: list[dict[str, Any]], prefix: str, wanted: list[str] | None, depth: int = 0
 ) -> Iterator[tuple[str, list[Any], bool]]:
     """For each key that holds labels: its dotted name, its cells, and whether some of those are lists."""
-    for key in dict.fromkeys(itertools.chain.from_iterable(records)):
+    are_flat = wanted is not None and not prefix and not any("." in name for name in wanted)
+    for key in wanted or () if are_flat else dict.fromkeys(itertools.chain.from_iterable(records)):
         name = prefix + key
         if wanted is not None and not any(f"{own}.".startswith(f"{name}.") for own in wanted):
             continue
-        cells = list(map(operator.methodcaller("get", key), records))
+        cells = list(map(dict.get, records, itertools.repeat(key)))
         kinds = set(map(type, cells))
         if dict in kinds and depth < DEEPEST:
             inner = [cell if type(cell) is dict else {} for cell in cells] if len(kinds) > 1 else cells

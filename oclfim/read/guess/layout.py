@@ -68,12 +68,16 @@ def id_columns(plan: Plan, texts_are_ids: bool) -> list[int]:
 
 
 def _item_cells(plan: Plan, found_ids: list[int], padding: Sequence[str]) -> list[list[str]]:
-    absent, left_out = {*padding, *map(str, plan.missing)}, plan.left_out.union(found_ids)
-    wanted = set(plan.items).__contains__ if plan.chosen else lambda index: index not in left_out
-    return [
-        ["" if text in absent else text.removesuffix(".0") for index, text in enumerate(row) if wanted(index)]
-        for row in plan.table.data
-    ]
+    """The cells that may be items, with "" for no value, and 7 for 7.0."""
+    rows, absent, left_out = plan.table.data, {*padding, *map(str, plan.missing)}, plan.left_out.union(found_ids)
+    if plan.chosen:
+        rows = [[row[index] for index in plan.items if index < len(row)] for row in rows]
+    elif left_out:
+        rows = [[text for index, text in enumerate(row) if index not in left_out] for row in rows]
+    plain = {
+        text: "" if text in absent else text.removesuffix(".0") for text in set(itertools.chain.from_iterable(rows))
+    }
+    return [list(map(plain.__getitem__, row)) for row in rows]
 
 
 def _are_baskets(plan: Plan, cells: Sequence[Row], found_ids: list[int]) -> bool:
@@ -102,7 +106,10 @@ def _read_as_baskets(cells: Sequence[Row], expected: bool) -> bool:
         return first_wanders and sample.crossing(cells) >= 1 / 3 and not repeats and (expected or not is_numbers)
     # The first column is a key if it is numbers or serials, and the others are something else.
     firsts = set(sample.column(cells, 0))
-    shapes, others = set(map(sample.shape, firsts)), {sample.shape(text) for row in cells for text in row[1:] if text}
+    shapes, others = (
+        set(map(sample.shape, firsts)),
+        set(map(sample.shape, {text for row in cells for text in row[1:] if text})),
+    )
     return expected or first_wanders or not (len(shapes) == 1 < len(firsts) and "0" in min(shapes) and others - shapes)
 
 

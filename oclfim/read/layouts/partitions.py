@@ -7,13 +7,14 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from oclfim.core.arrays import offsets_of
+from oclfim.core.arrays import offsets_of, portions
 from oclfim.read.cells.columns import one_array, to_arrow
 from oclfim.read.cells.hashes import hashes_of
 from oclfim.runtime.job import Job
 
 WAYS = 256  # a byte of the hash chooses among them
 GROUPING_FACTOR = 8  # times their size, that rows take while they are grouped
+JOINED_BYTES = 1 << 20  # up to which small partitions are grouped together, as each batch costs some launches
 DEEPEST = 5  # what is still too large after this many deals is one key
 
 
@@ -49,15 +50,19 @@ class Partitions:
             yield from [pa.concat_tables(self._pending)] if self._pending else []
             return
         self._deal()
-        for way in np.flatnonzero(self._sizes):
-            pieces, self._pieces[way] = map(self._load, self._pieces[way]), []
-            if self._sizes[way] > self._most_bytes and self._depth < DEEPEST:
-                finer = Partitions(self._job, self._depth + 1, min(WAYS, 2 + 2 * self._sizes[way] // self._most_bytes))
+        for first, end in portions(offsets_of(self._sizes), min(JOINED_BYTES, self._most_bytes)):
+            nbytes = int(self._sizes[first:end].sum())
+            if not nbytes:
+                continue
+            pieces = map(self._load, itertools.chain.from_iterable(self._pieces[first:end]))
+            self._pieces[first:end] = [[] for _ in range(first, end)]
+            if nbytes > self._most_bytes and self._depth < DEEPEST:
+                finer = Partitions(self._job, self._depth + 1, min(WAYS, 2 + 2 * nbytes // self._most_bytes))
                 for piece in pieces:
                     finer.add(piece)
                 yield from finer.tables()
             else:
-                beyond = max(0, GROUPING_FACTOR * int(self._sizes[way]) - self._job.work_bytes)
+                beyond = max(0, GROUPING_FACTOR * nbytes - self._job.work_bytes)
                 with self._job.budget.lease().hold(beyond, "the rows of one transaction", "check --id-column"):
                     yield pa.concat_tables(pieces)
         self._lease.release()
