@@ -1,4 +1,4 @@
-"""The format is what docs/store.md says, and a store of version 1 opens in every release."""
+"""The format is what docs/store.md says, and stores of versions 1 and 2 open in every release."""
 
 import itertools
 import json
@@ -23,6 +23,11 @@ from tests.harness import FIRST, LATER, ROOT, built, expected, mined, shards_in
 # tests/store_v1 was built from the first of these, in chunks of 512, and then took the second. Never build it again.
 OLD = [[100, *(divisor for divisor in (2, 3, 5, 7, 97) if number % divisor == 0)] for number in range(1100)]
 APPENDED = [["2", "thé", "007"]] * 40 + [["97", "007"]] * 6 + [[]]
+# tests/store_v2 was built from these shops, baskets and weights, and dropped the shop "closed". It then took the
+# extra baskets as the group "thé", and nothing as "sunday". Never build it again either.
+SHOPS_V2 = [(["", "Ely", "Rye"][number % 3], list(map(str, own)), 1) for number, own in enumerate(OLD[:700])]
+SHOPS_V2 += [("closed", ["gone", "lost"], 1)] * 30 + [("Ely", ["2", "heavy"], 5)]
+EXTRA_V2 = [["2", "thé"]] * 6
 
 
 def as_text(baskets):
@@ -80,6 +85,24 @@ def test_a_store_of_version_1_opens_whole(version_1, method):
     assert (info.format_version, info.transactions, info.items, info.chunks, info.appends) == (1, 1147, 8, 4, 1)
     assert mined(version_1, method=method) == expected(as_text(OLD + APPENDED))
     assert read_as_documented(version_1) == as_text(OLD + APPENDED)
+
+
+def test_a_store_of_version_2_opens_whole_and_takes_changes(tmp_path):
+    folders = [shutil.copytree(ROOT / "tests" / "store_v2" / disk, tmp_path / disk) for disk in "ab"]
+    groups = {
+        name: [own for shop, own, weight in SHOPS_V2 if shop == name for _ in range(weight)]
+        for name in ("", "Ely", "Rye")
+    }
+    groups["thé"] = EXTRA_V2
+    info = oclfim.info(folders, verify=True)
+    assert (info.format_version, info.items, info.appends) == (2, 8, 2)
+    assert info.groups == {name: len(baskets) for name, baskets in groups.items()} | {"sunday": 0}
+    assert {name: mined(folders, group=name) for name in groups} == {n: expected(own) for n, own in groups.items()}
+    assert sorted(read_as_documented(folders)) == sorted(as_text(itertools.chain(*groups.values())))
+    with pytest.raises(oclfim.StoreError, match="would count twice"):
+        oclfim.build(EXTRA_V2, store=folders, append=True, group="thé")
+    oclfim.build(LATER, store=folders, replace=True, group="Ely")
+    assert mined(folders) == expected(as_text(groups[""] + groups["Rye"] + EXTRA_V2 + LATER))
 
 
 def test_a_store_of_version_1_takes_an_append(version_1):

@@ -12,7 +12,7 @@ from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.sources import Source
 from oclfim.core.errors import Error
-from oclfim.results import ItemsetTables
+from oclfim.results import ItemsetTables, Summary
 from oclfim.search.groups import GroupMiner
 from oclfim.write.output import Output
 from oclfim.write.writer import Writer
@@ -62,6 +62,14 @@ class _BundledItemsets(MinedItemsets):
     """A small group's itemsets, which are at hand already."""
 
     _miner: GroupMiner
+    _is_written = False
+
+    def summary(self, found: int) -> Summary:
+        """Of a group that has been written, only the totals are used, and the rest would take longer than its rows."""
+        if not self._is_written:
+            return super().summary(found)
+        catalog, min_count = self._miner.store.catalog, self._miner.min_count
+        return Summary(catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped, min_count, found)
 
     def collect(self) -> ItemsetTables:
         miner = self._miner
@@ -72,7 +80,7 @@ class _BundledItemsets(MinedItemsets):
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "groups are mined on one rank"
-        miner = self._miner
+        miner, self._is_written = self._miner, True
         return writer.itemsets(
             miner.blocks_in_bundle(), miner.answer.known.labels, miner.store.catalog.transactions, group
         )

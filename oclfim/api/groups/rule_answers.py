@@ -41,7 +41,8 @@ def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[st
                     shared = BundleRules(answer, resolved)
             if isinstance(miner, GroupMiner) and shared is not None:
                 chooser = Chooser(GroupSplitter(shared, miner), miner.store.catalog.longest)
-                found = FoundRules(chooser, functools.partial(summarise, miner.job, miner.store, miner.min_count, 0))
+                mined = functools.partial(summarise, miner.job, miner.store, miner.min_count, 0)
+                found = FoundRules(chooser, functools.cache(mined))
             else:
                 found = rules_of(miner, wanted)
         yield name, miner, found
