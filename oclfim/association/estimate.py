@@ -55,12 +55,12 @@ def draw_rules(splitter: Splitter, tests: int) -> RuleSample:
             dropped = chance.sample(np.flatnonzero(items & 1).tolist(), len(items) - length)
             items = np.delete(items, dropped) >> 1
             usable, moved, free = plan.roles(items)
-            forced = int(moved.sum())
-            if usable and (allowed := plan.ways(length, forced, int(free.sum()))):
-                moved[chance.sample(np.flatnonzero(free).tolist(), _pick(allowed, chance) - forced)] = True
+            shape = length, int(moved.sum()), int(free.sum())
+            if usable and (allowed := plan.choices(*shape)):
+                moved[chance.sample(np.flatnonzero(free).tolist(), _pick_size(allowed, shape[2], chance))] = True
                 sides += [items[~moved], items[moved]]
                 counts.append(block.counts[family])
-                shares.append(sum(allowed.values()) / splits_of[length] / draws)
+                shares.append(plan.number(*shape) / splits_of[length] / draws)
         reached = ends[-1]
 
     lists = ItemLists(offsets_of(list(map(len, sides))), np.concatenate([np.empty(0, np.uint32), *sides]))
@@ -73,3 +73,10 @@ def _pick(weights: dict[int, int], chance: random.Random) -> int:
     """A key, with a chance in proportion to its weight, which may be too great for a float."""
     whole = sum(weights.values())
     return chance.choices(list(weights), [weight / whole for weight in weights.values()])[0]
+
+
+def _pick_size(allowed: range, free: int, chance: random.Random) -> int:
+    """One of these sizes, with a chance in proportion to the subsets of that size among `free` items."""
+    steps = np.array(allowed[1:], np.float64)
+    logarithms = np.append(0, np.cumsum(np.log((free + 1 - steps) / steps)))
+    return chance.choices(allowed, np.exp(logarithms - logarithms.max()).tolist())[0]

@@ -64,21 +64,22 @@ class Plan:
         usable = (side != NOT_LEFT | NOT_RIGHT).all(axis=-1) & (np.count_nonzero(flags & NEEDED, -1) == self.needed)
         return usable, side == NOT_LEFT, side == 0
 
-    def ways(self, length: int, forced: int, free: int) -> dict[int, int]:
-        """For each size of consequent, the rules of an itemset of which so many items must, or may, be in it."""
+    def choices(self, length: int, forced: int, free: int) -> range:
+        """How many of an itemset's `free` items a consequent may take, beside the `forced` ones."""
         sizes = self.consequent_sizes(length)
-        least, most = max(0, sizes.start - forced), min(free, sizes.stop - 1 - forced)
-        ways, number = {}, math.comb(free, least)
-        for chosen in range(least, most + 1):
-            ways[forced + chosen] = number
-            number = number * (free - chosen) // (chosen + 1)
-        return ways
+        return range(max(0, sizes.start - forced), min(free + 1, sizes.stop - forced))
+
+    def number(self, length: int, forced: int, free: int) -> int:
+        """The rules of such an itemset. Where most sizes are allowed, the others are quicker to add up."""
+        allowed = self.choices(length, forced, free)
+        if 2 * len(allowed) <= free + 1:
+            return sum(math.comb(free, chosen) for chosen in allowed)
+        others = *range(allowed.start), *range(allowed.stop, free + 1)
+        return (1 << free) - sum(math.comb(free, chosen) for chosen in others)
 
     def unfiltered(self, itemsets_by_length: Mapping[int, int]) -> dict[int, int]:
         """By length, how many rules of the allowed sizes so many itemsets give, whatever their items."""
-        return {
-            length: number * sum(self.ways(length, 0, length).values()) for length, number in itemsets_by_length.items()
-        }
+        return {length: number * self.number(length, 0, length) for length, number in itemsets_by_length.items()}
 
     def _flag(self, side: str, off_this_side: int, off_the_other: int) -> int:
         """Apply one side's item filters. Returns how many of the items that it must hold do not exist."""

@@ -88,7 +88,7 @@ class CountingSplitter:
             _, forced, free = self.plan.roles(table)
             shapes, which = distinct_rows(np.column_stack((forced.sum(axis=1), free.sum(axis=1))))
             for shape, number in zip(shapes.tolist(), np.bincount(which).tolist(), strict=True):
-                by_length[table.shape[1]] += number * sum(self.plan.ways(table.shape[1], *shape).values())
+                by_length[table.shape[1]] += number * self.plan.number(table.shape[1], *shape)
         return dict(+by_length)
 
     def _tables(self) -> Iterator[tuple[Vector, Vector]]:

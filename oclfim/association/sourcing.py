@@ -32,6 +32,7 @@ QUICKLY_TABLED = 1 << 20  # itemsets; up to so many, a search of a large part of
 SMALL_PART = 16  # one transaction in so many
 MOST_SEARCHES = 32  # one for each item that a side may hold
 COUNT_AFTER = 1 << 24  # itemsets, after which the rest are counted, to learn early that they are too many
+VERY_LONG, BRIEF_LOOK = 2000, 2  # items of a transaction, and seconds
 MOST_RECOUNTED = 1 << 27  # itemsets
 
 
@@ -55,11 +56,16 @@ def from_search(miner: Miner, options: RuleOptions) -> Splitter:
     ):
         search = miner.asking(dataclasses.replace(query, min_length=1))  # now every subset is found too
         itemsets, most = SpooledItemsets(job), table.capacity(job, transactions)
-        if _gather(itemsets, search, miner.items, most if pruned is None else min(most, QUICKLY_TABLED)):
+        certain = _evident_itemsets(search)
+        if certain <= most and _gather(
+            itemsets, search, miner.items, most if pruned is None else min(most, QUICKLY_TABLED)
+        ):
             return from_complete(itemsets, plan)
         if pruned is None:
             del itemsets
-            raise _too_many(search, f"more than the {most:,} whose counts fit in {format_size(table.room(job))}")
+            raise _too_many(
+                search, f"more than the {most:,} whose counts fit in {format_size(table.room(job))}", certain
+            )
     itemsets = SpooledItemsets(job)
     for own in [query] if pruned is None else pruned:
         if not _gather(itemsets, search := miner.asking(own), miner.items, MOST_RECOUNTED):
@@ -146,11 +152,29 @@ def _gather(itemsets: SpooledItemsets, miner: Miner, items: Vector, most: int) -
     return True
 
 
-def _too_many(miner: Miner, why: str) -> LimitError:
+def _evident_itemsets(miner: Miner) -> int:
+    """A lower bound on all the frequent itemsets, from a brief look for a long one, or 0.
+
+    Very long transactions that repeat have so many frequent pairs that the search would be slow to find anything.
+    """
+    query, sizes = miner.query, [size for size, _ in miner.store.catalog.longest[: miner.min_count]]
+    if (
+        min(len(miner.items), min(sizes, default=0)) < VERY_LONG
+        or query.target != "all"
+        or query.max_length
+        or miner.job.ranks.size > 1
+    ):
+        return 0
+    closed = miner.asking(dataclasses.replace(query, target="closed", min_length=table.LENGTHS))
+    return (1 << max(closed.count(enough=1, seconds=BRIEF_LOOK), default=0)) - 1
+
+
+def _too_many(miner: Miner, why: str, certain: int = 0) -> LimitError:
     alone = miner.job.ranks.size == 1  # ranks must stop together, and their clocks differ
-    number = sum((miner.count(seconds=1) if alone else miner.count(enough=MOST_RECOUNTED)).values())
+    number = certain or sum((miner.count(seconds=1) if alone else miner.count(enough=MOST_RECOUNTED)).values())
+    bound = "at least " if certain or miner.stopped_early else ""
     return LimitError(
-        f"the rules would come from {'at least ' * miner.stopped_early}{rough(number)} itemsets, {why}. "
+        f"the rules would come from {bound}{rough(number)} itemsets, {why}. "
         f"{explosion(miner.store.catalog.longest)}Raise the threshold, --memory or --device-memory; or pass "
         "--max-length, --max-antecedent with --max-consequent, --consequent, --max-transaction-size, or --target "
         "closed or maximal."

@@ -16,6 +16,7 @@ from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
 
 ROWS_IN_CACHE = 1 << 12
+MOST_PASSES = 16  # of a radix sort
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +134,8 @@ def row_order(table: Vector) -> Vector:
     """
     bits, place_bits = max(1, int(table.max(initial=0)).bit_length()), len(table).bit_length()
     per_key = (63 - place_bits) // bits
-    if not per_key:
-        return np.lexsort(table.T[::-1])
+    if table.shape[1] > MOST_PASSES * per_key:  # compare whole rows, as bytes with the most significant first
+        return np.argsort(table.astype(">u8", order="C").view(f"S{8 * table.shape[1]}")[:, 0], kind="stable")
     order = places = np.arange(len(table))
     for end in range(table.shape[1], 0, -per_key):
         columns = table[:, max(0, end - per_key) : end]

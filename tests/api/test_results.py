@@ -15,10 +15,11 @@ from oclfim.core.subsets import SetIndex
 from tests.oracle import make_baskets
 
 
-@pytest.mark.parametrize(("columns", "bits"), [(1, 1), (3, 4), (9, 14), (40, 2), (3, 32), (2, 62)])
+@pytest.mark.parametrize(("columns", "bits"), [(1, 1), (3, 4), (9, 14), (40, 2), (3, 32), (2, 62), (300, 14)])
 def test_rows_are_sorted_stably_however_wide_they_are(columns, bits):
     random = np.random.default_rng(bits)
     table = random.choice(random.integers(0, 1 << bits, 3), (500, columns))
+    table[250:, :-1] = table[:250, :-1]  # rows that differ only at their ends, if at all
     assert row_order(table).tolist() == sorted(range(500), key=table.tolist().__getitem__)
 
 

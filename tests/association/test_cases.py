@@ -10,6 +10,7 @@ import pytest
 
 import oclfim
 from oclfim import cli
+from oclfim.association import sourcing
 from tests.oracle import fimi_text
 
 
@@ -352,3 +353,9 @@ def test_a_filter_on_a_side_keeps_the_search_out_of_the_other_transactions():
     rules = oclfim.rules(data, min_count=2, consequent=["error", "timeout"], min_confidence=1, drop_redundant=True)
     assert [rule[:2] for rule in rules] == [(("web",), ("timeout",)), (("ios", "v4"), ("error",))]
     assert rules.summary.tests == 6
+
+
+def test_very_long_twins_are_refused_before_their_pairs_are_counted(monkeypatch):
+    monkeypatch.setattr(sourcing, "BRIEF_LOOK", math.inf)
+    with pytest.raises(oclfim.LimitError, match=r"at least 1\.23e\+903 itemsets.*number 7 has 3,000"):
+        oclfim.rules([*NESTED, range(3000), range(3000)], min_count=2, best=3)
