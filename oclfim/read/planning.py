@@ -34,40 +34,27 @@ def read_plans(layout: str, plans: Iterable[Plan], options: ReadOptions, context
 
 def make_plan(table: Table, options: ReadOptions, context: Context, file: File | None = None) -> Plan | None:
     """None for a table with nothing in it."""
-    reading, top = context.reading, None
+    reading, file = context.reading, file or File(None)
     # A folder's short last file would not show what the first did.
     if like := (reading.settings if reading.layout == "categorical" else reading.like):
         options = options_like(like, table, options)
     if options.bins and options.layout is None:
         options = dataclasses.replace(options, layout="categorical")
+    top, place = None, table.name
     if isinstance(table, Grid):
         if not table.data and all(blank_cells(block.cells).all() for block in table.ragged_blocks()):
             return None
-        named, perhaps = _mentioned_names(options, context)
-        named = [
-            name
-            for name in named
-            if not file or find_column(list(file.partitions), split_period(name)[0], False) is None
-        ]
-        top = find_top(table, options, named, perhaps, context.note)
-        top.is_header = top.is_header if top.is_header is not None or reading.cases is None else True
-        _name_columns(table, top)
-        if top.is_header and options.skip_rows is None and has_units_row(table):
-            context.note(
-                table.place(table.first_row),
-                "this row is taken for units, and skipped. If it is data, pass --skip-rows 0.",
-            )
-            table.first_row += 1
+        top = _find_columns(table, options, list(file.partitions), context)
+        place = table.place(top.row)
     if (names := options.names_for(len(table.names), table.name)) is not None:
         table.names, table.named = names, True
     if not table.names:
         return None
-    for name, value in file.partitions.items() if file else ():
+    for name, value in file.partitions.items():
         if find_column(table.names, name, by_number=False) is None:
             table.constants[len(table.names)] = value
             table.names = [*table.names, name]
     plan = _named_columns(table, options, context)
-    place = table.place(top.row) if isinstance(table, Grid) and top else table.name
     _choose_layout(plan, place, context)
     if isinstance(table, Grid) and top is not None:
         _start_below(table, top, plan, context)
@@ -75,15 +62,33 @@ def make_plan(table: Table, options: ReadOptions, context: Context, file: File |
         _complete_long(plan, place)
     elif not plan.chosen:
         _leave_out_ids(plan, context)
-    if plan.layout == "categorical" and not plan.chosen and file:
-        named = {*plan.others, *plan.ignored}
-        plan.items += [
-            at for at in table.constants if table.names[at] in file.below_root and at not in named | set(plan.items)
-        ]
+    if plan.layout == "categorical" and not plan.chosen:
+        has_role = {*plan.items, *plan.others, *plan.ignored}
+        plan.items += [at for at in table.constants if table.names[at] in file.below_root and at not in has_role]
     if not plan.items:
         raise InputError(f"{table.name}: no column is left to hold the items. {columns_text(table.names)}")
     plan.record(reading)
     return plan
+
+
+def _find_columns(grid: Grid, options: ReadOptions, partitions: list[str], context: Context) -> Top:
+    """Find the header, and name the columns. Those without a name go by their number."""
+    names, perhaps = _mentioned_names(options, context)
+    names = [name for name in names if find_column(partitions, split_period(name)[0], by_number=False) is None]
+    top = find_top(grid, options, names, perhaps, context.note)
+    if top.is_header is None and context.reading.cases is not None:
+        top.is_header = True
+    grid.named, grid.first_row = bool(top.is_header), top.row + bool(top.is_header)
+    if not top.is_header:
+        widths = collections.Counter(map(len, grid.data))
+        grid.names = [str(number + 1) for number in range(max(widths, key=lambda width: (widths[width], width)))]
+        return top
+    grid.names = [""] * top.lacks_first + grid.sample[top.row]
+    if options.skip_rows is None and has_units_row(grid):
+        remark = "this row is taken for units, and skipped. If it is data, pass --skip-rows 0."
+        context.note(grid.place(grid.first_row), remark)
+        grid.first_row += 1
+    return top
 
 
 def _mentioned_names(options: ReadOptions, context: Context) -> tuple[list[str], list[str]]:
@@ -107,16 +112,6 @@ def _mentioned_names(options: ReadOptions, context: Context) -> tuple[list[str],
     ]
     names = [part for name in given if name is not None for part in {str(name), *str(name).split(",")}]
     return [name for name in names if not re.fullmatch(r"[\d, ]*", name)], list(map(str, filter(None, perhaps)))
-
-
-def _name_columns(grid: Grid, top: Top) -> None:
-    """Columns without a name go by their number."""
-    grid.named, grid.first_row = bool(top.is_header), top.row + bool(top.is_header)
-    if top.is_header:
-        grid.names = [""] * top.lacks_first + grid.sample[top.row]
-    else:
-        widths = collections.Counter(map(len, grid.data))
-        grid.names = [str(number + 1) for number in range(max(widths, key=lambda width: (widths[width], width)))]
 
 
 def _named_columns(table: Table, options: ReadOptions, context: Context) -> Plan:
@@ -248,10 +243,8 @@ def _leave_out_ids(plan: Plan, context: Context) -> None:
     for index in id_columns(plan, texts_are_ids):
         name, first = name_of_column(table, index), sample.column(table.data[:4], index)
         is_sure = table.named and sample.ID_NAME.fullmatch(str(table.names[index]))
-        is_measure = "".join(first).isdecimal() and first not in (
-            list("0123"),
-            list("1234"),
-        )  # that the rows are sorted by
+        # Rising numbers that do not count the rows may be an amount that the table is sorted by.
+        is_measure = "".join(first).isdecimal() and " ".join(first) not in ("0 1 2 3", "1 2 3 4")
         if index in binned or (plan.layout == "categorical" and is_measure and not is_sure):
             continue
         if is_sure or texts_are_ids or (table.named and plan.layout == "baskets"):

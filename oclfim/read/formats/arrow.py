@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oclfim.core.errors import InputError
-from oclfim.read.cells.columns import is_list, one_array, text_of
+from oclfim.core.labels import as_objects
+from oclfim.read.cells.columns import as_text, is_list, is_text, one_array, text_of
 from oclfim.read.formats.frames import placer, rows_per_block
 from oclfim.read.formats.table import Rows, Table, sample_rows
 from oclfim.read.libraries import make_room_for
@@ -75,6 +76,7 @@ class ArrowTable(Table):
         self.names, self._paths = [name for name, _, _ in leaves], [path for _, path, _ in leaves]
         self.lists = {index for index, (_, _, has_lists) in enumerate(leaves) if has_lists}
         self.is_nested = any(pa.types.is_struct(kind) for kind in schema.types)
+        self._samples: dict[int, list[str]] = {}
         self._schema, self._head = schema, head.slice(0, sample_rows(len(self.names)))
 
     @functools.cached_property
@@ -84,9 +86,17 @@ class ArrowTable(Table):
     def column_sample(self, index: int) -> list[str]:
         if index in self.constants:
             return super().column_sample(index)
-        field, *path = self._paths[index]
-        with damage_errors(self.name):
-            return list(map(text_of, _within(one_array(self._head[field]), tuple(path)).to_pylist()))
+        if index not in self._samples:
+            field, *path = self._paths[index]
+            with damage_errors(self.name):
+                cells = _within(self._first_cells(field), tuple(path))
+                self._samples[index] = (
+                    as_text(cells) if is_text(cells.type) else as_objects(map(text_of, cells.to_pylist()))
+                ).tolist()
+        return self._samples[index]
+
+    def _first_cells(self, field: int) -> pa.Array:
+        return one_array(self._head[field])
 
     def holds_text(self, index: int) -> bool:
         return index in self.constants or not pa.types.is_primitive(self._schema.types[self._paths[index][0]])
@@ -133,25 +143,35 @@ class ParquetTable(ArrowTable):
     def __init__(self, opened: Input, job: Job) -> None:
         Table.__init__(self, opened.name, job)
         make_room_for("pyarrow.parquet", job)
-        import pyarrow.parquet
-
-        self._input = opened  # whose end closes the file
+        self._input, self._bytes = opened, opened.whole(job)  # the end of the first closes the file
         with damage_errors(self.name):
-            self._file = pyarrow.parquet.ParquetFile(
-                opened.whole(job), buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
-            )
+            self._file = self._open()
             self._size, self._schema = self._file.metadata.num_rows, self._file.schema_arrow
             self._describe(self._schema, pa.Table.from_batches([], self._schema))
 
-    def column_sample(self, index: int) -> list[str]:
-        """One column is read at a time, as each takes a page or two of memory."""
-        if index in self.constants:
-            return super().column_sample(index)
-        field, *path = self._paths[index]
-        for batch in self._batches([field], sample_rows(len(self._paths))):
+    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
+        """Text that repeats is stored as a dictionary, and is quickest to take so."""
+        plain = [index for index in self.repeating.intersection(columns) if len(self._paths[index]) == 1]
+        if coded := [
+            self._schema.names[self._paths[at][0]]
+            for at in plain
+            if is_text(self._schema.types[self._paths[at][0]]) and self.has_few_values(at)
+        ]:
             with damage_errors(self.name):
-                return list(map(text_of, _within(batch[0], tuple(path)).to_pylist()))
-        return []
+                self._file = self._open(metadata=self._file.metadata, read_dictionary=coded)
+        return super().blocks(columns, all_others)
+
+    def _open(self, **how: Any) -> Any:
+        import pyarrow.parquet
+
+        return pyarrow.parquet.ParquetFile(
+            self._bytes, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True, **how
+        )
+
+    def _first_cells(self, field: int) -> pa.Array:
+        """One column is read at a time, as each takes a page or two of memory."""
+        batch = next(self._batches([field], sample_rows(len(self._paths))), None)
+        return super()._first_cells(field) if batch is None else batch[0]
 
     def _batches(self, fields: list[int], step: int) -> Iterator[pa.RecordBatch]:
         names = [self._schema.names[at] for at in fields]

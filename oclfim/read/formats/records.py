@@ -207,7 +207,7 @@ def _flattened(
         name = prefix + key
         if wanted is not None and not any(f"{own}.".startswith(f"{name}.") for own in wanted):
             continue
-        cells = list(map(dict.get, records, itertools.repeat(key)))
+        cells: list[Any] = list(map(dict.get, records, itertools.repeat(key)))
         kinds = set(map(type, cells))
         if dict in kinds and depth < DEEPEST:
             inner = [cell if type(cell) is dict else {} for cell in cells] if len(kinds) > 1 else cells

@@ -16,6 +16,7 @@ from oclfim.read.cells.columns import Column, blank_cells, strings_of, take
 from oclfim.runtime.job import Job
 
 MOST_TITLE_ROWS = 40
+FEW_VALUES_SHARE = 0.25
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 50_000
 
 
@@ -150,6 +151,11 @@ class Table(ABC):
         if index in self.constants:
             return [self.constants[index]]
         return [row[index] if index < len(row) else "" for row in self.sample[self.first_row :]]
+
+    def has_few_values(self, index: int) -> bool:
+        """Whether the first rows repeat their values many times."""
+        cells = self.column_sample(index)
+        return FEW_VALUES_SHARE * len(cells) >= len(set(cells))
 
     def read(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
         """As `blocks`, with the constant columns too."""

@@ -19,8 +19,16 @@ SLOT_NAME = re.compile(r"(?:item|product|article|column|col|field|unnamed|v|x)?[
 
 def clear_layout(plan: Plan, padding: Sequence[str], are_cases: bool) -> str | None:
     """With `are_cases`, a table is known to have a row per transaction."""
-    table, rows = plan.table, plan.table.data
-    cells = _item_cells(plan, id_columns(plan, texts_are_ids=True), padding)
+    table = plan.table
+    if (
+        are_cases
+        and table.named
+        and len(plan.items) > 2
+        and not plan.ids
+        and not SLOT_NAME.fullmatch(str(table.names[plan.items[-1]]))
+    ):
+        return "categorical"
+    rows, cells = table.data, _item_cells(plan, id_columns(plan, texts_are_ids=True), padding)
     is_regular = table.named or len({len(row) for row in rows}) <= 1
     is_lone = not table.named and table.separator and len(table.names) == 1  # lines of one item, 0 or 1
     if (

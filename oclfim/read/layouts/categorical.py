@@ -88,6 +88,7 @@ class _Reader:
 
     def batches(self, plans: Iterable[Plan]) -> Iterator[Batch]:
         for plan in plans:
+            plan.table.repeating = set(filter(plan.table.has_few_values, plan.columns))
             reader, cuts, columns = RowReader(plan, self._context), _named_cuts(plan, self._context), {}
             for rows in reader.blocks():
                 for index in (at for at in plan.items if at not in columns and at not in plan.table.unseen):
@@ -202,7 +203,10 @@ class _Reader:
         """Remark on a column of many numbers that is not cut."""
         if variable.is_advised or variable.may_be_cut or self._context.reading.like:
             return
-        variable.values.update(label[len(variable.name) + 1 :] for label in labels[: 4 * MANY_NUMBERS].to_pylist())
+        met = {label[len(variable.name) + 1 :] for label in labels[: MANY_NUMBERS + 1].to_pylist()}
+        if met <= variable.values:
+            return
+        variable.values |= met
         variable.is_advised = len(variable.values) > MANY_NUMBERS
         numbers = sum(map(is_number, variable.values))
         words = len(variable.values.difference(NO_NUMBER)) - numbers

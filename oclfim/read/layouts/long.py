@@ -64,14 +64,10 @@ def read_long(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
 
 
 def _repeating(plan: Plan) -> set[int]:
-    """The columns of items, and of the others but the key those whose first values repeat."""
-    samples = {
-        index: plan.table.column_sample(index) for index in plan.columns if index not in (*plan.ids, *plan.items)
-    }
+    """The columns of items, and those of the others but the key whose first values repeat."""
     items = plan.items if plan.options.item_separator is None and not plan.written_lists else []
-    return {*items, *(index for index, cells in samples.items() if 3 * len(set(cells)) <= 2 * len(cells))}.difference(
-        plan.ids
-    )
+    others = set(plan.columns).difference(plan.ids, plan.items)
+    return {*items, *filter(plan.table.has_few_values, others)}.difference(plan.ids)
 
 
 def _deal(entries: pa.Table, short: Partitions, others: Partitions) -> None:

@@ -66,7 +66,7 @@ class Plan:
         reading.has_id_column = bool(self.ids or self.row_names)
         reading.record(
             id_column=names(self.ids) if self.layout == "long" else (),
-            item_column=names(self.items) if self.chosen else (),
+            item_column=names(self.items) if self.options.item_column or self.layout == "long" else (),
             ignore_column=() if self.chosen else names(self.ignored),
             weight_column="" if self.weight is None else name_of_column(self.table, self.weight),
             columns=names(self.items[:KNOWN_COLUMNS]) if self.table.named else (),
