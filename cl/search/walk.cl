@@ -60,7 +60,7 @@ INLINE count_t value_of(count_t counter) { return WIDE ? (count_t)(counter & ~(1
 // Find the frequent partners of prefixes first <= p < end. Those of p go where found[p - first] says, if there
 // is room; *total says how much room they all need. Each team has a table of counters, all zero between prefixes.
 KERNEL count_partners(const __global uint2 *occurrences, const __global uint *offsets, uint first, uint end,
-                      uint first_row, uint partner_rows, ulong min_count, __global count_t *tables,
+                      uint first_row, uint partner_rows, const __global ulong *min_counts, __global count_t *tables,
                       __global uint *all_touched, __global uint *total, uint room, __global Span *found,
                       __global uint *partners, __global count_t *counts)
 {
@@ -84,6 +84,7 @@ KERNEL count_partners(const __global uint2 *occurrences, const __global uint *of
         }
         team_sync();
 
+        const ulong min_count = min_counts[p];
         uint frequent = 0;
         TEAM_FOR(i, 0, touched_count) frequent += value_of(table[touched[i]]) >= min_count;
         (void)team_add(&frequent_count, frequent);
@@ -105,5 +106,19 @@ KERNEL count_partners(const __global uint2 *occurrences, const __global uint *of
             }
         }
         team_sync();
+    }
+}
+
+// Put what `count_partners` found in the order of its prefixes, as pairs of the feed's rows.
+KERNEL order_pairs(uint prefixes, const __global Span *found, const __global uint *starts, uint first_prefix,
+                   uint first_partner, const __global uint *partners, const __global count_t *counts,
+                   __global uint2 *pairs, __global ulong *pair_counts)
+{
+    for (uint p = part_start(prefixes, TEAM, TEAMS); p < part_start(prefixes, TEAM + 1, TEAMS); p++) {
+        const Span span = found[p];
+        TEAM_FOR(i, 0, span.count) {
+            pairs[starts[p] + i] = (uint2)(first_prefix + p, first_partner + partners[span.start + i]);
+            pair_counts[starts[p] + i] = counts[span.start + i];
+        }
     }
 }

@@ -16,7 +16,6 @@ from oclfim.search.deep import gather
 from oclfim.search.levelwise import product, sparse
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs import tally, walk
-from oclfim.search.views import rows_in
 from oclfim.store import DiskChunk
 from oclfim.stream import Feed
 from oclfim.stream.arrays import Rows, Sizes
@@ -110,7 +109,7 @@ class CostModel:
     def bitmaps(self, joins: Joins) -> dict[str, float]:
         """Counting candidates that have been pruned, by each kernel that works on bitmaps."""
         feed, level, typical = self._feed, joins.level, joins.level[joins.run_lefts]
-        rows = rows_in(level.rows, len(feed))
+        rows = joins.used[0]
         entries, strips = self._entries[rows].sum(), ceil_div(np.diff(level.class_offsets), product.TILE)
         tiles = min(len(joins), (strips * (strips + 1.0)).sum() / 2)
         words = 1.5 * (product.CELLS * tiles + 16 * len(rows)) * self._lanes

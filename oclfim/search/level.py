@@ -56,7 +56,7 @@ class Level:
 
     @functools.cached_property
     def class_offsets(self) -> Offsets:
-        return run_offsets(self.rows[:, :-1])
+        return run_offsets(self.rows[:, :-1] if self.length != 2 else self.rows[:, 0])
 
     def sorted_pairs(self) -> "Level":
         return self[np.argsort(self.rows[:, 0].astype(np.int64) << 32 | self.rows[:, 1])]

@@ -90,7 +90,7 @@ class Search:
             pairs = SpooledLevel(feed.job, 2)
             # Tasks name a prefix's pairs by their places, so tasks that outlive this process need a fixed order.
             any_order = self._position.pause_seconds == math.inf and feed.job.ranks.size == 1
-            for part in map(self._goal.allowed, PAIR_KERNELS[kernel](feed, self._goal.min_count)):
+            for part in map(self._goal.allowed, PAIR_KERNELS[kernel](feed, self._goal.min_counts)):
                 feed.check_deadline()
                 pairs.append(part if any_order else part.sorted_pairs())
         return pairs

@@ -94,6 +94,7 @@ class Miner:
             return
         with contextlib.closing(self._found(listing=True, pooled=pooled)) as found:
             yield from (block for block in found if isinstance(block, Block))
+        self._selection.make_room()
 
     def asking(self, query: Query) -> "Miner":
         """A miner for another query, on the same store and at the same threshold."""

@@ -56,11 +56,21 @@ class Selection:
 
     @functools.cached_property
     def feed(self) -> Feed:
-        job, rows, longest = self._job, self._rows, self._query.max_length
+        if self._merged:
+            return Feed(self._job, self._merged, np.arange(len(self._rows)))
+        return Feed(self._job, self._store, self._rows)
+
+    @functools.cached_property
+    def _merged(self) -> Store | None:
+        """The rows with equal transactions merged, where that pays. A store's leases last as long as it does."""
+        longest = self._query.max_length
         is_shallow = longest is not None and longest - len(self.required) <= 2
-        if not is_shallow and (merged := merged_store(job, self._store, rows)):
-            self._store, rows = merged, np.arange(len(rows))  # a store's leases last as long as it does
-        return Feed(job, self._store, rows)
+        return None if is_shallow else merged_store(self._job, self._store, self._rows)
+
+    def make_room(self) -> None:
+        """After a search, let go of a feed whose tables the next stage would miss. Another search makes a new one."""
+        if "feed" in vars(self) and any(self._job.ranks.all(self.feed.table_bytes > self._job.block_bytes)):
+            del self.feed
 
     @property
     def min_counts(self) -> Counts:

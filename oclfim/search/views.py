@@ -27,17 +27,13 @@ def queue_beside(feed: Feed, totals: Data) -> Queue:
     return feed.job.queue(totals.device if isinstance(totals, Array) else feed.job.host_device)
 
 
-def rows_in(table: RowTable, among: int) -> Rows:
-    is_used = np.zeros(among, bool)
-    is_used[table] = True
-    return np.flatnonzero(is_used)
-
-
 def used_rows(table: RowTable, among: int) -> tuple[Rows, RowTable]:
     """The distinct rows, which are all that a pass need read, and the same table in the pass's numbering."""
-    rows, numbers = rows_in(table, among), np.empty(among, np.uint32)
+    places, is_used = table.astype(np.intp, copy=False), np.zeros(among, bool)
+    is_used[places] = True
+    rows, numbers = np.flatnonzero(is_used), np.empty(among, np.uint32)
     numbers[rows] = np.arange(len(rows), dtype=np.uint32)
-    return rows, numbers.take(table)
+    return rows, numbers.take(places)
 
 
 def as_bitmaps(turn: Turn, first_lane: int, lanes: int) -> tuple[Array, int]:

@@ -73,7 +73,8 @@ class Feed:
         self._rows_lease = job.budget.lease()
         self._hold_rows(self._items.nbytes)
         self.counts = self._of_rows(store.catalog.counts, items)
-        self.entries = self._of_rows(store.catalog.entries, items)
+        is_unweighted = np.array_equal(store.catalog.entries, store.catalog.counts)
+        self.entries = self.counts if is_unweighted else self._of_rows(store.catalog.entries, items)
         is_whole = store.own_entries is store.catalog.entries
         self.own_entries = self.entries if is_whole else self._of_rows(store.own_entries, self._items)
         self.chunks = list(store.chunks)  # like `own_entries`, this rank's; all else is of every rank together
@@ -161,6 +162,11 @@ class Feed:
         faster = [other.rates for other in self.job.devices if other.rates.words > own.words]
         leads = [max(other.words / own.words, other.touches / own.touches) for other in faster]
         return not faster or sum(int((in_flight + 1) * lead / LATENESS) for lead in leads) < remaining
+
+    @property
+    def table_bytes(self) -> int:
+        """What the tables of its rows take of the budget."""
+        return self._rows_lease.nbytes
 
     def _of_rows(self, per_item: Counts, items: Items) -> Counts:
         """The values of these items. Rows are often the store's first items in order, and then need no copy."""

@@ -1,5 +1,6 @@
 """Make and prune a level's candidates on a device, and keep them there. See cl/search/join.cl."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from oclfim.device import Data, Queue, on_host
 from oclfim.runtime.job import Job
 from oclfim.search.level import Candidates, Level
 from oclfim.search.spooled import SpooledLevel
-from oclfim.stream.arrays import Hashes, Offsets, Places, RowTable, Sizes, Work
+from oclfim.search.views import used_rows
+from oclfim.stream.arrays import Hashes, Offsets, Places, Rows, RowTable, Sizes, Work
 
 MARKS_PER_WORD = 32
 MOST_WORDS = 1 << 20  # of marks in one launch
@@ -37,6 +39,11 @@ class Joins:
 
     def __len__(self) -> int:
         return int(self.run_offsets[-1])
+
+    @functools.cached_property
+    def used(self) -> tuple[Rows, RowTable]:
+        """The rows that a pass needs, and the level's itemsets in its numbering."""
+        return used_rows(self.level.rows, int(self.level.rows.max()) + 1)
 
     def on_host(self) -> Candidates:
         pairs = on_host(self.pairs).reshape(-1, 2)
@@ -122,8 +129,15 @@ def _pruned(level: Level, subsets: SubsetFilter, lefts: Lefts, limit: int) -> It
             continue
         # A pass reads only the rows of the classes that it counts.
         low, high = int(lefts[team_lefts[first], 1]), int(lefts[team_lefts[end], 0]) + 1
+        if 2 * (high - low) > len(level):
+            low, high = 0, len(level)  # whose classes are already known
         pairs = queue.empty(2 * offsets[-1], np.uint32)
         queue.run(list_marked, end - first, *shape, marks, first, queue.put(offsets, np.uint32), low, pairs)
         listed = queue.kept(pairs)
         queue.wait()
-        yield Joins(level[low:high], listed, offsets, lefts[team_lefts[first:end], 0].astype(np.intp) - low)
+        yield Joins(
+            level if high - low == len(level) else level[low:high],
+            listed,
+            offsets,
+            lefts[team_lefts[first:end], 0].astype(np.intp) - low,
+        )

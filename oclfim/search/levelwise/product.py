@@ -7,20 +7,21 @@ import numpy as np
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges
 from oclfim.device import Data, Queue, on_host
 from oclfim.search.level import Candidates, Level, by_prefix
+from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs.select import frequent_cells, pairs_among
-from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps, used_rows
+from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import Counts, Offsets, Places, RowTable
+from oclfim.stream.arrays import Counts, Offsets, Places, Rows, RowTable
 
 TILE = 4
 CELLS = TILE * TILE
 Tiles = Vector  # uint32 [tiles, 4], each a Tile of cl/search/product.cl
 
 
-def supports(feed: Feed, candidates: Candidates) -> Counts:
+def supports(feed: Feed, joins: Joins) -> Counts:
     """The count of every candidate. Only tiles that hold one are counted."""
-    tiles, cells = tiles_of(feed, candidates)
-    return on_host(_count_tiles(feed, candidates.level.rows, tiles))[cells]
+    tiles, cells = tiles_of(feed, joins.on_host())
+    return on_host(_count_tiles(feed, *joins.used, tiles)).take(cells)
 
 
 def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Tiles, Places]:
@@ -59,8 +60,9 @@ def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Tiles, Places]:
     return tiles, tile_of[numbers] * CELLS + left % TILE * TILE + right % TILE
 
 
-def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
-    """Level 2, from every pair of rows."""
+def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+    """Level 2, from every pair of rows: those that reach the lowest of the rows' min counts."""
+    min_count = int(min_counts.min())
     strips, cached = ceil_div(len(feed), TILE), _cached_strips(feed)
     limit = feed.job.work_bytes // (2 * CELLS * feed.count_type.itemsize)
     for first, end in portions(offsets_of(np.arange(1, strips + 1)), limit):
@@ -88,15 +90,15 @@ def _cached_strips(feed: Feed) -> int:
 
 
 def _pairs(feed: Feed, tiles: Tiles, cell_offsets: Offsets, min_count: int) -> Iterator[Level]:
-    last = tiles[0, 1]
-    counts = _count_tiles(feed, np.arange(last + 1)[:, None], tiles)
+    rows = np.arange(tiles[0, 1] + 1, dtype=np.uint32)
+    counts = _count_tiles(feed, rows, rows[:, None], tiles)
     for cells, values in frequent_cells(feed, counts, min_count, cell_offsets):
         prefixes, partners = tiles[cells // CELLS, 2] + cells // TILE % TILE, tiles[cells // CELLS, 3] + cells % TILE
         yield pairs_among(feed, prefixes, partners, values)
 
 
-def _count_tiles(feed: Feed, itemsets: RowTable, tiles: Tiles) -> Data:
-    rows, table = used_rows(itemsets, len(feed))
+def _count_tiles(feed: Feed, rows: Rows, table: RowTable, tiles: Tiles) -> Data:
+    """The itemsets of `table` name these rows by their places."""
     # With many rows, a chunk is expanded to bitmaps and counted a range of lanes at a time.
     fitting = feed.job.work_bytes // (2 * feed.queues * 8 * len(rows)) - ROW_PADDING
 

@@ -24,7 +24,7 @@ MOST_CANDIDATES = 1 << 22  # in a partition; placing more in tiles would keep a 
 def _on_bitmaps(feed: Feed, joins: Joins) -> Data:
     """Count by tiles of whole rows or, where that is cheaper, only on the lanes that are not empty."""
     kernel = cheapest(CostModel(feed).bitmaps(joins))[0]
-    return sparse.supports(feed, joins) if kernel == "sparse" else product.supports(feed, joins.on_host())
+    return sparse.supports(feed, joins) if kernel == "sparse" else product.supports(feed, joins)
 
 
 COUNTERS: dict[str, Callable[[Feed, Joins], Data]] = {"levelwise": _on_bitmaps, "tid": tid.supports}

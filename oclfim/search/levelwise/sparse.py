@@ -7,7 +7,7 @@ import numpy as np
 from oclfim.core.arrays import ceil_div, offsets_of
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
-from oclfim.search.views import LAUNCH_SECONDS, used_rows
+from oclfim.search.views import LAUNCH_SECONDS
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Adder, Feed, Turn
 from oclfim.stream.arrays import Counts, Rows, RowTable, Work
@@ -38,7 +38,7 @@ def touches(feed: Feed, itemsets: RowTable, counts: Counts) -> Work:
 def supports(feed: Feed, joins: Joins) -> Data:
     """The count of every candidate."""
     level, typical = joins.level, joins.level[joins.run_lefts]
-    rows, table = used_rows(level.rows, len(feed))
+    rows, table = joins.used
     work = joins.work(touches(feed, typical.rows, typical.counts) / feed.chunk_count)
     feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
 

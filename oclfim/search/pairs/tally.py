@@ -10,16 +10,22 @@ from oclfim.search.level import Level
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import as_lists, teams_per_list
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import Offsets
+from oclfim.stream.arrays import Counts, Offsets
 
 BLOCK_ROWS = 512
 BLOCK_UINTS = BLOCK_ROWS // 32
 RANGE = 8192  # transactions whose part of a block is filled at a time, in a CPU's second-level cache
+MOST_HOST_COUNTERS = 1 << 27  # one launch may fault in all of their pages, while a signal waits
 
 
-def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+    """The pairs that reach the lowest of the rows' min counts."""
+    job, min_count = feed.job, int(min_counts.min())
+    limit = job.work_bytes // feed.count_type.itemsize
+    if any(job.ranks.all(any(device.shares_memory for device in job.devices))):
+        limit = min(limit, MOST_HOST_COUNTERS)
     offsets = offsets_of(round_up(np.arange(len(feed)), BLOCK_ROWS))  # each row has a counter per row before it
-    for first, end in portions(offsets, feed.job.work_bytes // feed.count_type.itemsize):
+    for first, end in portions(offsets, limit):
         row_at = np.maximum(offsets[: end + 1] - offsets[first], 0)
         counts = _count(feed, first, end, row_at)
         for cells, values in frequent_cells(feed, counts, min_count, row_at):

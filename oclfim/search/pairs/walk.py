@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import offsets_of, portions, ranges
+from oclfim.core.arrays import offsets_of, portions
 from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
 from oclfim.search.level import Level, by_prefix, most_found
 from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue_beside, teams_with_tables
 from oclfim.stream import Feed, Turn
-from oclfim.stream.arrays import Offsets, Rows, Work
+from oclfim.stream.arrays import Counts, Offsets, Rows, Work
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
 BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
@@ -26,15 +26,16 @@ def blocks(feed: Feed) -> list[range]:
     return [range(*ends) for ends in portions(nbytes, feed.job.work_bytes)]
 
 
-def frequent_pairs(feed: Feed, min_count: int) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+    """The pairs that reach the min count of their prefix."""
     all_blocks = blocks(feed)
     for number, prefixes in enumerate(all_blocks):
-        parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_count))
+        parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_counts))
         in_order = number == 0 and len(feed.job.devices) == 1 and feed.job.ranks.size == 1
         yield from parts if in_order else by_prefix(parts, feed, prefixes)
 
 
-def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stream[Level]:
+def _count(feed: Feed, prefixes: range, partners: range, min_counts: Counts) -> Stream[Level]:
     # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
     rows = np.concatenate(
         [np.arange(own.start, own.stop, dtype=np.uint32) for own in dict.fromkeys((partners, prefixes))]
@@ -52,10 +53,11 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
 
     def search(queue: Queue) -> Stream[Level]:
         device, count_type = queue.device, feed.count_type
-        kernel = device.kernel("search/walk", "count_partners", WIDE=feed.wide)
+        count, order = (device.kernel("search/walk", n, WIDE=feed.wide) for n in ("count_partners", "order_pairs"))
         teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
         tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * (len(partners) + 1), np.uint32)
         source = queue.put(table), queue.put(offsets, np.uint32)
+        thresholds = queue.put(min_counts[prefixes.start : prefixes.stop], np.uint64)
         room = max(len(partners), most_found(feed.job))  # any one prefix fits
         results = queue.empty(room, np.uint32), queue.empty(room, count_type)
         again: list[tuple[int, int]] = []
@@ -63,15 +65,16 @@ def _count(feed: Feed, prefixes: range, partners: range, min_count: int) -> Stre
             feed.check_deadline()
             first, end = ends
             total, found = queue.zeros(1, np.uint32), queue.empty(2 * (end - first), np.uint32)
-            question = first, end, first_prefix, len(partners), np.uint64(min_count)
-            queue.run(kernel, teams, *source, *question, *tables, total, room, found, *results)
-            starts, sizes = queue.get(found).reshape(-1, 2).T
-            if (size := int(sizes.sum())) > room:  # now that the sizes are known, run it again in parts
-                again = [(first + low, first + high) for low, high in portions(offsets_of(sizes), room)][::-1]
+            question = first, end, first_prefix, len(partners), thresholds
+            queue.run(count, teams, *source, *question, *tables, total, room, found, *results)
+            starts = offsets_of(queue.get(found)[1::2])
+            if (size := int(starts[-1])) > room:  # now that the sizes are known, run it again in parts
+                again = [(first + low, first + high) for low, high in portions(starts, room)][::-1]
                 continue
-            order, own = ranges(starts, sizes), np.repeat(np.arange(first, end) + prefixes.start, sizes)
-            found_rows, counts = (queue.get(result, size).take(order) for result in results)
-            yield Level.of_pairs(own, found_rows + partners.start, counts)
+            pairs, counts = queue.empty(2 * size, np.uint32), queue.empty(size, np.int64)
+            places = end - first, found, queue.put(starts, np.uint32), prefixes.start + first, partners.start
+            queue.run(order, min(end - first, 8 * device.teams), *places, *results, pairs, counts)
+            yield Level(queue.fetch(pairs).reshape(-1, 2), queue.get(counts))
 
     with contextlib.closing(together([search(feed.job.queue(device)) for device in feed.job.devices])) as found:
         yield from ranks.pooled(found)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
-from oclfim.search.views import LAUNCH_SECONDS, used_rows
+from oclfim.search.views import LAUNCH_SECONDS
 from oclfim.stream import Adder, Feed, Turn
 from oclfim.stream.arrays import RowTable, Work
 
@@ -23,7 +23,7 @@ def touches(feed: Feed, itemsets: RowTable) -> Work:
 def supports(feed: Feed, joins: Joins) -> Data:
     """The count of every candidate."""
     level = joins.level
-    rows, table = used_rows(level.rows, len(feed))
+    rows, table = joins.used
     work = joins.work(touches(feed, level.rows[joins.run_lefts]))
     feed.job.expect(int(work[-1]) * feed.chunk_count / sum(device.rates.touches for device in feed.job.devices))
     shortest = int(feed.job.tuning.sort_items)
