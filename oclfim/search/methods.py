@@ -96,6 +96,8 @@ class Search:
         return pairs
 
     def _plan(self, pairs: SpooledLevel) -> deep.Plan:
+        if self._feed.job.budget.free < deep.PLAN_BYTES * len(self._feed):
+            pairs.spill()  # they can stream, and the plan cannot
         plan = deep.Plan(self._feed, pairs, self._remaining)
         unfinished, all_or_none = self._position.unfinished, self._goal.target != "all"
         if unfinished.any() and (plan.too_large & (all_or_none | unfinished)).any():

@@ -35,5 +35,8 @@ class SpooledLevel:
         if parts:
             yield Level.joined(parts)
 
+    def spill(self) -> None:
+        self._spool.spill()
+
     def close(self) -> None:
         self._spool.close()
