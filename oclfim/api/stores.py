@@ -31,7 +31,7 @@ class Building:
 
     append: bool = option(False, "add to the store instead of replacing it, or start it if it is missing")
     force: bool = option(False, "append although this input was appended before, or is read in another way")
-    group: Any = option(None, "the whole input is this group", metavar="NAME")
+    group: Any = option(None, "the whole input is this group", action="append", metavar="NAME")
     group_by: Any = option(None, f"record each transaction's group from this column; {PERIODS}", metavar="COLUMN")
     replace: bool = option(False, "append, and drop what the input's groups held before")
 

@@ -96,6 +96,11 @@ def test_every_way_to_search_groups_gives_the_same_answer(monkeypatch, module, l
         check_itemsets(make_sales(seed, SHOPS, weighted=seed == 1, most=700), "1/10", query)
 
 
+def test_groups_are_cut_from_chunks_that_lie_on_a_device(monkeypatch):
+    monkeypatch.setattr(bundles, "LARGE_GROUP", 400)
+    check_itemsets(make_sales(0, SHOPS, most=300), "1/10", {}, tuning=Tuning(profile="gpu", copy=True))
+
+
 def test_top_k_needs_no_threshold_in_groups():
     sales = make_sales(3, SHOPS)
     found = oclfim.mine(as_frame(sales), group_by="shop", top_k=12, **LONG)
@@ -252,6 +257,6 @@ def test_a_request_for_groups_that_cannot_be_met_says_why(sales, options, messag
 
 def test_an_error_in_one_group_names_it():
     rows = [(0, "calm", "tea"), *((receipt, "wild", item) for receipt in (1, 2) for item in map(str, range(70)))]
-    with pytest.raises(oclfim.LimitError, match="in the group 'wild': there are at least"):
+    with pytest.raises(oclfim.LimitError, match="in the group 'wild', whose min count is 1: there are at least"):
         frame = pd.DataFrame(rows, columns=["receipt", "shop", "item"])
         oclfim.mine(frame, group_by="shop", min_count=1, tuning=Tuning(work_bytes=1 << 22), **LONG)

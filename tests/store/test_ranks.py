@@ -1,6 +1,7 @@
 """Saved stores under a real MPI."""
 
 import pandas as pd
+import pytest
 
 import oclfim
 from oclfim.core.tuning import Tuning
@@ -19,6 +20,7 @@ def test_stores_whose_bins_have_other_edges_are_not_mined_as_one(mpiexec, tmp_pa
     assert "the --bins edges of age are" in done.stderr
 
 
+@pytest.mark.thorough
 def test_ranks_mine_some_groups_of_their_stores_after_a_drop(mpiexec, tmp_path):  # noqa: F811
     rare = [[1000 + number] for number in range(9)]
     days = [{"gone": rare, "mon": FIRST, "wed": rare[:2]}, {"gone": rare, "tue": LATER}, {"wed": rare}]

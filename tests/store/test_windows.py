@@ -212,6 +212,8 @@ def test_a_nightly_job_in_the_shell(tmp_path, monkeypatch, capfd):
         run(f"build {tmp_path}/day{day}.dat --append --group 2027-01-0{day}")
     assert "dropped 1 group;" in run("drop --group ..2027-01-01").err
     assert "--replace takes the place of groups" in run("build day1.dat --append --replace", 2).err
+    assert "goes into one --group" in run("build day1.dat --append --group a --group b", 2).err
+    assert "pass --group '2027-01*'" in run("drop --group 2027-01", 2).err
     run("build day1.dat --append --replace --group 2027-01-03")
     assert run("mine --min-count 2 --sort").out == "1 (3)\n2 (3)\n1 2 (2)\n"
     assert "--each-group here" in run("mine --min-count 2 --group-by day", 2).err

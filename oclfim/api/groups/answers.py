@@ -11,7 +11,6 @@ from oclfim.api.groups.opening import OpenGroups, open_groups
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.origins import note_origin
 from oclfim.api.sources import Source
-from oclfim.core.errors import Error
 from oclfim.results import ItemsetTables, Summary
 from oclfim.search.groups import GroupMiner
 from oclfim.write.output import Output
@@ -43,7 +42,7 @@ def deliver_each(
         if file is not None:
             writer = closer.enter_context(output.writer(file, job, output.format_for(groups.store.catalog.layout)))
         for name, findings in found:
-            with naming(name):
+            with groups.naming(name):
                 result = deliver_to(writer, findings, output, name) if writer or output.count else findings.collect()
             summaries.append(getattr(result, "summary", result))
             if output.count:
@@ -91,12 +90,3 @@ def _nbytes(result: Any) -> int:
         return sum(table.nbytes + counts.nbytes for table, counts in result.tables.values())
     nbytes: int = result.block.nbytes
     return nbytes
-
-
-@contextlib.contextmanager
-def naming(group: str) -> Iterator[None]:
-    """Say which group an error is about. A share of a tiny group is a low count, and it alone may be to blame."""
-    try:
-        yield
-    except Error as error:
-        raise type(error)(f"in the group {group!r}: {error}") from error

@@ -13,7 +13,7 @@ from oclfim.api.groups.grouped import GroupsSummary
 from oclfim.api.groups.options import checked_grouping
 from oclfim.api.named_items import KnownItems
 from oclfim.api.sources import Source
-from oclfim.core.errors import InputError, UsageError
+from oclfim.core.errors import InputError, LimitError, UsageError
 from oclfim.read import ReadSettings
 from oclfim.runtime.job import Job
 from oclfim.search import Miner
@@ -39,7 +39,8 @@ class OpenGroups:
         if empty := list(itertools.compress(store.groups.names, store.group_transactions == 0)):
             job.notes.append(f"these groups have no transactions, and get no answer: {listed(empty)}.")
         self.source, self.job, self.store = source, job, store
-        self._barren: list[str] = []
+        self._barren: list[str] = []  # the groups in which nothing is frequent
+        self._min_count = 0  # of the group that is being mined
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.store.group_transactions))
@@ -62,8 +63,18 @@ class OpenGroups:
         for name, miner in group_miners(job, store, query, threshold):
             if miner.store.catalog.top_count < miner.min_count:
                 self._barren.append(name)
+            self._min_count = miner.min_count
             yield name, miner
             job.notes[:] = notes
+
+    @contextlib.contextmanager
+    def naming(self, group: str) -> Iterator[None]:
+        """Say which group a refusal is about. A share of a tiny group is a low count, and it alone may be to blame."""
+        try:
+            yield
+        except LimitError as error:
+            threshold = f", whose min count is {self._min_count:,}" if self._min_count else ""
+            raise LimitError(f"in the group {group!r}{threshold}: {error}") from error
 
     def summary(self) -> GroupsSummary:
         """Of the input. `GroupsSummary.of` adds what was found."""

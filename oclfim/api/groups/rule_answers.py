@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from oclfim.api.groups.answers import deliver_each, naming
+from oclfim.api.groups.answers import deliver_each
 from oclfim.api.groups.grouped import Grouped, GroupsSummary
 from oclfim.api.groups.opening import OpenGroups, open_groups
 from oclfim.api.named_items import KnownItems
@@ -34,7 +34,7 @@ def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[st
     resolved = KnownItems.of(groups.store.catalog, 1).resolved(wanted, [])
     longest, answer, shared = wanted.max_antecedent + wanted.max_consequent, None, None
     for name, miner in groups.miners(wanted, longest=longest if longest < NO_LIMIT else None):
-        with naming(name):
+        with groups.naming(name):
             if isinstance(miner, GroupMiner) and miner.answer is not answer:
                 answer, shared = miner.answer, None
                 with contextlib.suppress(TooMany):

@@ -38,7 +38,7 @@ class Groups:
         """Refuse a name, pattern or range that stands for no group of any rank."""
         for pattern in patterns:
             if not any(ranks.all(bool(matching(self.names, pattern)))):
-                raise StoreError(f"there is no group {pattern!r}. {self._advice()}")
+                raise StoreError(f"there is no group {pattern!r}. {self._advice(pattern)}")
 
     def mask(self, numbers: GroupNumbers) -> Vector:
         is_chosen = np.zeros(len(self.names), bool)
@@ -52,9 +52,11 @@ class Groups:
         np.maximum.at(sizes, self.segments["group"], self.segments["longest"].astype(np.int64))
         return sizes
 
-    def _advice(self) -> str:
+    def _advice(self, pattern: str) -> str:
         if set(self.names) <= {BLANK}:
             return "The store has no groups: `oclfim build` records them with --group or --group-by."
+        if pattern and any(name.startswith(pattern) for name in self.names):
+            return f"For all that start so, pass --group {pattern + '*'!r}."
         return f"Choose among {listed(self.names)}."
 
 
