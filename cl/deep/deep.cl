@@ -171,26 +171,26 @@ KERNEL search(const __global Request *shared_request, const __global Projection 
     TEAM_FOR(i, 0, GROUP / 2 * CELLS) s->leaf_counts[i] = 0;
     team_sync();
 
-    // Every work-item reaches every barrier: the steps between them are what is conditional.
+    // Every work-item reaches every barrier: the steps between them are what is conditional. Each condition
+    // is read after its barrier, as PoCL 3.1 miscompiles a branch that follows a barrier with nothing between them.
     while (true) {
         if (LEADER) advance(s, &batch, tasks, stack);
         team_sync();
         if (s->done) break;
-        const bool at_leaf = GROUP > 1 && s->leaf.members, picking = GROUP > 1 && s->picking;
 #if HAS_LEAVES && GROUP > 1
-        if (at_leaf) count_leaf(s);
+        if (s->leaf.members) count_leaf(s);
 #endif
-        if (picking) pick_run(s, false);
+        if (GROUP > 1 && s->picking) pick_run(s, false);
         if (s->pushed) {
             sort_columns(s);
             make_mask(s);
         }
         team_sync();
 #if HAS_LEAVES && GROUP > 1
-        if (at_leaf) report_shared_tiles(s);
+        if (s->leaf.members) report_shared_tiles(s);
 #endif
-        if (picking) pick_run(s, true);
-        if (LEADER && !at_leaf && !picking) {
+        if (GROUP > 1 && s->picking) pick_run(s, true);
+        if (LEADER && !(GROUP > 1 && (s->leaf.members || s->picking))) {
             if (s->examined) plan_frame(s);
             if (s->pushed) follow_task(s);
             plan_panel(s);

@@ -7,7 +7,7 @@
 //
 // A signature has a bit for each row, in as many 64-bit parts as that takes. Signatures are compared whole.
 
-#include "deep/count.h"
+#include "deep/transpose.h"
 
 #define WORD_BITS (64 * LANES)
 #define SAMPLE 32         // the first so-manieth of a projection shows whether the rest is worth reading:
@@ -22,37 +22,10 @@ typedef struct {
     uint size, most, slot_bits;
 } Table;
 
-// Three of the six steps of a transposition, on eight words that lie `apart` from each other.
-INLINE void exchange_bits(__global word *words, uint apart)
+// The parts of a transaction's signature then lie WORD_BITS apart.
+INLINE void transpose_parts(const Table *table)
 {
-    word own[8];
-    UNROLL for (uint i = 0; i < 8; i++) own[i] = words[i * apart];
-    UNROLL for (uint step = 1; step < 8; step *= 2) {
-        const uint distance = step * apart;
-        const ulong low_runs = ~0UL / ((1UL << distance) + 1);  // runs of `distance` ones and zeros in turn
-        UNROLL for (uint i = 0; i < 8; i++) {
-            if (i & step) continue;
-            const word moved = (own[i] >> distance ^ own[i + step]) & low_runs;
-            own[i + step] ^= moved;
-            own[i] ^= moved << distance;
-        }
-    }
-    UNROLL for (uint i = 0; i < 8; i++) words[i * apart] = own[i];
-}
-
-// In each lane, bit j of word i changes places with bit i of word j (Warren, Hacker's Delight, chapter 7).
-static void transpose(const Table *table)
-{
-    for (__global word *words = table->block; words < table->block + 64 * table->parts; words += 64) {
-        for (uint i = 0; i < 8; i++) exchange_bits(words + i, 8);
-        for (uint i = 0; i < 8; i++) exchange_bits(words + 8 * i, 1);
-    }
-}
-
-// The first part of a transaction's signature in the block. The others follow WORD_BITS apart.
-INLINE __global ulong *signature_at(const Table *table, uint lane, uint bit)
-{
-    return (__global ulong *)(table->block + bit) + lane;
+    for (uint part = 0; part < table->parts; part++) transpose(table->block + 64 * part);
 }
 
 INLINE __global ulong *entry_at(const Table *table, uint number)
@@ -105,7 +78,7 @@ INLINE uint add_block(Table *table, const __global ulong *present, const __globa
     uint homes[WORD_BITS], added = 0;
     for (uint lane = 0; lane < LANES; lane++) {
         for (uint bit = 0; bit < 64; bit++) {
-            homes[64 * lane + bit] = home_slot(table, signature_at(table, lane, bit), WORD_BITS);
+            homes[64 * lane + bit] = home_slot(table, transposed_at(table->block, lane, bit), WORD_BITS);
             fetch_soon(table->slots + homes[64 * lane + bit]);
         }
     }
@@ -114,7 +87,7 @@ INLINE uint add_block(Table *table, const __global ulong *present, const __globa
         added += ones64(present[lane]);
         for (ulong rest = present[lane]; rest; rest &= rest - 1) {
             const uint bit = lowest_bit(rest);
-            add_signature(table, signature_at(table, lane, bit), homes[64 * lane + bit], weight);
+            add_signature(table, transposed_at(table->block, lane, bit), homes[64 * lane + bit], weight);
         }
     }
     return added;
@@ -134,7 +107,7 @@ INLINE bool find_distinct(Table *table, const Projection *p, const __global word
             fetch_soon(rows + row * words + min(w + 2, words - 1));
         }
         for (uint row = p->size; row < 64 * table->parts; row++) table->block[row] = 0;
-        transpose(table);
+        transpose_parts(table);
         const __global ulong *present = (const __global ulong *)(rows + p->guards * words + w);
         const uint added = table->parts == 1 ? add_block(table, present, shifts + w * LANES)  // built without loops
                                              : add_block(table, present, shifts + w * LANES);
@@ -169,11 +142,11 @@ INLINE void write_rows(const Table *table, uint *next_column, uint size, uint wi
     for (uint w = 0; w < width / LANES; w++) {
         for (uint column = 0; column < WORD_BITS; column++) {
             const uint number = table->slots[w * WORD_BITS + column];
-            __global ulong *signature = signature_at(table, column / 64, column % 64);
+            __global ulong *signature = transposed_at(table->block, column / 64, column % 64);
             for (uint part = 0; part < table->parts; part++)
                 signature[part * WORD_BITS] = number == NONE ? 0 : entry_at(table, number)[1 + part];
         }
-        transpose(table);
+        transpose_parts(table);
         for (uint row = 0; row < size; row++) ((__global word *)(target + row * width))[w] = table->block[row];
     }
 }

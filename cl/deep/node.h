@@ -32,6 +32,7 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     if (WEIGHTED) child->shifts = f->shifts, child->plain_words = f->plain_words;
     child->stride = stride;
     child->mask = mask;
+    if (GROUP == 1) child->signatures = 0;
     child->path = path;
     child->top = top;
     child->parent = f;
@@ -92,10 +93,15 @@ INLINE void sort_columns(SHARED Search *s)
         const uint_run own = PLACES + RUN * block;
         const count_run keys = counts_at(s->keys + RUN * block);
         uint_run places = guards;
-        for (uint k = guards; k < size && RUN * block + RUN > guards; k++)
-            places -= truth(s->keys[k] < keys) | (truth(s->keys[k] == keys) & truth(k < own));
+        // A CPU looks at places, to break ties, only within its own run. A GPU's work-items must stay in step.
+        const uint end = RUN * block + RUN > guards ? size : 0;
+        const uint near = RUN > 1 ? RUN * block : 0, far = RUN > 1 ? min(end, near + RUN) : end;
+        uint k = guards;
+        for (; k < min(end, near); k++) places -= truth(s->keys[k] <= keys);
+        for (; k < far; k++) places -= truth(s->keys[k] < keys) | (truth(s->keys[k] == keys) & truth(k < own));
+        for (; k < end; k++) places -= truth(s->keys[k] < keys);
         const union { uint_run all; uint each[RUN]; } sorted = {own < guards ? own : places};
-        for (uint k = RUN * block; k < min(size, RUN * block + RUN); k++) {
+        for (k = RUN * block; k < min(size, RUN * block + RUN); k++) {
             const uint place = sorted.each[k % RUN];
             f->items[place] = f->parent->items[s->picked[k]];
             f->slots[place] = f->parent->slots[s->picked[k]];

@@ -1,6 +1,9 @@
 // A frame's panel: the counts of its next TILE children with every column, which are those children's own columns.
 
 #include "deep/node.h"
+#if GROUP == 1
+#include "deep/sparse.h"
+#endif
 
 // Words of a tile that repay a work-item for adding its counts to the others': where some would otherwise be idle,
 // and where the only gain is that neighbours read neighbouring words.
@@ -21,6 +24,11 @@ INLINE uint sharers_of_tile(const __global Frame *f)
     return 1u << (31 - clz(clamp(wanted, 1u, (uint)GROUP)));
 }
 
+INLINE uint work_of_tiles(const __global Frame *f)
+{
+    return (f->size - (CONDENSED ? 0 : f->next)) / TILE * (f->words + 2);
+}
+
 // Leader: choose the children whose counts the team works out next.
 INLINE void plan_panel(SHARED Search *s)
 {
@@ -28,7 +36,7 @@ INLINE void plan_panel(SHARED Search *s)
     f->panel_first = f->next;
     f->panel_end = children_are_last(s, f) ? f->next : min(f->next + TILE, f->end);
     s->counting = f->panel_end > f->panel_first;
-    s->work += (f->size - (CONDENSED ? 0 : f->next)) / TILE * (f->words + 2) + (GROUP > 1) * LEADER_WORK(4);
+    if (GROUP > 1) s->work += work_of_tiles(f) + LEADER_WORK(4);
 }
 
 // Team: clear the panel, if work-items are going to add to it.
@@ -80,6 +88,14 @@ INLINE void count_panel(SHARED Search *s)
     const __global count_t *folded = f->folded;
     __global count_t *panel = f->panel;
     CHECK(s, first + TILE * panel_tiles(f) <= stride);
+#if GROUP == 1
+    if (!has_kin(s) && is_sparse(s, first)) {
+        for (uint child = f->panel_first; child < f->panel_end; child++)
+            count_by_signatures(s, child, CONDENSED ? 0 : child + 1, panel + (child - f->panel_first) * stride);
+        return;
+    }
+    s->work += work_of_tiles(f);
+#endif
     TileSide a, b;
     UNROLL for (uint i = 0; i < TILE; i++) a.row[i] = rows + slots[min(f->panel_first + i, f->panel_end - 1)];
     TEAM_FOR(task, 0, tasks) {

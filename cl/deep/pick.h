@@ -41,8 +41,8 @@ INLINE void put_aside(SHARED Search *s, uint path_size, uint column)
     if (TARGET != GENERATORS) add_item(s->path, s->path, path_size, s->frame->items[column] * 2 + !CONDENSED);
 }
 
-// Which of the next 16 counts are frequent, and which equal the child's own.
-INLINE uint2 compare_counts(const __global count_t *counts, count_t min_count, count_t own)
+// Which of the next 16 counts are frequent, and which equal the child's own. Only the first `number` matter.
+INLINE uint2 compare_counts(const __global count_t *counts, uint number, count_t min_count, count_t own)
 {
 #if LANES == 8
     const count_run some = counts_at(counts);
@@ -50,8 +50,28 @@ INLINE uint2 compare_counts(const __global count_t *counts, count_t min_count, c
 #else
     // Unrolled, so that a GPU's leader waits for memory once and not sixteen times.
     uint2 bits = 0;
-    UNROLL for (uint i = 0; i < PICKED_AT_ONCE; i++) bits |= (uint2)(counts[i] >= min_count, counts[i] == own) << i;
+    UNROLL for (uint i = 0; i < PICKED_AT_ONCE; i++) {
+        const count_t count = counts[min(i, number - 1)];
+        bits |= (uint2)(count >= min_count, count == own) << i;
+    }
     return bits;
+#endif
+}
+
+// Like store_places, but with no branch on AVX2, where pext packs the places as bytes.
+INLINE void store_picks(__global uint *target, uint first, uint selected)
+{
+#if defined(USE_AVX2) && defined(USE_PEXT)
+    typedef uint8 unaligned __attribute__((aligned(4)));
+    UNROLL for (uint part = 0; part < 2; part++) {
+        const uint own = selected >> 8 * part & 0xff;
+        const ulong bytes = __builtin_ia32_pdep_di(own, 0x0101010101010101UL) * 0xff;
+        const uchar8 places = as_uchar8(__builtin_ia32_pext_di(0x0706050403020100UL, bytes));
+        *(__global unaligned *)target = __builtin_convertvector(places, uint8) + (first + 8 * part);
+        target += ones64(own);
+    }
+#else
+    store_places(target, first, selected);
 #endif
 }
 
@@ -62,14 +82,20 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
 {
     uint aside = 0;
     for (uint j = first; j < end; j += PICKED_AT_ONCE) {
-        const uint valid = (1u << min(PICKED_AT_ONCE, end - j)) - 1;
-        const uint2 bits = compare_counts(counts + j, s->min_count, own);
+        const uint number = min(PICKED_AT_ONCE, end - j), valid = (1u << number) - 1;
+        const uint2 bits = compare_counts(counts + j, number, s->min_count, own);
         uint frequent = valid & bits.x, perfect = valid & bits.y;
+        if (GROUP == 1 && !LISTING && room == NONE) {  // only their number matters, and whether they are optional
+            uints_at(s->path + path_size + aside) = TARGET == ALL;
+            aside += ones64(perfect);
+            frequent &= ~perfect;
+            perfect = 0;
+        }
         for (; perfect && aside < room; perfect &= perfect - 1) {
             put_aside(s, path_size + aside++, j + lowest_bit(perfect));
             frequent &= ~(perfect & -perfect);
         }
-        store_places(s->picked + *picked, j, frequent);
+        store_picks(s->picked + *picked, j, frequent);
         *picked += ones64(frequent);
     }
     CHECK(s, *picked <= s->request.most_columns && path_size + aside <= s->request.most_columns);

@@ -82,9 +82,7 @@ INLINE void plan_frame(SHARED Search *s)
     s->kept_columns = WEIGHTED ? place_shifts(s) : s->kept_count;
     const uint words = s->kept_columns / (64 * LANES) + 1;
     const ulong bytes = (ulong)(f->size + WEIGHTED) * words * sizeof(word);
-    // Half of the arena is left for frames, which unlike these rows cannot be done without.
-    const bool fits = 2 * (f->top - s->arena + bytes + 64) < (ulong)(s->arena_end - s->arena);
-    if (SQUEEZE_GAIN * words <= f->words && fits) {
+    if (SQUEEZE_GAIN * words <= f->words && has_spare_room(s, bytes)) {
         __global uchar *top = f->top;
         s->squeezing = true;
         s->work += f->size * f->words;

@@ -53,6 +53,7 @@ typedef struct Frame {
     const __global word *rows;
     __global word *mask;
     const __global word *shifts;   // if WEIGHTED
+    __global ulong *signatures;    // 0 unless it is counted by them; see sparse.h
     __global uint *path;           // the itemset, each item as its number * 2 + optional; in rising order if listed
     __global uint *items, *slots;  // per column: its item, and where its row starts, in words
     __global count_t *counts;      // per column: the count of the itemset plus that item
@@ -173,6 +174,13 @@ INLINE bool has_room(SHARED Search *s, bool fits)
 {
     if (!fits) atomic_inc(&s->progress->out_of_room), s->done = true;
     return fits;
+}
+
+// Whether the innermost frame may take so many bytes for rows that only make the search faster. Half of the arena is
+// left for frames, which cannot be done without.
+INLINE bool has_spare_room(SHARED Search *s, ulong bytes)
+{
+    return 2 * (s->frame->top - s->arena + bytes + 64) < (ulong)(s->arena_end - s->arena);
 }
 
 // Copy an itemset of `size` items with one more. Listed itemsets stay sorted, at the cost of a few vector operations.

@@ -95,10 +95,10 @@ class Search:
                 pairs.append(part if any_order else part.sorted_pairs())
         return pairs
 
-    def _plan(self, pairs: SpooledLevel) -> deep.Plan:
+    def _plan(self, pairs: SpooledLevel) -> deep.ProjectionSizes:
         if self._feed.job.budget.free < deep.PLAN_BYTES * len(self._feed):
             pairs.spill()  # they can stream, and the plan cannot
-        plan = deep.Plan(self._feed, pairs, self._remaining)
+        plan = deep.ProjectionSizes(self._feed, pairs, self._remaining)
         unfinished, all_or_none = self._position.unfinished, self._goal.target != "all"
         if unfinished.any() and (plan.too_large & (all_or_none | unfinished)).any():
             raise LimitError(
@@ -106,7 +106,7 @@ class Search:
             )
         return plan
 
-    def _allowance(self, plan: deep.Plan) -> float:
+    def _allowance(self, plan: deep.ProjectionSizes) -> float:
         """The cost of projecting, if levels look cheaper than that. Levels are given up when they have used it."""
         prefixes = np.flatnonzero(plan.needed)
         if not len(prefixes) or self._position.begun.any():
@@ -143,7 +143,7 @@ class Search:
             level = longer
         return True
 
-    def _by_depth(self, singles: SpooledLevel, pairs: SpooledLevel, plan: deep.Plan) -> Iterator[Found]:
+    def _by_depth(self, singles: SpooledLevel, pairs: SpooledLevel, plan: deep.ProjectionSizes) -> Iterator[Found]:
         for part in itertools.chain(singles, [] if self._condensed else pairs):
             part = part[~plan.needed[part.rows[:, 0]]]
             if self._goal.target == "generators" and part.length == 2:

@@ -149,3 +149,34 @@ def test_generators_may_be_longer_than_64_items():
     baskets = [[item for item in range(70) if item != lacking] for lacking in range(70)] + [list(range(70))]
     counted = oclfim.mine(baskets, min_count=1, target="generators", min_length=68, method="deep", count=True)
     assert counted == {68: 2415, 69: 70, 70: 1}
+
+
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
+@pytest.mark.parametrize("target", ["closed", "maximal", "generators"])
+def test_a_wide_frame_of_perfect_extensions(shape, target):
+    baskets, tuning = [range(70)] * 3 + [range(69), [70]], Tuning(**SHAPES[shape])
+    closed = {frozenset(range(69)): 4, frozenset(range(70)): 3}
+    singles = {frozenset([item]): 3 if item == 69 else 4 for item in range(70)}
+    expected = {"closed": closed, "maximal": {frozenset(range(70)): 3}, "generators": singles}[target]
+    assert as_dict(oclfim.mine(baskets, min_count=3, target=target, method="deep", tuning=tuning)) == expected
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("shape", "weights", "checked"),
+    [
+        ("cpu", "none", False),
+        ("cpu", "many", False),
+        ("cpu", "wide", False),
+        pytest.param("cpu", "many", True, marks=pytest.mark.thorough),
+        pytest.param("portable", "many", False, marks=pytest.mark.thorough),
+    ],
+)
+def test_wide_frames_of_sparse_data(shape, weights, checked, target):
+    """Unsorted, the item in every transaction is the last prefix. Two members share more than a byte can count."""
+    rng = random.Random(8)
+    baskets = [[0, *rng.sample(range(3, 150), 4), *[1, 2] * (rng.random() < 0.1)] for _ in range(3000)]
+    drawn = rng.choices(WEIGHTS[weights], k=len(baskets))
+    tuning = Tuning(**SHAPES[shape], checked=checked, launch_work=20_000, sort_items=False)
+    baskets = [[150 - item for item in basket] for basket in baskets]
+    check(baskets, 2 * max(drawn), {"target": target}, method="deep", weights=drawn, tuning=tuning)

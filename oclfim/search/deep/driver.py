@@ -194,7 +194,7 @@ class _Worker:
         """Share the memory for a search among as many teams as it can serve.
 
         An arena's size is a guess, which is doubled whenever the kernel finds it too small. Beyond that, room for
-        squeezed rows makes the search faster.
+        squeezed rows, and on a CPU for signatures, makes the search faster.
         """
         job, itemsize, columns = self._job, self._count_type.itemsize, self._columns + 2 * RUN_SLACK
         frames = self._frames * (2048 + 16 * itemsize * columns + 16 * self._lanes)
@@ -215,7 +215,8 @@ class _Worker:
         teams = min(self._most_teams, room // least)
         spare = room // teams - least
         listed = min(listed, spare // 4, job.work_bytes // (4 * teams))  # it is held twice, and goes to the host
-        arena = round_up(frames + min(2 * self._largest, spare - 2 * listed), 64)
+        for_rows = 2 * self._largest if self._queue.device.shape.has_teams else 6 * self._largest + MIB
+        arena = round_up(frames + min(for_rows, spare - 2 * listed), 64)
         return _Room(teams, arena, 2 * MOST_FAMILIES + listed // (3 * (4 + itemsize)), least_items + listed // 6)
 
     def _launch(self, tasks: Vector) -> tuple[list[Found], list[Vector]]:

@@ -32,7 +32,7 @@ class NoRoom(Exception):
     """An allocation failed before a batch was begun, so the position is up to date and smaller batches can follow."""
 
 
-class Plan:
+class ProjectionSizes:
     """The size of each row's projection, from level 2."""
 
     def __init__(self, feed: Feed, pairs: SpooledLevel, goal: Goal) -> None:
@@ -77,7 +77,7 @@ class Plan:
 
 
 def search(
-    feed: Feed, pairs: SpooledLevel, plan: Plan, goal: Goal, model: CostModel, position: Position
+    feed: Feed, pairs: SpooledLevel, plan: ProjectionSizes, goal: Goal, model: CostModel, position: Position
 ) -> Iterator[Block | Tally | Position]:
     """Every wanted itemset, from `position` on, whose prefix has a projection that is needed and fits."""
     job = feed.job
@@ -114,7 +114,13 @@ def search(
 
 
 def _search_apart(
-    feed: Feed, pairs: SpooledLevel, plan: Plan, model: CostModel, prefixes: Vector, searcher: Searcher, limit: int
+    feed: Feed,
+    pairs: SpooledLevel,
+    plan: ProjectionSizes,
+    model: CostModel,
+    prefixes: Vector,
+    searcher: Searcher,
+    limit: int,
 ) -> Iterator[Block | Tally]:
     """Deal the prefixes out, so that each projection is summed only on the rank that searches it.
 
@@ -138,7 +144,12 @@ def _search_apart(
 
 
 def _gathered(
-    feed: Feed, pairs: SpooledLevel, plan: Plan, model: CostModel, prefixes: Vector, only_on: int | None = None
+    feed: Feed,
+    pairs: SpooledLevel,
+    plan: ProjectionSizes,
+    model: CostModel,
+    prefixes: Vector,
+    only_on: int | None = None,
 ) -> gather.Projections:
     job = feed.job
     with job.monitor.phase("gather") as phase:
@@ -153,7 +164,7 @@ def _gathered(
             raise NoRoom from error
 
 
-def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -> Neighbours:
+def _neighbours(feed: Feed, pairs: SpooledLevel, plan: ProjectionSizes, prefixes: Vector) -> Neighbours:
     wanted = np.zeros(len(feed), bool)
     wanted[prefixes] = True
     offsets, guards = offsets_of(plan.sizes(prefixes)), plan.guards[prefixes].astype(np.int64)
@@ -166,7 +177,8 @@ def _neighbours(feed: Feed, pairs: SpooledLevel, plan: Plan, prefixes: Vector) -
     rows[places], counts[places] = members.rows[:, 1], members.counts
     if plan.guarded:
         rarer = Level.joined([part[wanted[part.rows[:, 1]]] for part in pairs])
-        # Stable, as NumPy breaks ties differently on each kind of CPU, and every rank must lay the rows out alike.
-        order, places = np.argsort(rarer.rows[:, 1], kind="stable"), ranges(offsets[:-1], guards)
+        # A stable order, as every rank must lay the rows out alike. Sorting keys with places is the fastest way.
+        order = np.sort(rarer.rows[:, 1].astype(np.int64) << 32 | np.arange(len(rarer))) & 0xFFFFFFFF
+        places = ranges(offsets[:-1], guards)
         rows[places], counts[places] = rarer.rows[order, 0], rarer.counts[order]
     return Neighbours(offsets, guards, rows, counts, plan.goal.min_counts[prefixes])

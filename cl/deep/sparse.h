@@ -1,0 +1,123 @@
+// A CPU's other way to count a panel, for wide frames whose children hold few of their transactions.
+//
+// A tile spends as much on the transactions that a child lacks as on those that it holds. So such a frame is turned
+// once into a signature for each transaction, with a bit for each column, and a child adds up only its own:
+//
+//   part of a signature >> 0 1 2 .. 7     & 0x0101..01     64 counters of one byte
+//
+// Lane k then counts bit 8b + k in its byte b. That is where column 8k + b is put, so the counts come out in order.
+
+#include "deep/node.h"
+#include "deep/transpose.h"
+
+#define LEAST_SPARSE 16  // columns
+#define MOST_IN_BYTE 255
+#define LOW_BITS 0x0101010101010101UL
+
+// Instructions, roughly, by which the two ways are compared.
+#ifdef USE_VPOPCNT
+#define STEPS_PER_CELL_WORD 5
+#else
+#define STEPS_PER_CELL_WORD 13
+#endif
+#define STEPS_PER_CELL 7
+#define STEPS_PER_PART 8
+#define STEPS_PER_BLOCK 3000  // of 64 columns and one word, to transpose it
+
+#if WIDE
+#define to_counts convert_ulong16
+#else
+#define to_counts convert_uint16
+#endif
+
+INLINE uint parts_of(const __global Frame *f) { return ceil_div(f->size, 64); }
+
+// Give a signature to each transaction of the children that are left. Parts before `first_part` are never read.
+INLINE void make_signatures(const __global Frame *f, uint first_part, __global word *block)
+{
+    const uint parts = parts_of(f);
+    for (uint w = 0; w < f->words; w++) {
+        union { word all; ulong each[LANES]; } wanted = {0};
+        for (uint child = f->next; child < f->end; child++) wanted.all |= f->rows[f->slots[child] + w];
+        wanted.all &= f->mask[w];
+        for (uint part = first_part; part < parts && has_bits(wanted.all); part++) {
+            for (uint i = 0; i < 64; i++)
+                block[i % 8 * 8 + i / 8] = f->rows[f->slots[min(64 * part + i, f->size - 1)] + w];
+            transpose(block);
+            for (uint lane = 0; lane < LANES; lane++) {
+                __global ulong *target = f->signatures + (ulong)(w * LANES + lane) * 64 * parts + part;
+                for (ulong rest = wanted.each[lane]; rest; rest &= rest - 1)
+                    target[lowest_bit(rest) * parts] = transposed_at(block, lane, lowest_bit(rest))[0];
+            }
+        }
+    }
+}
+
+// Whether to count the panel, from column `first` on, by signatures. They are made here when they first pay.
+INLINE bool is_sparse(SHARED Search *s, uint first)
+{
+    __global Frame *f = s->frame;
+    const uint columns = f->size - first, parts = parts_of(f) - first / 64;
+    if (columns < (f->signatures ? TILE : LEAST_SPARSE)) return false;
+    const __global word *most_frequent = f->rows + f->slots[f->panel_end - 1];
+    word held = 0;
+    for (uint w = 0; w < f->words; w++) held += ones(f->mask[w] & most_frequent[w]);
+    const ulong by_tiles = (ulong)columns * (STEPS_PER_CELL_WORD * f->words + STEPS_PER_CELL);
+    const ulong by_signatures = (lane_sum(held) + 6) * (parts + 1) * STEPS_PER_PART + 64 * f->words;
+    if (by_signatures >= by_tiles) return false;
+    if (!f->signatures) {
+        const ulong saved = (by_tiles - by_signatures) * (f->end - f->next) / 2;  // later children save less
+        const ulong bytes = (ulong)parts_of(f) * f->words * 64 * sizeof(word);
+        if (saved < (ulong)STEPS_PER_BLOCK * parts * f->words || !has_spare_room(s, bytes + 64 * sizeof(word)))
+            return false;
+        __global uchar *top = f->top;
+        f->signatures = take(&top, bytes);
+        f->top = top;
+        make_signatures(f, first / 64, (__global word *)top);
+    }
+    return true;
+}
+
+// Add some signatures of one weight to the counts of the columns from part `first_part` on.
+INLINE void add_signatures(const __global Frame *f, const uint *transactions, uint number, uint shift, uint first_part,
+                           __global count_t *counts)
+{
+    const uint parts = parts_of(f), size = f->size;
+    for (uint part = first_part; part < parts; part++) {
+        const __global ulong *own_parts = f->signatures + part;
+        union { word all; uchar16 groups[4]; } sums = {0};
+        for (uint i = 0; i < number; i++)
+            sums.all += (word)own_parts[(ulong)transactions[i] * parts] >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS;
+        UNROLL for (uint group = 0; group < 4; group++) {
+            if (64 * part + 16 * group >= size) break;
+            *(__global count_run *)(counts + 64 * part + 16 * group) += to_counts(sums.groups[group]) << shift;
+        }
+    }
+}
+
+// Count one child with every column from `first` on.
+INLINE void count_by_signatures(SHARED Search *s, uint child, uint first, __global count_t *counts)
+{
+    const __global Frame *f = s->frame;
+    const __global ulong *mask = (const __global ulong *)f->mask, *shifts = (const __global ulong *)f->shifts;
+    const __global ulong *own = (const __global ulong *)(f->rows + f->slots[child]);
+    for (uint column = first / 64 * 64; column < f->size; column += RUN)
+        *(__global count_run *)(counts + column) = CONDENSED ? counts_at(f->folded + column) : f->folded[0];
+    uint transactions[MOST_IN_BYTE + 4], number = 0, shift = 0;
+    for (uint lane = 0, lanes = f->words * LANES;; lane++) {
+        ulong held = lane < lanes ? mask[lane] & own[lane] : 0;
+        const uint more = ones64(held);
+        if (lane == lanes || number + more > MOST_IN_BYTE || (WEIGHTED && more && shifts[lane] != shift)) {
+            if (number) add_signatures(f, transactions, number, shift, first / 64, counts);
+            s->work += (number + 6) * (parts_of(f) - first / 64) / 32;
+            if (lane == lanes) break;
+            number = 0, shift = WEIGHTED ? shifts[lane] : 0;
+        }
+        uint at = number;
+        do {  // four at a time, whether they are there or not, as a mispredicted branch costs more
+            UNROLL for (uint i = 0; i < 4; i++, held &= held - 1) transactions[at++] = 64 * lane + lowest_bit(held);
+        } while (held);
+        number += more;
+    }
+    s->work += 1 + f->words / 4;
+}
