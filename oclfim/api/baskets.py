@@ -13,7 +13,7 @@ from oclfim.core.arrays import Vector, portions
 from oclfim.core.columns import in_pieces
 from oclfim.core.errors import StoreError
 from oclfim.core.labels import Labels, as_objects, find_labels, label_key
-from oclfim.core.ragged import ItemLists, used_items
+from oclfim.core.ragged import CountArray, ItemLists, Items, used_items
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ID, Batch, Key, Reading, ReadSettings
 from oclfim.read.waiting import WaitingBatches
@@ -51,7 +51,13 @@ class Baskets:
     """They can be gone through once. Item i has the code `codes[i]` in the batches."""
 
     def __init__(
-        self, job: Job, batches: Iterable[Batch], codes: Vector, rarity: Vector, origin: Reading | Catalog, rows: int
+        self,
+        job: Job,
+        batches: Iterable[Batch],
+        codes: Vector,
+        rarity: CountArray,
+        origin: Reading | Catalog,
+        rows: int,
     ) -> None:
         """`rarity` has each item's count in some of the transactions."""
         self.job, self.rows, self.items = job, rows, len(codes)
@@ -105,9 +111,9 @@ class Baskets:
 class Meeting:
     """Where the labels of some baskets meet those of a result."""
 
-    items: Vector  # for each of the baskets' labels, the result's item or -1
-    same: Vector  # for each of the result's items, the one that stands for all that the baskets cannot tell from it
-    rarity: Vector  # for each of the result's items, its count in some of the baskets
+    items: Items  # for each of the baskets' labels, the result's item or -1
+    same: Items  # for each of the result's items, the one that stands for all that the baskets cannot tell from it
+    rarity: CountArray  # for each of the result's items, its count in some of the baskets
 
     def sets(self, lists: ItemLists) -> ItemLists:
         """Sets of the result's items, as the baskets see them."""

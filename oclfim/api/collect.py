@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from oclfim.api.sources import summarise
-from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
 from oclfim.core.families import expanded
-from oclfim.core.ragged import row_order
+from oclfim.core.ragged import CountArray, ItemTable, row_order
 from oclfim.core.sizes import MIB, format_size
 from oclfim.results import ItemsetTables, Summary
 from oclfim.results.itemsets import Tables
@@ -61,7 +60,9 @@ class MinedItemsets:
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._miner.store, self._miner.min_count, found)
 
-    def _within(self, lease: Lease, parts: Iterable[tuple[Vector, Vector]]) -> Iterator[tuple[Vector, Vector]]:
+    def _within(
+        self, lease: Lease, parts: Iterable[tuple[ItemTable, CountArray]]
+    ) -> Iterator[tuple[ItemTable, CountArray]]:
         """Pass the parts on while they fit, with as much room again for sorting."""
         nbytes, count_after = 0, COUNT_AFTER
         for table, counts in parts:
@@ -79,9 +80,9 @@ class MinedItemsets:
             yield table, counts
 
 
-def sorted_tables(parts: Iterable[tuple[Vector, Vector]]) -> Tables:
+def sorted_tables(parts: Iterable[tuple[ItemTable, CountArray]]) -> Tables:
     """Join tables of itemsets by their length, and sort each. That takes their room twice over."""
-    by_length: dict[int, list[tuple[Vector, Vector]]] = collections.defaultdict(list)
+    by_length: dict[int, list[tuple[ItemTable, CountArray]]] = collections.defaultdict(list)
     for table, counts in parts:
         by_length[table.shape[1]].append((table, counts))
     tables = {}

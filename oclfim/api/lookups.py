@@ -15,11 +15,11 @@ from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, dropped_error, find_items, summarise
 from oclfim.association.recount import StoreCounter
-from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
 from oclfim.core.families import Block, in_tables
 from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
+from oclfim.core.ragged import CountArray, ItemTable, Marks
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions, ReadSettings
 from oclfim.results import Summary
@@ -102,14 +102,14 @@ class CountedItemsets:
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._store, 0, found)
 
-    def _counted(self) -> Iterator[tuple[Vector, Vector]]:
+    def _counted(self) -> Iterator[tuple[ItemTable, CountArray]]:
         self.job.monitor.begin("counting", int(self._lengths.sum()), " itemsets")
         for table, _ in in_tables(self._wanted.blocks(), self.job.block_bytes // 2):
             yield table, self._counter(table)
             self.job.monitor.advance(len(table))
 
 
-def counter_for(job: Job, store: Store, labels: Labels, used: Vector, like: ReadSettings | None) -> StoreCounter:
+def counter_for(job: Job, store: Store, labels: Labels, used: Marks, like: ReadSettings | None) -> StoreCounter:
     """For itemsets from elsewhere, which hold the `used` ones of these labels. The absent ones get a note."""
     catalog, items = store.catalog, find_items(store.catalog, labels, like)
     absent = labels[used & (items < 0)]

@@ -1,5 +1,6 @@
 """`oclfim.preview`."""
 
+import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Preview:
     """As text, it is the table that `oclfim preview` prints."""
 
     steps: tuple[Step, ...]  # from the highest threshold down
-    long_transactions: tuple[tuple[int, int], ...]  # the size and the number, from 1, of the longest
+    long_transactions: tuple[tuple[int, int], ...]  # the size and the number, from 1 (0 if unknown), of the longest
     summary: Summary  # of the last step
 
     def __str__(self) -> str:
@@ -63,7 +64,7 @@ class Preview:
         lines = ["  ".join(map(str.rjust, row, widths)) for row in table]
         if not all(step.exact for step in self.steps):
             lines.append("\n>= marks a lower bound: counting stopped early. Pass more --seconds to go further.")
-        if named := [f"number {number:,} ({plural(size, 'item')})" for size, number in self.long_transactions]:
+        if named := list(itertools.starmap(_named, self.long_transactions)):
             lines.append(f"\nThe longest transactions: {', '.join(named)}.")
             lines.append("Any n items that are frequent together make 2^n - 1 itemsets.")
         return "\n".join(lines)
@@ -126,3 +127,7 @@ def _cells(step: Step) -> tuple[str, ...]:
     bound, number = "" if step.exact else ">= ", rough(step.itemsets)
     share = f"{Decimal(f'{step.min_support * 100:.3g}'):f}%"
     return share, f"{step.min_count:,}", f"{step.items:,}", bound + number, f"{bound}{step.longest}"
+
+
+def _named(size: int, number: int) -> str:
+    return f"number {number:,} ({plural(size, 'item')})" if number else f"one of {plural(size, 'item')}"

@@ -1,7 +1,7 @@
 """`oclfim.recommend`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ from oclfim.core.options import keywords, one_of, option, pick, settle, whole_nu
 from oclfim.core.ragged import ItemLists
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
-from oclfim.runtime.job import Resources
+from oclfim.runtime.job import Job, Resources
 from oclfim.write.output import Destination
 
 BYTES_PER_SUGGESTION, BYTES_PER_BASKET = 40, 96  # at the peak of collecting them
@@ -110,39 +110,36 @@ def recommend(source: Any = None, rules: Any = None, **options: Any) -> Recommen
     asked, output = pick(Suggesting, options), pick(Destination, options)
     with output.open(named.paths) as file, named.job() as job:
         given = given_rules(rules, job)
-        scores = given.measure(asked.by)
         with open_baskets(named, job, settings_of(given.summary)) as baskets:
-            parts = _suggestions(baskets, *asked.recommender(given, baskets))
-            if file is not None:
-
-                def table(ids: Vector, items: ItemLists, behind: Vector) -> Table:
-                    columns = Recommendations(ids, items, behind, given, scores).columns()
-                    return {name: columns[name] for name in FILE_COLUMNS}
-
-                rows = write_table(output, file, job, itertools.starmap(table, parts), given.labels)
-                return baskets.summary(len(given), rows, "suggestion")
-            held = []
-            with job.budget.lease() as lease:
-                for ids, items, behind in parts:
-                    nbytes = lease.nbytes + BYTES_PER_SUGGESTION * len(behind) + BYTES_PER_BASKET * len(ids)
-                    lease.hold(nbytes, "the suggestions", "lower -k; or stream them to a file with --output")
-                    held.append((ids, items, behind))
-                all_ids, lists, rule_places = zip(*held, strict=True)
-                made = Recommendations(
-                    joined_ids(all_ids), ItemLists.joined(lists), np.concatenate(rule_places), given, scores
-                )
-            made.summary = baskets.summary(len(given), len(made.rules), "suggestion")
-            return made
+            parts = _suggestions(baskets, given, asked)
+            if file is None:
+                made = _collected(parts, given, asked.by, job)
+                made.summary = baskets.summary(len(given), len(made.rules), "suggestion")
+                return made
+            tables = ({name: columns[name] for name in FILE_COLUMNS} for columns in map(Recommendations.columns, parts))
+            return baskets.summary(len(given), write_table(output, file, job, tables, given.labels), "suggestion")
 
 
-def _suggestions(
-    baskets: Baskets, recommender: Recommender, meeting: Meeting
-) -> Iterator[tuple[Vector, ItemLists, Vector]]:
-    """For runs of baskets: their ids, their suggestions, and the rule behind each. There is always a run."""
+def _suggestions(baskets: Baskets, rules: RuleTable, asked: Suggesting) -> Iterator[Recommendations]:
+    """For runs of the baskets. There is always one."""
+    (recommender, meeting), scores = asked.recommender(rules, baskets), rules.measure(asked.by)
     if not baskets.rows:
-        yield np.empty(0, np.int64), ItemLists.joined([]), np.empty(0, np.int64)
+        yield Recommendations(np.empty(0, np.int64), ItemLists.joined([]), np.empty(0, np.int64), rules, scores)
     for piece in baskets:
         ids = piece.ids
         for items, behind in recommender.suggestions(piece.lists.as_sets(meeting.items)):
-            yield ids[: len(items)], items, behind
+            yield Recommendations(ids[: len(items)], items, behind, rules, scores)
             ids = ids[len(items) :]
+
+
+def _collected(parts: Iterable[Recommendations], rules: RuleTable, by: str, job: Job) -> Recommendations:
+    held = []
+    with job.budget.lease() as lease:
+        for part in parts:
+            nbytes = lease.nbytes + BYTES_PER_SUGGESTION * len(part.rules) + BYTES_PER_BASKET * len(part)
+            lease.hold(nbytes, "the suggestions", "lower -k; or stream them to a file with --output")
+            held.append((part.ids, part.items, part.rules))
+        ids, items, behind = zip(*held, strict=True)
+        held.clear()
+        scores = rules.measure(by)
+        return Recommendations(joined_ids(ids), ItemLists.joined(items), np.concatenate(behind), rules, scores)

@@ -10,7 +10,7 @@ import numpy as np
 
 from oclfim.association.block import RuleBlock
 from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets, run_sums
-from oclfim.core.ragged import ItemLists, row_order
+from oclfim.core.ragged import CountArray, ItemLists, row_order
 from oclfim.device import Array
 from oclfim.runtime.job import Job
 
@@ -21,7 +21,7 @@ BYTES_PER_ITEM, BYTES_PER_SET = 32, 96  # at the peak of filing
 class _Filing:
     """Sets on the device, each filed under its two rarest items, or twice under its only one."""
 
-    def __init__(self, job: Job, sets: ItemLists, rarity: Vector) -> None:
+    def __init__(self, job: Job, sets: ItemLists, rarity: CountArray) -> None:
         """`rarity` has a count for each item in baskets like those to come. It only affects the speed."""
         self.job, self.queue = job, job.queue()
         nbytes = BYTES_PER_ITEM * len(sets.items) + BYTES_PER_SET * len(sets)
@@ -60,7 +60,7 @@ class _Filing:
 
 
 class Matcher:
-    def __init__(self, job: Job, sets: ItemLists, rarity: Vector) -> None:
+    def __init__(self, job: Job, sets: ItemLists, rarity: CountArray) -> None:
         self._filing, self._bits = _Filing(job, sets, rarity), len(sets).bit_length()
 
     def matches(self, baskets: ItemLists) -> Iterator[ItemLists]:
@@ -93,7 +93,7 @@ class Recommender:
     Of rules with equal scores, the one with the higher count is better, and then the shorter, and then by label.
     """
 
-    def __init__(self, job: Job, rules: RuleBlock, by: str, k: int, rarity: Vector) -> None:
+    def __init__(self, job: Job, rules: RuleBlock, by: str, k: int, rarity: CountArray) -> None:
         self.k, usual = min(k, max(1, len(rarity))), rules.order(None)
         self._best_first = usual[np.lexsort((-rules.evidence.counts[usual], -rules.evidence.scores(by)[usual]))]
         self._filing = _Filing(job, rules.antecedents[self._best_first], rarity)

@@ -9,7 +9,7 @@ from oclfim.association.measures import Evidence
 from oclfim.association.splitter import Splitter
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.families import Tally
-from oclfim.core.ragged import ItemLists
+from oclfim.core.ragged import ItemLists, Marks
 from oclfim.results.summary import count_by_length
 
 DRAWS = 1000
@@ -25,7 +25,7 @@ class RuleSample:
     shares: Vector  # of `total`, that each stands for
     total: int
 
-    def estimate(self, marked: Vector) -> int:
+    def estimate(self, marked: Marks) -> int:
         """About how many rules are like the marked ones, or 0 if those are too few to tell."""
         top, under = float(self.shares[marked].sum()).as_integer_ratio()
         return self.total * top // under if np.count_nonzero(marked) >= LEAST_HITS else 0

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from oclfim.core.arrays import Vector, run_sums
-from oclfim.core.ragged import Ragged
+from oclfim.core.ragged import Items, Places, Ragged
 from oclfim.core.subsets import scrambled
 
 
@@ -29,7 +29,7 @@ def hidden_items(baskets: Ragged, item_hashes: Vector, ids: Vector, seed: int) -
     return np.minimum.reduceat(draws, baskets.offsets[:-1]).astype(np.uint32)
 
 
-def among_best_sellers(rest: Ragged, hidden: Vector, ranks: Vector, k: int) -> Vector:
+def among_best_sellers(rest: Ragged, hidden: Items, ranks: Places, k: int) -> Vector:
     """Whether each hidden item is among the `k` best sellers that the rest of its basket lacks. The best has rank 0."""
     own = ranks[hidden]
     return own - run_sums(ranks[rest.items] < np.repeat(own, rest.sizes), rest.offsets) < k

@@ -11,7 +11,7 @@ import numpy as np
 from oclfim.association import fisher
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
-from oclfim.core.ragged import distinct_rows
+from oclfim.core.ragged import CountArray, distinct_rows
 
 NEAR = 1e-9  # a float within this share of a threshold is worked out again exactly; its error is far smaller
 
@@ -20,9 +20,9 @@ NEAR = 1e-9  # a float within this share of a threshold is worked out again exac
 class Evidence:
     """All that is known of some rules: the counts of both sides together, and of each side."""
 
-    counts: Vector  # int64, like the other two
-    antecedent_counts: Vector
-    consequent_counts: Vector
+    counts: CountArray  # int64, like the other two
+    antecedent_counts: CountArray
+    consequent_counts: CountArray
     transactions: int
     tests: int = 1  # rules that were looked at, for the adjusted p-value
     partial: bool = False  # the rules come from a file that has neither the consequents' counts nor the transactions
@@ -154,7 +154,7 @@ def are_near(values: Vector, value: float) -> Vector:
     return np.isclose(values, value, rtol=NEAR, atol=0)
 
 
-def exact_factors(counts: Vector, transactions: int) -> Vector:
+def exact_factors(counts: CountArray, transactions: int) -> Vector:
     """Counts in a type that holds the product of two."""
     return counts if transactions < 1 << 31 else counts.astype(object)
 

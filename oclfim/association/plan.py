@@ -11,8 +11,10 @@ from oclfim.association.measures import NEAR, rounded
 from oclfim.association.options import NO_LIMIT, RuleOptions
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels, find_labels
+from oclfim.core.ragged import ItemTable
 
 NOT_LEFT, NOT_RIGHT, NEEDED = 1, 2, 4  # flags of an item, as in cl/association/rules.cl
+NOWHERE = NOT_LEFT | NOT_RIGHT
 
 
 @dataclass
@@ -57,11 +59,11 @@ class Plan:
         most = min(options.max_consequent, length - options.min_antecedent) if length >= self.shortest else 0
         return range(least, most + 1)
 
-    def roles(self, table: Vector) -> tuple[Vector, Vector, Vector]:
+    def roles(self, table: ItemTable) -> tuple[Vector, Vector, Vector]:
         """Of a table of itemsets: the rows that can give a rule, and the items that must, or may, go to the right."""
         flags = self.flags[table]
-        side = flags & (NOT_LEFT | NOT_RIGHT)
-        usable = (side != NOT_LEFT | NOT_RIGHT).all(axis=-1) & (np.count_nonzero(flags & NEEDED, -1) == self.needed)
+        side = flags & NOWHERE
+        usable = (side != NOWHERE).all(axis=-1) & (np.count_nonzero(flags & NEEDED, -1) == self.needed)
         return usable, side == NOT_LEFT, side == 0
 
     def choices(self, length: int, forced: int, free: int) -> range:

@@ -13,7 +13,7 @@ from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.arrays import Vector, offsets_of, portions
 from oclfim.core.errors import InputError
 from oclfim.core.families import in_tables
-from oclfim.core.ragged import distinct_rows
+from oclfim.core.ragged import CountArray, Items, ItemTable, Marks, Places, distinct_rows
 from oclfim.core.subsets import SetIndex
 from oclfim.results import ItemsetTables
 from oclfim.runtime.job import Job
@@ -39,10 +39,10 @@ def has_every_subset(itemsets: ItemsetTables) -> bool:
 class StoreCounter:
     """Counts itemsets in a store. Their item i is its `items[i]`, and -1 stands for one that it lacks."""
 
-    def __init__(self, job: Job, store: Store, items: Vector) -> None:
+    def __init__(self, job: Job, store: Store, items: Items) -> None:
         self.job, self.store, self.items = job, store, items
 
-    def __call__(self, table: Vector) -> Vector:
+    def __call__(self, table: ItemTable) -> Vector:
         """The count of each row."""
         table = self.items[table]
         counts, occurs = np.zeros(len(table), np.int64), (table >= 0).all(axis=1)
@@ -62,7 +62,7 @@ class CountingSplitter:
     def __init__(self, itemsets: SpooledItemsets, plan: Plan, counter: StoreCounter) -> None:
         self.itemsets, self.plan, self._counter, self._job = itemsets, plan, counter, itemsets.job
 
-    def look_up(self, table: Vector) -> Vector:
+    def look_up(self, table: ItemTable) -> Vector:
         return self._counter(table)
 
     def splits(self, floors: Floors) -> Iterator[Splits]:
@@ -108,7 +108,7 @@ class _Growth:
     and takes free ones from left to right.
     """
 
-    def __init__(self, splitter: CountingSplitter, table: Vector, counts: Vector, floors: Floors) -> None:
+    def __init__(self, splitter: CountingSplitter, table: ItemTable, counts: CountArray, floors: Floors) -> None:
         self._splitter, self._table, self._counts, self._floors = splitter, table, counts, floors
         self._length = length = table.shape[1]
         sizes = splitter.plan.consequent_sizes(length)
@@ -123,7 +123,7 @@ class _Growth:
             owners = np.flatnonzero(sizes == size).astype(np.uint32)
             yield self._judge(owners, self._seeds[owners], size)
 
-    def _judge(self, owners: Vector, sides: Vector, size: int) -> Iterator[Any]:
+    def _judge(self, owners: Places, sides: Marks, size: int) -> Iterator[Any]:
         """Yield the rules among sides of one size, and the step that grows them."""
         is_rule = size in self._sizes
         if is_rule or (size and self._grows_right and self._floors.confidence):
@@ -142,7 +142,7 @@ class _Growth:
         if size < self._sizes[-1] and len(owners):
             yield self._grow(owners, sides, size)
 
-    def _grow(self, owners: Vector, sides: Vector, size: int) -> Iterator[Any]:
+    def _grow(self, owners: Places, sides: Marks, size: int) -> Iterator[Any]:
         free = self._free[owners]
         choices = free & ~np.logical_or.accumulate((sides & free)[:, ::-1], axis=1)[:, ::-1]  # after the last taken
         choices &= size + np.cumsum(choices[:, ::-1], axis=1, dtype=np.int32)[:, ::-1] >= self._sizes[0]  # enough left
@@ -154,5 +154,5 @@ class _Growth:
                 longer[np.arange(len(parents)), columns] = True
                 yield self._judge(owners[first + parents], longer, size + 1)
 
-    def _count(self, owners: Vector, sides: Vector) -> Vector:
+    def _count(self, owners: Places, sides: Marks) -> Vector:
         return self._splitter.look_up(self._table[owners][sides].reshape(len(owners), -1))

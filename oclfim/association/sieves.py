@@ -9,7 +9,7 @@ import numpy as np
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import NEAR, Evidence, exact_factors, rounded
 from oclfim.core.arrays import Vector
-from oclfim.core.ragged import distinct_rows
+from oclfim.core.ragged import CountArray, Marks, distinct_rows
 from oclfim.runtime.budget import Budget
 
 SUBSETS_AT_ONCE = 1 << 16
@@ -23,7 +23,7 @@ Outdoes = Callable[[Vector, Vector, Vector, Vector], Vector]
 def redundant(rules: RuleBlock, look_up: LookUp) -> Vector:
     """Which rules have a smaller antecedent, not empty, that is at least as confident of the same consequent."""
 
-    def as_confident(*counts: Vector) -> Vector:
+    def as_confident(*counts: CountArray) -> Vector:
         both, whole, rival_both, rival_whole = (exact_factors(each, rules.evidence.transactions) for each in counts)
         return rival_both * whole >= both * rival_whole
 
@@ -33,7 +33,7 @@ def redundant(rules: RuleBlock, look_up: LookUp) -> Vector:
 def improve_too_little(rules: RuleBlock, look_up: LookUp, least: Fraction | float) -> Vector:
     """Which rules are not more confident, by `least`, than each with a smaller antecedent, the empty one included."""
 
-    def too_close(*counts: Vector) -> Vector:
+    def too_close(*counts: CountArray) -> Vector:
         counts = np.broadcast_arrays(*counts)
         surplus = counts[0] / counts[1] - counts[2] / counts[3] - rounded(least)
         close, unsure = surplus < 0, np.abs(surplus) < NEAR
@@ -46,7 +46,7 @@ def improve_too_little(rules: RuleBlock, look_up: LookUp, least: Fraction | floa
     return _outdone(rules, look_up, too_close, too_close(counts, wholes, alone, np.array(rules.evidence.transactions)))
 
 
-def _outdone(rules: RuleBlock, look_up: LookUp, outdoes: Outdoes, settled: Vector) -> Vector:
+def _outdone(rules: RuleBlock, look_up: LookUp, outdoes: Outdoes, settled: Marks) -> Vector:
     """Mark in `settled` the rules that one with the same consequent and a part of their antecedent outdoes."""
     for of_size, right in rules.consequents.by_size():
         for among, left in rules.antecedents[of_size].by_size():

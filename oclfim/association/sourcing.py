@@ -13,14 +13,14 @@ import numpy as np
 
 from oclfim.association import table
 from oclfim.association.options import NO_LIMIT, RuleOptions
-from oclfim.association.plan import NEEDED, NOT_LEFT, NOT_RIGHT, Plan
+from oclfim.association.plan import NEEDED, NOT_LEFT, NOT_RIGHT, NOWHERE, Plan
 from oclfim.association.recount import CountingSplitter, StoreCounter
 from oclfim.association.splitter import Splitter, TableSplitter
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.association.table import SubsetTable
-from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
 from oclfim.core.families import Block
+from oclfim.core.ragged import CountArray, Items
 from oclfim.core.sizes import format_size
 from oclfim.results.summary import explosion, rough
 from oclfim.runtime.threads import Stream
@@ -38,34 +38,20 @@ MOST_RECOUNTED = 1 << 27  # itemsets
 
 def from_search(miner: Miner, options: RuleOptions) -> Splitter:
     """For the miner's itemsets. Items keep their places in its labels."""
-    job, query, transactions = miner.job, miner.query, miner.store.catalog.transactions
-    plan = Plan(options, miner.labels, transactions, query.min_length)
-    longest = min(options.max_antecedent + options.max_consequent, query.max_length or NO_LIMIT)
-    if query.target != "maximal" or query.top_k is None:  # else the miner alone knows which are the top
-        query = dataclasses.replace(query, max_length=max(longest, query.min_length) if longest < NO_LIMIT else None)
-    if query.target == "all" and len(
-        unusable := plan.labels[plan.flags & NOT_LEFT + NOT_RIGHT == NOT_LEFT + NOT_RIGHT]
-    ):
-        query = dataclasses.replace(query, exclude=[*query.exclude, *set(unusable.tolist()) - set(query.require)])
-    pruned, part = _pruned(query, plan, miner.store.catalog.counts[miner.items])
-
-    if (
-        query.target in ("all", "generators")
-        and not query.require
-        and (pruned is None or part * SMALL_PART > transactions)
-    ):
+    job, catalog = miner.job, miner.store.catalog
+    plan = Plan(options, miner.labels, catalog.transactions, miner.query.min_length)
+    query = _narrowed(miner.query, plan)
+    pruned, part = _pruned(query, plan, catalog.counts[miner.items])
+    can_hold_subsets = query.target in ("all", "generators") and not query.require
+    if can_hold_subsets and (pruned is None or part * SMALL_PART > plan.transactions):
         search = miner.asking(dataclasses.replace(query, min_length=1))  # now every subset is found too
-        itemsets, most = SpooledItemsets(job), table.capacity(job, transactions)
-        certain = _evident_itemsets(search)
-        if certain <= most and _gather(
-            itemsets, search, miner.items, most if pruned is None else min(most, QUICKLY_TABLED)
-        ):
+        fitting, certain = table.capacity(job, plan.transactions), _evident_itemsets(search)
+        too_many = f"more than the {fitting:,} whose counts fit in {format_size(table.room(job))}"
+        itemsets, most = SpooledItemsets(job), fitting if pruned is None else min(fitting, QUICKLY_TABLED)
+        if certain <= most and _gather(itemsets, search, miner.items, most):
             return from_complete(itemsets, plan)
         if pruned is None:
-            del itemsets
-            raise _too_many(
-                search, f"more than the {most:,} whose counts fit in {format_size(table.room(job))}", certain
-            )
+            raise _too_many(search, too_many, certain)
     itemsets = SpooledItemsets(job)
     for own in [query] if pruned is None else pruned:
         if not _gather(itemsets, search := miner.asking(own), miner.items, MOST_RECOUNTED):
@@ -99,7 +85,19 @@ def from_incomplete(itemsets: SpooledItemsets, plan: Plan, counter: StoreCounter
     return CountingSplitter(itemsets, plan, counter)
 
 
-def _pruned(query: Query, plan: Plan, counts: Vector) -> tuple[list[Query] | None, int]:
+def _narrowed(query: Query, plan: Plan) -> Query:
+    """The query without the itemsets that are too long for a rule, or that hold an item which neither side may."""
+    longest = min(plan.options.max_antecedent + plan.options.max_consequent, query.max_length or NO_LIMIT)
+    # The top of the maximal itemsets is known only to the miner that was made for it.
+    if longest < NO_LIMIT and (query.target != "maximal" or query.top_k is None):
+        query = dataclasses.replace(query, max_length=max(longest, query.min_length))
+    if query.target != "all":  # to leave an item out would change what is closed
+        return query
+    unusable = set(plan.labels[plan.flags & NOWHERE == NOWHERE].tolist()) - set(query.require)
+    return dataclasses.replace(query, exclude=[*query.exclude, *unusable])
+
+
+def _pruned(query: Query, plan: Plan, counts: CountArray) -> tuple[list[Query] | None, int]:
     """Queries that between them give, once each, the itemsets that the item filters leave; None if they leave most.
 
     Also a bound on the transactions that they search. Every such itemset holds the needed items, and one of those
@@ -108,12 +106,12 @@ def _pruned(query: Query, plan: Plan, counts: Vector) -> tuple[list[Query] | Non
     if query.target == "generators" or (query.target == "maximal" and query.top_k is not None):
         return None, plan.transactions
     needed = np.flatnonzero(plan.flags & NEEDED)
-    if len(needed) < plan.needed or (plan.flags[needed] == NEEDED | NOT_LEFT | NOT_RIGHT).any():
+    if len(needed) < plan.needed or (plan.flags[needed] == NEEDED | NOWHERE).any():
         return [], 0
     require = [*query.require, *plan.labels[needed].tolist()]
     part = int(counts[needed].min(initial=plan.transactions))
     sides = (np.flatnonzero(plan.flags & ban == 0) for ban in (NOT_LEFT, NOT_RIGHT))
-    most = MOST_SEARCHES if query.target == "all" else 1  # to leave an item out would change what is closed
+    most = MOST_SEARCHES if query.target == "all" else 1  # as several need `exclude`
     totals = {tuple(side): sum(counts[side].tolist()) for side in sides if len(side) <= most and plan.filters_items}
     side = min(totals, key=totals.__getitem__, default=None)
     if side is not None and totals[side] < part:
@@ -127,7 +125,7 @@ def _pruned(query: Query, plan: Plan, counts: Vector) -> tuple[list[Query] | Non
     return ([dataclasses.replace(query, require=require)] if len(needed) else None), part
 
 
-def _blocks(miner: Miner, items: Vector) -> Stream[Block]:
+def _blocks(miner: Miner, items: Items) -> Stream[Block]:
     """The miner's blocks, in which i now stands for item `items[i]` of the store."""
     same = np.array_equal(miner.items, items)
     numbers = np.zeros(len(miner.store.catalog.counts) + 1, np.uint32)  # the last is for items that the store lacks
@@ -137,7 +135,7 @@ def _blocks(miner: Miner, items: Vector) -> Stream[Block]:
         yield from (block if same else block.renumbered(numbers) for block in blocks)
 
 
-def _gather(itemsets: SpooledItemsets, miner: Miner, items: Vector, most: int) -> bool:
+def _gather(itemsets: SpooledItemsets, miner: Miner, items: Items, most: int) -> bool:
     """Add the miner's itemsets, unless that makes more than `most`."""
     before, count_after = itemsets.size, COUNT_AFTER
     with contextlib.closing(_blocks(miner, items)) as blocks:

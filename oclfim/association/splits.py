@@ -7,7 +7,7 @@ import numpy as np
 
 from oclfim.association.measures import Evidence
 from oclfim.core.arrays import Vector, offsets_of, ranges
-from oclfim.core.ragged import ItemLists
+from oclfim.core.ragged import CountArray, ItemLists, ItemTable, Marks, Places
 
 
 def count_type(transactions: int) -> np.dtype:
@@ -20,14 +20,16 @@ class Splits:
     """A block of rules. Its arrays may be a device's buffers, and stay valid until the next block is asked for."""
 
     itemsets: ItemLists
-    counts: Vector  # of each itemset
-    owners: Vector  # uint32: each rule's itemset
+    counts: CountArray  # of each itemset
+    owners: Places  # uint32: each rule's itemset
     masks: Vector  # uint32 [rules, words]: bit i is set when item i of the itemset is in the consequent
-    antecedent_counts: Vector
-    consequent_counts: Vector
+    antecedent_counts: CountArray
+    consequent_counts: CountArray
 
     @classmethod
-    def of_table(cls, table: Vector, counts: Vector, owners: Vector, moved: Vector, *side_counts: Vector) -> "Splits":
+    def of_table(
+        cls, table: ItemTable, counts: CountArray, owners: Places, moved: Marks, *side_counts: Vector
+    ) -> "Splits":
         """`moved` has a row of booleans for each rule."""
         return cls(ItemLists.of_table(table), counts, owners, pack_masks(moved), *side_counts)
 
@@ -58,12 +60,12 @@ class Splits:
         return ItemLists(offsets_of(lengths - sizes), items[~moved]), ItemLists(offsets_of(sizes), items[moved])
 
 
-def pack_masks(moved: Vector) -> Vector:
+def pack_masks(moved: Marks) -> Vector:
     packed = np.packbits(moved, axis=1, bitorder="little")
     return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 4))).view(np.uint32)
 
 
-def every_split(table: Vector) -> tuple[Vector, ItemLists, ItemLists]:
+def every_split(table: ItemTable) -> tuple[Vector, ItemLists, ItemLists]:
     """All the rules of a table of itemsets, with no counts: each one's row, its antecedent and its consequent.
 
     Those of a row lie together, with the smaller consequents first.

@@ -13,7 +13,7 @@ from oclfim.association.splits import Splits
 from oclfim.association.spooled import SpooledItemsets, parts_for
 from oclfim.association.table import LENGTHS, Members, SubsetTable
 from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.ragged import ItemLists
+from oclfim.core.ragged import ItemLists, ItemTable
 from oclfim.device import Array
 
 COUNTED_AT_ONCE = 1 << 24  # splits that one launch tries when it lists none
@@ -47,7 +47,7 @@ class Splitter(Protocol):
     most_listed: int  # rules, which take it about a quarter of an hour on two cores
     most_counted: int
 
-    def look_up(self, table: Vector) -> Vector:
+    def look_up(self, table: ItemTable) -> Vector:
         """The counts of subsets of the itemsets, given as rows whose items are in any order."""
 
     def splits(self, floors: Floors) -> Iterator[Splits]: ...
@@ -63,7 +63,7 @@ class TableSplitter:
         self.itemsets, self.plan, self._table = itemsets, plan, table
         self._queue, self._monitor = table.queue, table.job.monitor
 
-    def look_up(self, table: Vector) -> Vector:
+    def look_up(self, table: ItemTable) -> Vector:
         return self._table.look_up(table)
 
     def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:

@@ -13,6 +13,7 @@ import numpy as np
 from oclfim.association.splits import count_type
 from oclfim.association.spooled import SpooledItemsets, on_device, parts_for
 from oclfim.core.arrays import Vector, offsets_of, portions
+from oclfim.core.ragged import ItemTable
 from oclfim.core.subsets import item_keys
 from oclfim.device import Array
 from oclfim.runtime.budget import Budget
@@ -40,7 +41,8 @@ def room(job: Job) -> int:
 
 def capacity(job: Job, transactions: int) -> int:
     """The most itemsets that a table can now hold, on every rank."""
-    return GREATEST_LOAD * (min(job.ranks.all(room(job))) // _bucket_bytes(transactions) - 1)
+    buckets = min(job.ranks.all(room(job))) // _bucket_bytes(transactions)
+    return min(GREATEST_LOAD * max(0, buckets - 1), 1 << LENGTHS - 1)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class SubsetTable:
                 if self._fill(itemsets):
                     break
 
-    def look_up(self, table: Vector) -> Vector:
+    def look_up(self, table: ItemTable) -> Vector:
         """The counts of subsets of the itemsets, given as rows."""
         counts = self.queue.empty(len(table), np.int64)
         rows = len(table), table.shape[1], self.queue.put(table, np.uint32)

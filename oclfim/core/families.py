@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
-from oclfim.core.ragged import Ragged
+from oclfim.core.ragged import CountArray, ItemTable, Offsets, Ragged
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,16 +17,16 @@ class Block(Ragged):
     Family f is `items[offsets[f]:offsets[f + 1]]`. Each value is twice an item's number, plus 1 if it is optional.
     """
 
-    counts: Vector  # int64, like the offsets
+    counts: CountArray  # int64, like the offsets
 
     @classmethod
-    def of_table(cls, table: Vector, counts: Vector) -> "Block":
+    def of_table(cls, table: ItemTable, counts: CountArray) -> "Block":
         """Plain itemsets of one length, a row each."""
         items = table.astype(np.uint32).reshape(-1)
         items <<= 1
         return cls(np.arange(len(counts) + 1) * table.shape[1], items, counts)
 
-    def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
+    def _of_some(self, which: Vector | slice, offsets: Offsets, items: Vector, **per_list: Any) -> Self:
         return super()._of_some(which, offsets, items, counts=self.counts[which])
 
     def renumbered(self, numbers: Vector) -> "Block":
@@ -41,10 +41,10 @@ class Block(Ragged):
         )
         return Block(offsets_of(self.sizes + len(required)), np.sort(keys).astype(np.uint32), self.counts)
 
-    def tables(self) -> dict[int, tuple[Vector, Vector]]:
+    def tables(self) -> dict[int, tuple[ItemTable, CountArray]]:
         """Every itemset: for each length, a table with a row of item numbers per itemset, and the counts."""
         sizes = self.sizes
-        waiting: list[tuple[Vector, Vector]] = []
+        waiting: list[tuple[ItemTable, CountArray]] = []
         result = {}
         for length in range(int(sizes.max(initial=0)), 0, -1):
             own = np.flatnonzero(sizes == length)
@@ -65,19 +65,19 @@ class Block(Ragged):
         return result
 
 
-def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
+def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[ItemTable, CountArray]]:
     """Every itemset of the blocks' families: tables with a row per itemset, each with its counts."""
     for block in blocks:
         for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
             yield from block.between(*ends).tables().values()
 
 
-def in_tables(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[Vector, Vector]]:
+def in_tables(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[ItemTable, CountArray]]:
     """Like `expanded`, with small tables of one length joined, for work that costs a pass for each table."""
-    waiting: dict[int, list[tuple[Vector, Vector]]] = {}
+    waiting: dict[int, list[tuple[ItemTable, CountArray]]] = {}
     items: dict[int, int] = {}
 
-    def take(length: int) -> tuple[Vector, Vector]:
+    def take(length: int) -> tuple[ItemTable, CountArray]:
         del items[length]
         tables, counts = zip(*waiting.pop(length), strict=True)
         return np.concatenate(tables), np.concatenate(counts)

@@ -15,6 +15,13 @@ from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
 
+Items = Vector  # integers: places in a table of labels
+ItemTable = Vector  # [itemsets, length] of `Items`
+Offsets = Vector  # rising integers from 0: where each list starts, and then where the last one ends
+CountArray = Vector  # int64: numbers of transactions, with their weights
+Places = Vector  # integers: indices into another array
+Marks = Vector  # bool
+
 ROWS_IN_CACHE = 1 << 12
 MOST_PASSES = 16  # of a radix sort
 
@@ -23,7 +30,7 @@ MOST_PASSES = 16  # of a radix sort
 class Ragged:
     """List i is `items[offsets[i]:offsets[i + 1]]`. A subclass that adds a value per list extends `_of_some`."""
 
-    offsets: Vector  # from 0; a selection keeps their type
+    offsets: Offsets  # a selection keeps their type
     items: Vector  # uint32
 
     def __len__(self) -> int:
@@ -38,12 +45,12 @@ class Ragged:
         offsets = self.offsets[first : end + 1]
         return self._of_some(slice(first, end), offsets - offsets[0], self.items[offsets[0] : offsets[-1]])
 
-    def where(self, wanted: Vector) -> Self:
+    def where(self, wanted: Marks) -> Self:
         """The lists that a mask marks."""
         sizes = self.sizes
         return self._of_some(wanted, offsets_of(sizes[wanted]), self.items[np.repeat(wanted, sizes)])
 
-    def only(self, wanted: Vector) -> Self:
+    def only(self, wanted: Marks) -> Self:
         """Every list, with only those of `items` that a mask marks."""
         return self._of_some(slice(None), offsets_of(wanted)[self.offsets], self.items[wanted])
 
@@ -51,7 +58,7 @@ class Ragged:
         """Runs of lists with at most so many items. A longer list is a piece of its own."""
         return (self.between(*ends) for ends in portions(self.offsets, items_at_once))
 
-    def _of_some(self, which: Vector | slice, offsets: Vector, items: Vector, **per_list: Any) -> Self:
+    def _of_some(self, which: Vector | slice, offsets: Offsets, items: Items, **per_list: Any) -> Self:
         """The lists `which`, whose new arrays are given."""
         offsets = offsets.astype(self.offsets.dtype, copy=False)
         return dataclasses.replace(self, offsets=offsets, items=items, **per_list)
@@ -61,7 +68,7 @@ class ItemLists(Ragged):
     """Lists whose items are places in a table of labels, with int64 offsets."""
 
     @classmethod
-    def of_table(cls, table: Vector) -> "ItemLists":
+    def of_table(cls, table: ItemTable) -> "ItemLists":
         return cls(np.arange(len(table) + 1) * table.shape[1], table.reshape(-1))
 
     @classmethod
@@ -93,7 +100,7 @@ class ItemLists(Ragged):
             numbers[which] = function(table)
         return numbers
 
-    def as_sets(self, places: Vector) -> "ItemLists":
+    def as_sets(self, places: Places) -> "ItemLists":
         """Call item i `places[i]`, or drop it if that is -1. Then sort each list, and drop its repeats."""
         items = places[self.items].astype(np.int64)
         keys = np.sort((np.repeat(np.arange(len(self)) << 32, self.sizes) | items)[items >= 0])
@@ -104,7 +111,7 @@ class ItemLists(Ragged):
         """An array with a tuple of labels for each list, or a `kind` such as frozenset. The loops run in C."""
         labels, result = labels.astype(object, copy=False), np.empty(len(self), object)
 
-        def made(table: Vector) -> Vector:
+        def made(table: ItemTable) -> Vector:
             rows = zip(*labels[table.T].tolist(), strict=True) if table.size else [()] * len(table)
             return np.fromiter(rows if kind is tuple else map(kind, rows), object, len(table))
 

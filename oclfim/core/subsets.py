@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.ragged import Ragged
+from oclfim.core.ragged import ItemTable, Ragged
 
 
 def item_keys(items: int, seed: int = 0) -> Vector:
@@ -61,7 +61,7 @@ class SetIndex:
             behind = behind[self._hashes[places[behind]] < hashes[behind]]
         return np.where(self._hashes[places] == hashes, self._order[places], -1)
 
-    def subsets_of(self, longer: Vector) -> Iterator[tuple[Vector, Vector]]:
+    def subsets_of(self, longer: ItemTable) -> Iterator[tuple[Vector, Vector]]:
         """For each column left out of a table: its rows that are then members, and those members.
 
         The members are a table too, with one column less and items in the same order. They are compared, so this is

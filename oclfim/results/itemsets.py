@@ -14,7 +14,7 @@ from oclfim.core.families import Block
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order
 from oclfim.core.options import one_of, whole_number
-from oclfim.core.ragged import ItemLists, distinct_rows
+from oclfim.core.ragged import CountArray, ItemLists, ItemTable, Places, distinct_rows
 from oclfim.results.frames import Tabular
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
@@ -22,7 +22,7 @@ from oclfim.results.summary import Summary
 ROWS_AT_ONCE = 1 << 14  # turned into Python objects while iterating
 ROWS_PER_BLOCK = 1 << 17
 
-Tables = Mapping[int, tuple[Vector, Vector]]
+Tables = Mapping[int, tuple[ItemTable, CountArray]]
 
 
 class ItemsetTables(Tabular):
@@ -103,7 +103,7 @@ class ItemsetTables(Tabular):
         """Each itemset as a tuple of labels, with its count."""
         labels = self.labels.astype(object)
 
-        def listed(lists: ItemLists, counts: Vector) -> list[tuple[tuple[Any, ...], int]]:
+        def listed(lists: ItemLists, counts: CountArray) -> list[tuple[tuple[Any, ...], int]]:
             with making(2 * len(counts)):
                 return list(zip(lists.objects(labels).tolist(), counts.tolist(), strict=True))
 
@@ -164,7 +164,7 @@ class ItemsetTables(Tabular):
             counts = np.concatenate([each[some] for each, some in zip(all_counts, own, strict=True)])
             yield lists[order], counts[order]
 
-    def _located(self, places: Vector) -> Iterator[tuple[int, Vector, Vector, Vector, Vector]]:
+    def _located(self, places: Places) -> Iterator[tuple[int, Vector, Vector, Vector, Vector]]:
         """For each length among the itemsets at these places: its table, its counts, which they are, and their rows."""
         first = 0
         for length, (table, counts) in self.tables.items():
@@ -176,7 +176,7 @@ class ItemsetTables(Tabular):
         return f"<Itemsets: {self.summary}>"
 
 
-def itemset_columns(lists: ItemLists, counts: Vector, transactions: int) -> Columns:
+def itemset_columns(lists: ItemLists, counts: CountArray, transactions: int) -> Columns:
     return {"items": lists, "count": counts, "support": counts / transactions}
 
 
