@@ -21,6 +21,7 @@ Places = Vector  # of subgroups in the pool
 LEAST_OWN_SHARE = 0.2  # of its excess that a subgroup must keep, as in a large table the least remainder is significant
 CLAIMED_SHARE = 0.5  # of its own excess that later subgroups may account for before it is tested again
 CROSSED = {2: 6, 3: 4, 4: 4}  # the overlaps of any 2 of the best 6 listed subgroups are strata too, and so on
+MOST_VARIANTS = 2  # of one subgroup; those nearest to it take up what its edges have missed
 FIRST_SIFTED = 32  # at a time, for the tests that do not depend on the whole list; this doubles each time
 FIRST_TESTED = 8  # at a time, against the whole list; this doubles for as long as none is new
 MOST_AT_ONCE = 1 << 12
@@ -41,6 +42,7 @@ class Choice:
         self._outlines, self._gaps = question.conditions.outlines(pool.itemsets), question.outcome.gaps(pool.totals)
         self._accepted: list[int] = []  # each that was new when its turn came
         self._explaining: list[int] = []  # those of them that later ones have not explained since
+        self._settled: list[int] = []  # those that have all the variants that they may
         self._listed: dict[int, _Listed] = {}  # those of them that are no variants
 
     def first(self, wanted: int) -> Found:
@@ -50,8 +52,7 @@ class Choice:
             if not len(waiting):
                 waiting = np.arange(sifted, min(len(pool), sifted + min(MOST_AT_ONCE, FIRST_SIFTED + sifted)))
                 sifted += len(waiting)
-                waiting = self._new_to_each(waiting, self._accepted, self._overlaps(waiting, self._accepted))
-                waiting = waiting[self._sieve.beats_shorter(pool[waiting])]
+                waiting = self._sifted(self._unsettled(waiting))
                 continue
             some = waiting[:at_once]
             within = self._within(self._pool[some], self._explaining)
@@ -68,9 +69,22 @@ class Choice:
                 waiting, at_once = waiting[at_once:], min(MOST_AT_ONCE, 2 * at_once)
         return pool[list(self._listed)]
 
+    def _sifted(self, places: Places) -> Places:
+        """Those that no accepted subgroup explains by itself, and that beat their shorter descriptions."""
+        better = self._accepted
+        while better and len(places):  # the first few explain most, and those need no more counting
+            size = 1 + MOST_AT_ONCE // len(places)
+            places, better = (
+                self._new_to_each(places, better[:size], self._overlaps(places, better[:size])),
+                better[size:],
+            )
+        return places[self._sieve.beats_shorter(self._pool[places])]
+
     def _accept(self, place: int, own_excess: float, waiting: Places) -> Places:
         """Returns those of the waiting subgroups that this one does not explain by itself."""
-        earlier = list(self._listed)
+        if np.count_nonzero(self._are_alike(np.array([place]), self._accepted)) == MOST_VARIANTS:
+            self._settled.append(place)
+        earlier, waiting = list(self._listed), self._unsettled(waiting)
         overlaps = self._overlaps(np.concatenate((np.array(earlier, np.intp), waiting)), [place])
         self._accepted.append(place)
         self._explaining.append(place)
@@ -105,6 +119,9 @@ class Choice:
         itemsets = self._pool.itemsets
         both = np.column_stack((itemsets[np.repeat(places, len(others))], itemsets[others * len(places)]))
         return self._question.counter.sums(both).reshape(len(places), len(others), self._question.counter.terms)
+
+    def _unsettled(self, places: Places) -> Places:
+        return places[~np.any(self._are_alike(places, self._settled), axis=1)]
 
     def _outline(self, place: int) -> set[int]:
         return set(self._outlines[place].tolist()) - {self._question.conditions.none}

@@ -10,6 +10,7 @@ Each condition is the union of a run of items. Two that exclude or repeat each o
 """
 
 import collections
+import functools
 import itertools
 import math
 import re
@@ -19,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, run_offsets
+from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order, label_texts
 from oclfim.discovery.population import Population, column_of
 
 BIN = re.compile(r"(.*)=\[(-inf|-?\d[\d.e+-]*),(inf|-?\d[\d.e+-]*)\)", re.DOTALL)
 RARE = 1024  # an item in less than one transaction of so many is counted from its TIDs, and not as a bitmap
+COARSE_EDGES = 3
 LONGEST = 64  # descriptions are counted up to this length
 
 # The kinds of condition, in the order in which those of a column are numbered.
@@ -51,17 +53,39 @@ class Conditions:
         """What fills up a short row in a table of itemsets."""
         return len(self)
 
-    def without(self, labels: Sequence[Any]) -> "Conditions":
-        kept = np.delete(np.arange(len(self)), find_labels(self.labels, labels))
+    def only(self, kept: Vector) -> "Conditions":
         about = self.labels[kept], self.counts[kept], self.columns[kept], self.kinds[kept], self.spans[kept]
         return Conditions(*about, self.items, int(np.searchsorted(kept, self.common)))
+
+    def without(self, labels: Sequence[Any]) -> "Conditions":
+        return self.only(np.delete(np.arange(len(self)), find_labels(self.labels, labels)))
+
+    @functools.cached_property
+    def _runs(self) -> tuple[Vector, Vector]:
+        """For each condition: the first one of its column and kind, and how many those are."""
+        offsets = run_offsets(np.column_stack((self.columns, self.kinds)))
+        sizes = np.diff(offsets)
+        return np.repeat(offsets[:-1], sizes), np.repeat(sizes, sizes)
+
+    def coarse(self) -> Vector:
+        """Marks all but the open-ended ranges, and of those a few in each column that are evenly spaced."""
+        firsts, sizes = self._runs
+        picks = (sizes[:, None] + 1) * np.arange(1, COARSE_EDGES + 1) / (COARSE_EDGES + 1) - 1
+        is_picked = (np.arange(len(self))[:, None] == firsts[:, None] + np.floor(picks + 0.5)).any(axis=1)
+        return (self.kinds > BELOW) | (sizes <= COARSE_EDGES) | is_picked
+
+    def other_ends(self, conditions: Vector) -> tuple[Vector, Vector]:
+        """Pairs: the place of an open-ended range among these conditions, and another one of its column and kind."""
+        firsts, sizes = (own[conditions] for own in self._runs)
+        sizes = sizes * (self.kinds[conditions] <= BELOW)
+        which, others = np.repeat(np.arange(len(conditions)), sizes), ranges(firsts, sizes)
+        return which[others != conditions[which]], others[others != conditions[which]]
 
     def first_rivals(self) -> Vector:
         """A condition may be joined with those below this number. Only FROM and BELOW of one column go together."""
         offsets = run_offsets(self.columns)
         of_column = np.repeat(offsets[:-1], np.diff(offsets))
-        offsets = run_offsets(np.column_stack((self.columns, self.kinds)))
-        return np.where(self.kinds == BELOW, np.repeat(offsets[:-1], np.diff(offsets)), of_column)
+        return np.where(self.kinds == BELOW, self._runs[0], of_column)
 
     def places(self) -> Vector:
         """Of each condition in the order of labels, and then of `none`."""

@@ -12,7 +12,17 @@ from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.device import Array, Device, Queue
 from oclfim.discovery.conditions import Conditions
 from oclfim.discovery.population import Part, Population
-from oclfim.discovery.totals import BINARY_TERMS, COUNT, NUMERIC_TERMS, POSITIVES, ItemsetTable, Scale, Totals
+from oclfim.discovery.totals import (
+    BINARY_TERMS,
+    COUNT,
+    LEAST,
+    MOST,
+    NUMERIC_TERMS,
+    POSITIVES,
+    ItemsetTable,
+    Scale,
+    Totals,
+)
 from oclfim.runtime.job import Job
 from oclfim.search.level import Candidates, Level
 from oclfim.search.levelwise.product import CELLS, tiles_of
@@ -49,6 +59,19 @@ class Counter:
         common = int(np.searchsorted(itemsets[:, 0], self.conditions.common))
         return self._bounds(candidates, itemsets, common, terms, task)
 
+    def refinements(self, seeds: ItemsetTable) -> tuple[ItemsetTable, Totals, Vector]:
+        """Each seed with each common condition in turn: the itemsets, totals that may be bounds, and their seeds."""
+        common, none = self.conditions.common, self.conditions.none
+        is_rare = np.any((seeds >= common) & (seeds != none), axis=1)
+        owners = np.repeat(np.argsort(is_rare, kind="stable"), common + 1)
+        added = np.tile(np.append(none, np.arange(common)), len(seeds))
+        rows = np.column_stack((seeds[owners], added)).astype(np.uint32)  # a class for each seed, led by itself
+        left = np.flatnonzero(added != none)
+        candidates = Candidates(Level(rows, owners), left, left - 1 - added[left])
+        terms = [COUNT, LEAST, MOST] if self.scale else [COUNT, POSITIVES]
+        tiled = common * int(np.count_nonzero(~is_rare))
+        return rows[left], self._bounds(candidates, rows[left], tiled, terms, "refining"), owners[left]
+
     def _bounds(
         self, candidates: Candidates, itemsets: ItemsetTable, common: int, terms: Sequence[int], task: str
     ) -> Totals:
@@ -71,17 +94,6 @@ class Counter:
                 if rows.part.is_positive:
                     totals[:common, POSITIVES] += own
         return totals
-
-    def refinements(self, itemset: Vector) -> tuple[ItemsetTable, Totals]:
-        """The itemset with each condition in turn, and their totals, which may be bounds."""
-        rows = np.roll(np.arange(len(self.conditions) + 1, dtype=np.uint32), 1)
-        table = np.column_stack((np.broadcast_to(itemset, (len(rows), len(itemset))), rows))
-        if (itemset >= self.conditions.common).any():
-            return table[1:], self.sums(table[1:])
-        candidates = Candidates(Level(table, rows), np.arange(1, len(rows)), np.zeros(len(rows) - 1, np.intp))
-        return table[1:], self._bounds(
-            candidates, table[1:], self.conditions.common, range(min(3, self.terms)), "testing"
-        )
 
     def _sums(self, itemsets: ItemsetTable, strata: ItemsetTable | None, task: str) -> Totals:
         cells = 1 if strata is None else len(strata)

@@ -20,6 +20,10 @@ class Found:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @property
+    def counts(self) -> Vector:
+        return self.totals[:, COUNT]
+
     def __getitem__(self, which: Vector | slice | list[int]) -> "Found":
         return Found(*(array[which] for array in vars(self).values()))
 
@@ -32,7 +36,7 @@ class Found:
         rest = (np.concatenate(both) for both in list(zip(vars(self).values(), vars(other).values(), strict=True))[1:])
         both = Found(itemsets, *rest)
         labels = np.sort(places[itemsets], axis=1).T[::-1]
-        return both[np.lexsort((*labels, -both.totals[:, COUNT], both.lengths, -both.qualities))]
+        return both[np.lexsort((*labels, -both.counts, both.lengths, -both.qualities))]
 
 
 def stacked(tables: Sequence[ItemsetTable], none: int) -> ItemsetTable:

@@ -1,6 +1,5 @@
 """What is asked of a population: all that the search and the short list share."""
 
-import functools
 import math
 
 import numpy as np
@@ -13,14 +12,10 @@ from oclfim.discovery.found import Found
 from oclfim.discovery.options import Ranking
 from oclfim.discovery.outcomes import Binary, Numeric, Outcome
 from oclfim.discovery.population import Population
+from oclfim.discovery.reach import Reach, quick_reach
 from oclfim.discovery.totals import COUNT, ItemsetTable, Scale, Totals
 from oclfim.runtime.job import Job
 
-# Work is counted in 512-bit words. A second's worth is about QUICK_WORK on two cores.
-WORK_PER_CANDIDATE = 1000  # besides its words
-QUICK_WORK = 3e9
-USUAL_LENGTH, USUAL_WORK = 3, 2e11  # that the default list searches to if it takes no more work than that
-MOST_COUNTED = 1 << 24  # transactions; more may be only weights, and a larger input is allowed more time
 LEAST_P_VALUE = 1e-300
 
 
@@ -32,6 +27,10 @@ class Question:
         self.conditions = conditions
         self.places = self.conditions.places()
         self.descriptions = self.conditions.descriptions()
+        if ranking.max_length or ranking.unfiltered:
+            self.reach = Reach(ranking.max_length or math.inf)
+        else:
+            self.reach = quick_reach(conditions, population.transactions)
         self.outcome: Outcome
         _check_varies(population)
         if (numbers := population.numbers) is None:
@@ -49,27 +48,6 @@ class Question:
                 f"the mean of {population.outcome} is {self.outcome.overall:g}, and a lift needs one above 0. "
                 "Pass another --by, such as binomial."
             )
-
-    def work(self, candidates: float) -> float:
-        return candidates * (min(self.population.transactions, MOST_COUNTED) / 512 + WORK_PER_CANDIDATE)
-
-    @functools.cached_property
-    def longest(self) -> float:
-        """The length to which every description is searched.
-
-        With nothing to report, no bound rises, and a search of every length would never end. So the default list has
-        a length that follows from the counts of the items alone, and is the same on every machine.
-        """
-        if self.ranking.max_length or self.ranking.unfiltered:
-            return self.ranking.max_length or math.inf
-        transactions = self.population.transactions
-        mean_size = float(self.conditions.counts.sum(dtype=np.float64)) / transactions
-        lengths = np.arange(1, len(self.descriptions))
-        # Sparse baskets hold far fewer itemsets than their items could make.
-        held = min(transactions, MOST_COUNTED) * np.cumprod(mean_size / lengths)
-        work = self.work(1) * np.cumsum(np.minimum(self.descriptions[1:], held))
-        too_much = np.flatnonzero((lengths > 2) & (work > np.where(lengths <= USUAL_LENGTH, USUAL_WORK, QUICK_WORK)))
-        return int(too_much[0]) if len(too_much) else math.inf
 
     def tests(self, lengths: Vector) -> Vector:
         """What Bonferroni's correction multiplies a p-value by. Length L has the share 1 / (L (L + 1)) of alpha."""

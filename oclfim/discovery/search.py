@@ -4,16 +4,17 @@ A subgroup is refined only if its best conceivable refinement would be among the
 only fall as conditions are added, so it prunes as a count does; and the bar rises with every subgroup that is found.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div
+from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
 from oclfim.core.subsets import SetIndex, item_keys
+from oclfim.discovery.best import Best
 from oclfim.discovery.found import Found
 from oclfim.discovery.question import Question
+from oclfim.discovery.reach import PAIRS, work
 from oclfim.discovery.sieve import Sieve
 from oclfim.discovery.totals import COUNT, ItemsetTable, Totals
 from oclfim.search.level import Candidates, Level
@@ -22,23 +23,21 @@ from oclfim.search.levelwise.product import CELLS
 from oclfim.search.levelwise.search import CANDIDATE_BYTES
 from oclfim.search.spooled import SpooledLevel
 
-MOST_WORK = 1e12  # of one level, unless --max-length asks for it; see `Question.work`
+MOST_WORK = 1e12  # of one level, unless --max-length asks for it; see reach.py
 MOST_AT_ONCE = 1 << 19  # candidates in a pass; the bar rises between passes
-FIRST_ENTRANTS = 32  # that are measured together, at least
 
 
 class Search:
     """Finds the best `size` subgroups, or with a sieve the best of those that pass it. A level's counts are totals."""
 
     def __init__(self, question: Question, size: int, sieve: Sieve | None = None) -> None:
-        self._question, self._size, self._sieve = question, size, sieve
+        self._question, self._sieve, self._best = question, sieve, Best(question, size, sieve)
         self._job, self._outcome, self._ranking = question.job, question.outcome, question.ranking
-        self._best, self._lease = question.nothing(), question.job.budget.lease()
         self._first_rivals = question.conditions.first_rivals()
 
     def run(self) -> Found:
         level = None
-        while level is None or (level.size and level.length < self._question.longest):
+        while level is None or (level.size and level.length < self._question.reach.longest):
             length = 1 if level is None else level.length + 1
             with self._job.monitor.phase(f"level {length}"):
                 counted = SpooledLevel(self._job, length)
@@ -51,11 +50,7 @@ class Search:
                     level.append(part[self._promising(part.counts)])
                 counted.close()
         level.close()
-        return self._best
-
-    @property
-    def _bar(self) -> float:
-        return self._best.qualities[-1] if len(self._best) == self._size else -math.inf
+        return self._best.found
 
     def _singles(self) -> Iterator[tuple[Candidates, ItemsetTable]]:
         """Each condition, as its join with no condition."""
@@ -68,7 +63,8 @@ class Search:
     def _joins(self, level: SpooledLevel) -> Iterator[tuple[Candidates, ItemsetTable]]:
         job, question = self._job, self._question
         joins = sum(int(self._partners(part).sum()) for part in level)
-        if self._ranking.max_length is None and self._ranking.unfiltered and question.work(joins) > MOST_WORK:
+        is_endless = self._ranking.max_length is None and self._ranking.unfiltered
+        if is_endless and work(joins, question.population.transactions) > MOST_WORK:
             raise LimitError(
                 f"{question.population.name}: up to {joins:,} descriptions of {level.length + 1} items could still be "
                 f"among the best. Pass --max-length {level.length} to stop before them, a greater one to wait for "
@@ -80,10 +76,8 @@ class Search:
             limit = max(1, min(MOST_AT_ONCE, job.work_bytes // each))
             for candidates in partitions(part, subsets, limit, self._partners(part)):
                 rows = candidates.level.rows
-                yield (
-                    candidates,
-                    np.column_stack((rows.take(candidates.left, axis=0), rows[:, -1].take(candidates.right))),
-                )
+                left, last = rows.take(candidates.left, axis=0), rows[:, -1].take(candidates.right)
+                yield candidates, np.column_stack((left, last))
 
     def _partners(self, part: Level) -> Vector:
         """How many of the first itemsets of its class each one is joined with: all but the rivals of its last item."""
@@ -94,62 +88,38 @@ class Search:
     def _count(self, candidates: Candidates, itemsets: ItemsetTable, shorter: SpooledLevel | None) -> Level:
         """Count the candidates, let the good ones in among the best, and return those that are worth refining."""
         question, length = self._question, itemsets.shape[1]
-        is_last = length == question.longest
+        is_last = length == question.reach.longest
         terms = self._outcome.terms(self._ranking.signs, None if is_last else self._ranking.by)
         totals = question.counter.bounds(candidates, itemsets, terms, f"level {length}")
-        is_large = totals[:, COUNT] >= question.min_count
-
-        qualities = np.full(len(totals), -math.inf)
-        for sign in self._ranking.signs:
-            own = self._outcome.quality(self._ranking.by, totals[:, COUNT], self._outcome.most_gaps(totals, sign))
-            if self._sieve:
-                own[~self._sieve.may_be_significant(totals, sign, length)] = -math.inf
-            np.maximum(qualities, own, out=qualities)
-        entrants = np.flatnonzero(is_large & (qualities >= self._bar) & (qualities > -math.inf))
-        if self._sieve and shorter is not None:
-            for side in (candidates.left, candidates.right):
-                entrants = entrants[self._sieve.may_beat(totals[entrants], candidates.level.counts[side[entrants]])]
-            if length > 2:
-                entrants = entrants[
-                    self._beat_parents(self._sieve, Level(itemsets[entrants], totals[entrants]), shorter)
-                ]
-        self._admit(itemsets, totals, entrants[np.argsort(-qualities[entrants], kind="stable")], qualities)
+        hopefuls, qualities = self._best.hopefuls(totals, length)
+        sides = [] if shorter is None else [candidates.left, candidates.right]
+        if self._sieve:
+            for side in sides:
+                hopefuls = hopefuls[self._sieve.may_beat(totals[hopefuls], candidates.level.counts[side[hopefuls]])]
+            if shorter is not None and length > PAIRS and len(hopefuls):
+                hopefuls = hopefuls[self._beat_parents(self._sieve, itemsets[hopefuls], totals[hopefuls], shorter)]
+        self._best.admit(itemsets, totals, hopefuls, qualities)
 
         if is_last:
             return Level(itemsets[:0], totals[:0])
-        kept = np.flatnonzero(is_large & self._promising(totals))
+        kept = np.flatnonzero((totals[:, COUNT] >= question.min_count) & self._promising(totals))
+        if length == PAIRS and question.reach.coarse is not None:
+            kept = kept[question.reach.coarse[itemsets[kept]].all(axis=1)]
         if self._sieve:
-            sides = [] if shorter is None else [candidates.left, candidates.right]
             parents = [candidates.level.counts[side[kept]] for side in sides]
             kept = kept[self._sieve.may_lead_on(totals[kept], parents, length)]
         return Level(itemsets[kept], totals[kept])
 
-    def _beat_parents(self, sieve: Sieve, entrants: Level, shorter: SpooledLevel) -> Vector:
+    def _beat_parents(self, sieve: Sieve, itemsets: ItemsetTable, totals: Totals, shorter: SpooledLevel) -> Vector:
         """The test against the two itemsets that were joined, for the other subsets that are one item shorter."""
-        passes = np.ones(len(entrants), bool)
-        for part in shorter if len(entrants) else ():
-            for own, other in SetIndex(part.rows, len(self._question.conditions)).subsets_of(entrants.rows):
-                passes[own] &= sieve.may_beat(entrants.counts[own], part.counts[other])
+        passes = np.ones(len(itemsets), bool)
+        for part in shorter:
+            for own, other in SetIndex(part.rows, len(self._question.conditions)).subsets_of(itemsets):
+                passes[own] &= sieve.may_beat(totals[own], part.counts[other])
         return passes
-
-    def _admit(self, itemsets: ItemsetTable, totals: Totals, entrants: Vector, qualities: Vector) -> None:
-        """The entrants come by falling upper bound on their quality. Most are out by the time that it is their turn."""
-        question, at_once = self._question, max(FIRST_ENTRANTS, 2 * self._size)
-        while len(entrants := entrants[qualities[entrants] >= self._bar]):
-            some, entrants = entrants[:at_once], entrants[at_once:]
-            exact = question.counter.sums(itemsets[some]) if question.counter.scale else totals[some]
-            found = question.found(itemsets[some], exact)
-            found = found[found.qualities >= self._bar]
-            if self._sieve:
-                found = found[self._sieve.is_significant(found)]
-            each = 4 * 8 * (len(exact.T) + itemsets.shape[1] + 3)  # with the copies that sorting makes
-            held = min(self._size, len(self._best) + len(found))
-            self._lease.hold(each * held, "the best subgroups", "lower --best or --max-length")
-            self._best = self._best.merged(found, question.places)[: self._size]
-            at_once += ceil_div(at_once, 2)
 
     def _promising(self, totals: Totals) -> Vector:
         """A refinement that only equalled the bar would lose to it, as shorter descriptions come first."""
         ranking, min_count = self._ranking, self._question.min_count
         bounds = [self._outcome.most_quality(totals, sign, ranking.by, min_count) for sign in ranking.signs]
-        return np.max(bounds, axis=0) > self._bar
+        return np.max(bounds, axis=0) > self._best.bar

@@ -11,6 +11,8 @@ from oclfim.discovery.found import Found, stacked
 from oclfim.discovery.question import Question
 from oclfim.discovery.totals import COUNT, ItemsetTable, Totals
 
+LEAST_RISE = 1.05  # of a gap over that of a shorter description, as in a large table the least rise is significant
+
 
 class Sieve:
     """Methods called `may_...` take totals that can be bounds, and are false only where the exact test would fail."""
@@ -26,7 +28,7 @@ class Sieve:
         return self._outcome.p_values(found.totals, found.signs) <= self._question.critical(found.lengths)
 
     def beats_shorter(self, found: Found) -> Vector:
-        """Whether each has a larger gap than every shorter description, and clearly so where one item is left out."""
+        """Whether each has a larger gap than every shorter description, and significantly so where one item is left out."""
         owners, tables, is_parent = [], [], []
         for length in sorted(set(found.lengths.tolist()) - {1}):
             own = np.flatnonzero(found.lengths == length)
@@ -39,9 +41,9 @@ class Sieve:
         if tables:
             owner, shorter = np.concatenate(owners), self.totals_of(stacked(tables, self._question.conditions.none))
             totals, signs = found.totals[owner], found.signs[owner]
-            is_larger = signs * (self._outcome.gaps(totals) - self._outcome.gaps(shorter)) > 0
+            is_larger = signs * self._outcome.gaps(totals) > LEAST_RISE * signs * self._outcome.gaps(shorter)
             is_clear = self._outcome.evidence(totals[:, None], shorter[:, None], signs) >= self.earned
-            passes[owner[~np.where(np.concatenate(is_parent), is_clear, is_larger)]] = False
+            passes[owner[~is_larger | (np.concatenate(is_parent) & ~is_clear)]] = False
         return passes
 
     def may_be_significant(self, totals: Totals, sign: int, length: int) -> Vector:
@@ -54,9 +56,8 @@ class Sieve:
         needed = self.earned * (1 - 1e-9) * outcome.least_variances(parents) * (sizes - counts) / sizes
         passes = np.zeros(len(totals), bool)
         for sign in self._signs:
-            gaps = outcome.most_gaps(totals, sign)
-            lead = gaps + outcome.most_gaps(parents, -sign)
-            passes |= (gaps > 0) & (lead > 0) & (counts * lead**2 >= needed)
+            gaps, parent_gaps = outcome.most_gaps(totals, sign), -outcome.most_gaps(parents, -sign)
+            passes |= (gaps > np.maximum(LEAST_RISE * parent_gaps, 0)) & (counts * (gaps - parent_gaps) ** 2 >= needed)
         return passes & (counts < sizes)
 
     def may_lead_on(self, totals: Totals, parents: Sequence[Totals], length: int) -> Vector:

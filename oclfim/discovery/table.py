@@ -35,6 +35,7 @@ class SubgroupSummary(Summary):
     direction: str
     unfiltered: bool
     max_length: int | None  # to which every description was searched; None for any length
+    is_coarse: bool  # descriptions of over two items were searched with only some edges of each numeric column
 
     @property
     def level_name(self) -> str:
@@ -51,7 +52,8 @@ class SubgroupSummary(Summary):
 
     @property
     def searched(self) -> str:
-        return "every description" + (f" of up to {plural(self.max_length, 'item')}" if self.max_length else "")
+        length = f" of up to {plural(self.max_length, 'item')}" if self.max_length else ""
+        return f"every description{length}{', with coarse ranges beyond 2,' if self.is_coarse else ''}"
 
     @property
     def headline(self) -> str:
@@ -185,6 +187,7 @@ def _printable(text: str) -> str:
 
 def _summary(question: Question, found: int) -> SubgroupSummary:
     job, population, ranking = question.job, question.population, question.ranking
+    reach = question.reach
     catalogs = [part.store.catalog for part in population.parts]
     summary = SubgroupSummary(
         catalogs[0].layout,
@@ -203,7 +206,8 @@ def _summary(question: Question, found: int) -> SubgroupSummary:
         by=ranking.by,
         direction=ranking.direction or "high",
         unfiltered=ranking.unfiltered,
-        max_length=None if question.longest == math.inf else int(question.longest),
+        max_length=None if reach.longest == math.inf else int(reach.longest),
+        is_coarse=reach.coarse is not None,
     )
     notes = list(job.notes)
     if population.left_out:

@@ -18,11 +18,12 @@ def page(table: SubgroupTable) -> bytes:
         if summary.unfiltered
         else "without those that repeat another or could be chance"
     )
+    searched = summary.searched.rstrip(",")
     parts = [
         f"<p>{escape(summary.headline)}</p>",
         *(f'<p class="note">{escape(note)}</p>' for note in summary.notes),
         f"<section>{_table(table) if len(table) else f'<p>{escape(summary.nothing)}</p>'}</section>",
-        f'<p class="muted">From {summary.searched}, ranked by {summary.by} quality: {how}. {CAUTION}</p>',
+        f'<p class="muted">Ranked by {summary.by} quality, from {searched}: {how}. {CAUTION}</p>',
     ]
     return document(f"Subgroups for {summary.outcome}", "\n".join(parts), style=asset("subgroups.css"))
 

@@ -177,3 +177,14 @@ def test_a_weak_cause_is_not_hidden_behind_mixtures_of_it_with_a_strong_one(nume
     outcome = 0.02 + 0.6 * strong + 0.15 * weak
     outcome = random.normal(outcome, 0.2) if numeric else random.random(60_000) < outcome
     assert listed(table, outcome) == [("a=0", "b=0"), ("c=0", "d=0")]
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_search_with_coarse_ranges_still_ends_at_the_fine_edge(numeric, monkeypatch):
+    monkeypatch.setattr("oclfim.discovery.reach.QUICK_WORK", 1e6)
+    table = even_table(17, 20_000, SIZES[:4])
+    table["share"] = np.random.default_rng(17).random(20_000)
+    outcome = planted(table.assign(z=1 * (table["share"] >= 0.6)), 17, numeric, ("a=0", "b=1", "z=1"))
+    result = oclfim.subgroups(table, outcome=outcome)
+    assert [found.items for found in result] == [("a=0", "b=1", "share>=0.6")]
+    assert "up to 3 items, with coarse ranges beyond 2," in str(result.summary)
