@@ -28,7 +28,7 @@ class Sieve:
         return self._outcome.p_values(found.totals, found.signs) <= self._question.critical(found.lengths)
 
     def beats_shorter(self, found: Found) -> Vector:
-        """Whether each has a larger gap than every shorter description, and significantly so where one item is left out."""
+        """Whether each has a larger gap than every shorter description, and clearly so where one item is left out."""
         owners, tables, is_parent = [], [], []
         for length in sorted(set(found.lengths.tolist()) - {1}):
             own = np.flatnonzero(found.lengths == length)
