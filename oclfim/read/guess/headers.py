@@ -81,13 +81,13 @@ def _number_share(values: Collection[str]) -> float:
 
 
 def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row is words that never recur, and has one above every column of numbers, as names and units do."""
+    """Whether a row is words that never recur, and has some above columns of numbers, as names and units do."""
     if len(below) < LEAST_ROWS or re.search(r"\d", "".join(row)):
         return False
     columns = [set(column(below, index)).difference(NO_NUMBER) for index in range(len(row))]
     heads = [text for text, own in zip(row, columns, strict=True) if own and all(map(is_number, own))]
     is_new = not any(text in own for text, own in zip(row, columns, strict=True))
-    return is_new and bool(heads) and set(heads).isdisjoint(NO_NUMBER)
+    return is_new and not set(heads).issubset(NO_NUMBER)
 
 
 def _is_group_row(row: Row, names: Row, below: Sequence[Row], options: ReadOptions) -> bool:
