@@ -77,13 +77,13 @@ KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemset
         const uint last = itemsets[(pairs[c].y + 1) * length - 1];
         uint total = 0;
         for (uint base = 0; base < SEGMENTS; base += LANES) {
-            union { word all; ulong each[LANES]; } shared;
-            shared.all = *(const __global word *)(summaries + last * SEGMENTS + base);
+            union { word all; ulong each[LANES]; } in_all;
+            in_all.all = *(const __global word *)(summaries + last * SEGMENTS + base);
             for (uint k = 0; k < length; k++)
-                shared.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
-            for (uint segments = lanes_in_use(shared.all); segments; segments &= segments - 1) {
+                in_all.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
+            for (uint segments = lanes_in_use(in_all.all); segments; segments &= segments - 1) {
                 const uint own = LANES == 1 ? 0 : lowest_bit(segments);
-                for (ulong bits = shared.each[own]; bits; bits &= bits - 1) {
+                for (ulong bits = in_all.each[own]; bits; bits &= bits - 1) {
                     const ulong below = ~bits & (bits - 1);
                     ulong common = lane_after(summaries, starts, lanes, last, base + own, below);
                     for (uint k = 0; k < length; k++)

@@ -150,20 +150,25 @@ class Miner:
                     yield from [part] if isinstance(part, Position) else self._completed(part)
 
     def _search(self, goal: Goal, position: Position) -> Stream[Found]:
-        """Search the feed, and put back the twins that it lacks. Those make itemsets longer, so they must be listed."""
+        """Search the feed, and put back the twins that it lacks. That takes its itemsets, and not a tally."""
         feed, leaders = self._selection.feed, self._selection.leaders
         if not len(leaders):
+            if not feed.has_deadline:
+                self._selection.check_size()
             yield from Search(feed, goal, self.query.method, position).run()
             return
         places, at_once = self._order[1], 1 + self.job.block_bytes // 4
         twins = Twins.of(places[leaders], places[len(feed) :][: len(leaders)], len(places))
-        search = Search(feed, dataclasses.replace(goal, shortest=1, numbers=places), self.query.method, position)
+        shortest = goal.shortest if goal.target == "generators" else 1
+        search = Search(feed, dataclasses.replace(goal, shortest=shortest, numbers=places), self.query.method, position)
         with contextlib.closing(search.run()) as found:
             for part in found:
-                if isinstance(part, Block):
-                    yield from twins.restored(part, goal.shortest, goal.longest, at_once)
-                else:
+                if not isinstance(part, Block):
                     yield part
+                elif goal.target == "generators":
+                    yield from twins.alternated(part, at_once)
+                else:
+                    yield from twins.restored(part, goal.shortest, goal.longest, at_once)
 
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""

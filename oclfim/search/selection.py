@@ -11,7 +11,7 @@ from oclfim.search.deep.merged_store import merged_store
 from oclfim.search.kin import Kin
 from oclfim.search.lookup import count_itemsets
 from oclfim.search.query import Query
-from oclfim.search.twins import twins_last
+from oclfim.search.twins import check_twins, twins_last
 from oclfim.store import Catalog, Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed
@@ -49,7 +49,7 @@ class Selection:
         if job.tuning.sort_items:
             rows = rows[np.argsort(-counts[rows], kind="stable")]
         rows, self.leaders = rows.astype(np.uint32), np.empty(0, np.intp)  # the row that stands for each twin
-        if query.target in ("closed", "maximal") and not store.catalog.kin:
+        if query.target != "all" and not store.catalog.kin:
             rows, self.leaders = twins_last(job, self._store, rows)
         self._rows = rows[: len(rows) - len(self.leaders)]
         self.items: Items = np.append(as_items(rows), self.required) if len(self.required) else as_items(rows)
@@ -66,6 +66,11 @@ class Selection:
         longest = self._query.max_length
         is_shallow = longest is not None and longest - len(self.required) <= 2
         return None if is_shallow else merged_store(self._job, self._store, self._rows)
+
+    def check_size(self) -> None:
+        """Refuse a search that could not even finish its pairs."""
+        if self._query.target == "all" and self._query.max_length is None:
+            check_twins(self._job, self._store, self._rows)
 
     def make_room(self) -> None:
         """After a search, let go of a feed whose tables the next stage would miss. Another search makes a new one."""

@@ -16,6 +16,7 @@ from oclfim.search.methods import Found
 from oclfim.search.miner import Miner
 from oclfim.search.position import Position
 from oclfim.search.query import Query
+from oclfim.search.twins import TooManyTwins
 from oclfim.store import Store
 from oclfim.stream.arrays import Counts, Sizes
 
@@ -73,16 +74,18 @@ class _Trial:
         self.job, self.store, self.items = miner.job, miner.store, miner.items
         self.kth_count = miner.min_count  # among the itemsets found so far; the threshold while those are fewer
         self.blocks = Spool(miner.job.scratch, miner.job.budget)
-        self.found, self.is_whole = 0.0, True
+        self.found, self.is_whole = 0.0, False
         self._counts: Counts = np.empty(0, np.int64)  # rising
         self._numbers: Sizes = np.empty(0)  # the itemsets with each of those, as floats
-        with contextlib.closing(miner.blocks()) as blocks:
+        with contextlib.suppress(TooManyTwins), contextlib.closing(miner.blocks()) as blocks:
             for block in blocks:
                 self._add(block, min(k, 2**MOST_OPTIONAL))
                 if self.found >= too_many:
-                    self.is_whole = False
-                    self.blocks.close()
                     break
+            else:
+                self.is_whole = True
+        if not self.is_whole:
+            self.blocks.close()
 
     def _add(self, block: Block, k: int) -> None:
         sizes = np.exp2(np.minimum(run_sums(block.items & 1, block.offsets), MOST_OPTIONAL))

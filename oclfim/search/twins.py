@@ -1,7 +1,7 @@
 """Twins: items that are in exactly the same transactions. See cl/search/twins.cl.
 
-A closed or maximal itemset holds all of a set of twins or none. So one of them is searched for all, and n twins cost
-nothing where their pairs alone would cost n^2 / 2.
+A closed or maximal itemset holds all of a set of twins or none, and a generator any one or none. So one of them is
+searched for all, and n twins cost nothing where their pairs alone would cost n^2 / 2.
 """
 
 import itertools
@@ -11,7 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import offsets_of, portions, ranges, run_sums
+from oclfim.core.errors import LimitError
 from oclfim.core.families import Block
+from oclfim.results.summary import explosion
 from oclfim.runtime.job import Job
 from oclfim.search.lookup import count_itemsets
 from oclfim.store import Store
@@ -19,25 +21,41 @@ from oclfim.stream import Feed, Turn
 from oclfim.stream.arrays import Counts, Hashes, Items, Offsets, Places, Sizes
 
 FEWEST_TWINS = 200  # in a set that repays the passes that find it, and the listing of itemsets that are only counted
+MOST_TWINS = 20_000  # whose subsets are searched for; their pairs take 3 GB
+
+
+class TooManyTwins(LimitError):
+    """Every subset of a set of twins is frequent, and there is no end to those."""
+
+
+def check_twins(job: Job, store: Store, items: Items) -> None:
+    """Refuse to search for all itemsets of these items if too many of them are twins."""
+    leaders = _twins_among(job, store, items, MOST_TWINS + 1)[1]
+    if (twins := 1 + int(np.bincount(leaders).max(initial=0))) > MOST_TWINS:
+        raise TooManyTwins(
+            f"{store.catalog.name}: {twins:,} items are in exactly the same transactions, and they alone make "
+            f"2^{twins} - 1 itemsets. {explosion(store.catalog.longest)}Raise the threshold; or pass --target closed, "
+            "--max-length or --max-transaction-size."
+        )
 
 
 def twins_last(job: Job, store: Store, items: Items) -> tuple[Items, Places]:
     """The items, with all but the first of each large set of twins at the end; and the place of that first for each."""
-    followers, leaders = _twins_among(job, store, items)
+    followers, leaders = _twins_among(job, store, items, FEWEST_TWINS)
     if not len(followers):
         return items, leaders
     return np.append(np.delete(items, followers), items[followers]), leaders - np.searchsorted(followers, leaders)
 
 
-def _twins_among(job: Job, store: Store, items: Items) -> tuple[Places, Places]:
-    """The rising places of the items that have an earlier twin, and the place of the earliest."""
+def _twins_among(job: Job, store: Store, items: Items, fewest: int) -> tuple[Places, Places]:
+    """In sets of `fewest` twins or more: the rising places of all but the first, and the place of the first."""
     catalog, none = store.catalog, np.empty(0, np.intp)
-    if catalog.longest and max(size for size, _ in catalog.longest) < FEWEST_TWINS:
+    if min(len(items), max((size for size, _ in catalog.longest), default=fewest)) < fewest:
         return none, none
-    if not len(suspects := _often_equal(catalog.counts[items])[0]):
+    if not len(suspects := _often_equal(catalog.counts[items], fewest)[0]):
         return none, none
     with job.monitor.phase("twins"):
-        alike, firsts = _often_equal(_hashes(Feed(job, store, items[suspects])))
+        alike, firsts = _often_equal(_hashes(Feed(job, store, items[suspects])), fewest)
     if not len(alike):
         return none, none
     pairs = suspects[np.column_stack((alike, firsts))[alike != firsts]]
@@ -46,10 +64,10 @@ def _twins_among(job: Job, store: Store, items: Items) -> tuple[Places, Places]:
     return followers, leaders
 
 
-def _often_equal(values: Counts | Hashes) -> tuple[Places, Places]:
-    """The places of the values that come FEWEST_TWINS times or more, and where each of those comes first."""
+def _often_equal(values: Counts | Hashes, fewest: int) -> tuple[Places, Places]:
+    """The places of the values that come `fewest` times or more, and where each of those comes first."""
     _, firsts, which, times = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
-    places = np.flatnonzero(times[which] >= FEWEST_TWINS)
+    places = np.flatnonzero(times[which] >= fewest)
     return places, firsts[which[places]]
 
 
@@ -86,6 +104,25 @@ class Twins:
             added = np.repeat(owners, sizes) | 2 * self.followers[ranges(starts, sizes)]
             items = np.sort(np.concatenate((owners | some.items, added))).astype(np.uint32)
             yield Block(offsets[first : end + 1] - offsets[first], items, some.counts)
+
+    def alternated(self, block: Block, items_at_once: int) -> Iterator[Block]:
+        """The block's itemsets, with each choice of one twin from each of their sets."""
+        for table, counts in block.tables().values():
+            for choices, own_counts in self._choices(table, counts, 0, 1 + items_at_once // table.shape[1]):
+                yield Block.of_table(np.sort(choices, axis=1), own_counts)
+
+    def _choices(self, table: Places, counts: Counts, column: int, at_once: int) -> Iterator[tuple[Places, Counts]]:
+        """The table's itemsets with every choice in this column and in the later ones."""
+        if column == table.shape[1]:
+            yield table, counts
+            return
+        starts = self.offsets[table[:, column]]
+        sizes = self.offsets[table[:, column] + 1] - starts
+        for first, end in portions(offsets_of(sizes + 1), at_once):
+            lines = np.append(own := np.arange(first, end), np.repeat(own, sizes[own]))
+            chosen = table[lines]
+            chosen[len(own) :, column] = self.followers[ranges(starts[own], sizes[own])]
+            yield from self._choices(chosen, counts[lines], column + 1, at_once)
 
     def _followers_of(self, block: Block) -> tuple[Places, Sizes]:
         starts = self.offsets[block.items >> 1]

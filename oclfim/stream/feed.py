@@ -110,6 +110,10 @@ class Feed:
         finally:
             self._deadline = math.inf
 
+    @property
+    def has_deadline(self) -> bool:
+        return self._deadline < math.inf
+
     def check_deadline(self) -> None:
         if time.perf_counter() > self._deadline:
             raise OutOfTime

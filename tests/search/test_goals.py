@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oclfim.core.errors import LimitError
 from oclfim.core.families import expanded
 from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
@@ -86,7 +87,7 @@ def test_no_itemset_holds_an_item_and_its_ancestor(monkeypatch, method, case, we
         check_miner(miner, answer(baskets, min_count, drawn, **query))
 
 
-@pytest.mark.parametrize("target", ["closed", "maximal"])
+@pytest.mark.parametrize("target", ["closed", "maximal", "generators"])
 @given(cases(), weights, queries, tunings, shapes, st.sampled_from(METHODS), st.booleans())
 def test_twins_are_searched_as_one_item(monkeypatch, target, case, weights, query, tuning, shape, method, collide):
     baskets, min_count, drawn = weighed(weights, *case)
@@ -110,6 +111,31 @@ def test_the_pairs_of_many_twins_are_never_counted(monkeypatch):
             answer([*baskets, []], 2, target="closed") | {frozenset(long): 2},
         )
     assert max(rows) <= 21
+
+
+def test_the_subsets_of_too_many_twins_are_refused_but_for_a_count_with_a_deadline(monkeypatch):
+    monkeypatch.setattr(twins, "MOST_TWINS", 24)
+    with stored([list(range(25))] * 2 + [[30]] * 9 + [[31]] * 3) as (job, store):
+        with pytest.raises(LimitError, match="25 items are in exactly the same transactions"):
+            Miner(job, store, Query(), 2).count()
+        assert sum(Miner(job, store, Query(), 2).count(seconds=1000).values()) == 2**25 + 1
+        assert Miner(job, store, Query(max_length=2), 2).count() == {1: 27, 2: 300}
+        assert miner_for(job, store, Query(top_k=2), 1).count() == {1: 2}
+
+
+def test_a_pass_stops_between_the_launches_of_one_chunk():
+    launched = []
+
+    def add(turn):
+        for launch in range(100):
+            launched.append(launch)
+            yield 0.4 * feed.MOST_QUEUED
+
+    with stored([[1, 2]]) as (job, store):
+        rows = feed.Feed(job, store, np.arange(2))
+        with rows.until(0), pytest.raises(feed.OutOfTime):
+            rows.sum("test", np.arange(2), 1, np.uint32, lambda _: add)
+    assert launched == [0, 1, 2]
 
 
 @pytest.mark.parametrize("are_rare", [False, True])
