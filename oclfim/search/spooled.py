@@ -10,7 +10,7 @@ PARTS_PER_PIECE = 16  # of work; a part's candidates and lookup tables take seve
 
 
 class SpooledLevel:
-    """Parts hold whole prefix classes. They spill to disk when the level outgrows its share of memory."""
+    """It is read in parts that hold whole prefix classes. They spill to disk when the level outgrows its share of memory."""
 
     def __init__(self, job: Job, length: int) -> None:
         self.job, self.length, self.size = job, length, 0
@@ -23,13 +23,17 @@ class SpooledLevel:
             self.size += len(part)
 
     def __iter__(self) -> Iterator[Level]:
-        """Small parts are joined, as each one costs a pass."""
+        """Small parts are joined, as each one costs a pass. So is a class that was appended in several."""
         parts: list[Level] = []
         nbytes = 0
         for rows, counts in self._spool.records():
             if parts and nbytes + rows.nbytes + counts.nbytes > self._part_bytes:
-                yield Level.joined(parts)
-                parts, nbytes = [], 0
+                ready = Level.joined(parts)
+                goes_on = (ready.rows[-1, :-1] == rows[0, :-1]).all()
+                end = int(ready.class_offsets[-2]) if goes_on else len(ready)
+                if end:
+                    yield ready[:end]
+                parts, nbytes = [ready[end:]] if goes_on else [], 0
             parts.append(Level(rows, counts))
             nbytes += rows.nbytes + counts.nbytes
         if parts:
