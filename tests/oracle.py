@@ -21,10 +21,20 @@ def frequent(baskets, min_count, weights=None):
 
 
 def answer(
-    baskets, min_count, weights=None, target="all", min_length=1, max_length=None, top_k=None, require=(), exclude=()
+    baskets,
+    min_count,
+    weights=None,
+    target="all",
+    min_length=1,
+    max_length=None,
+    top_k=None,
+    require=(),
+    exclude=(),
+    apart=(),
 ):
-    """What `oclfim.mine` should give, straight from the definitions."""
+    """What `oclfim.mine` should give, straight from the definitions. No itemset holds one of the sets `apart`."""
     found = frequent([set(basket) - set(exclude) for basket in baskets], min_count, weights)
+    found = {itemset: count for itemset, count in found.items() if not any(pair <= itemset for pair in apart)}
     counts = found | {frozenset(): len(baskets) if weights is None else sum(map(int, weights))}
     steps = [(itemset - {item}, itemset) for itemset in found for item in itemset]
     ruled_out = {
