@@ -1,6 +1,6 @@
 """The examples in the manual run, and print what it says.
 
-A page's blocks run in order, in one empty folder that has `data/`, and share their Python names.
+A page's blocks run in order, in one folder that has `data/` and the reader's supposed files, and share their Python names.
 
 python, pycon   Run as a script, or as a doctest.
 sh              Each `oclfim` command must succeed. Other commands are not run.
@@ -16,16 +16,15 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from oclfim import cli
 from tests.harness import ROOT
 
-PAGES = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ("tutorial", "migrating", "report", "rules", "applying", "subgroups", "mining")),
-]
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 BLOCK = re.compile(r"(?ms)^(<!-- not run -->\n+)?```(\w*)\n(.*?)^```$")
 COMMAND = re.compile(r"(?:\.venv/bin/)?oclfim (.*)")
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -39,6 +38,23 @@ def commands(kind, block):
     else:
         pairs = [(line, "...") for line in block.splitlines()]
     return [(found[1], shown or "...") for line, shown in pairs if (found := COMMAND.match(line))]
+
+
+def write_readers_files():
+    """The files that examples take the reader to have, made from the samples."""
+    lines = Path("data/sample.dat").read_text().splitlines(keepends=True)
+    Path("monday.dat").write_text("".join(lines[:500]))
+    Path("tuesday.dat").write_text("".join(lines[500:1000]))
+    shop = pd.read_csv("data/shop.csv").query("Order <= 600")
+    shop.groupby("Order")["Product"].agg("|".join).rename("Items").to_csv("orders.csv")
+    sales = shop.set_axis(["receipt", "product"], axis=1)
+    sales["shop"] = sales.receipt.mod(2).map({0: "Ely", 1: "Rye"})
+    sales["date"] = sales.receipt.mod(3).map({0: "2026-12-03", 1: "2026-12-04", 2: "2027-01-02"})
+    sales.query("date < '2027'").to_csv("sales.csv", index=False)
+    sales.query("date > '2027'").to_csv("today.csv", index=False)
+    partitioned = sales.rename(columns={"product": "item"}).assign(store=sales.shop, year=2027)
+    partitioned.to_parquet("sales", partition_cols=["year", "store"])
+    pd.DataFrame({"age": range(10, 90), "income": range(1000, 9000, 100)}).to_excel("survey.xlsx", index=False)
 
 
 def output_of(arguments, capsys):
@@ -55,6 +71,7 @@ def output_of(arguments, capsys):
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     os.symlink(ROOT / "data", "data")
+    write_readers_files()
     names = {}
     for left_out, kind, block in BLOCK.findall((ROOT / page).read_text("utf-8")):
         if left_out:
