@@ -143,11 +143,9 @@ class Source:
         how_to_read, defaults = pick(ReadOptions, self.options), ReadOptions()
         allowed = () if self.options.get("each_group") or self.options.get("mpi") else DESCRIBING
         for name in names(ReadOptions) if self.store is not None else ():
-            if (
-                name not in allowed
-                and getattr(how_to_read, name) is not getattr(defaults, name)
-                and self.options.get(name)
-            ):
+            value = self.options.get(name)
+            is_empty = isinstance(value, int | str | list | tuple | dict | None) and not value  # an array has no truth
+            if name not in allowed and not is_empty and getattr(how_to_read, name) is not getattr(defaults, name):
                 raise UsageError(
                     f"{flag(name)} says how to read an input, and a store is already read. Pass it to build."
                 )

@@ -63,3 +63,9 @@ def test_a_store_that_dropped_items_can_be_named_but_not_summed_by_level(tmp_pat
     )
     with pytest.raises(oclfim.StoreError, match="dropped"):
         oclfim.mine(store=tmp_path, min_count=10, **LEVELS)
+
+
+@pytest.mark.parametrize("options", [{"each_group": True, **LEVELS}, {"weights": SALES.Quantity.to_numpy()}])
+def test_a_frame_or_an_array_that_a_store_cannot_take_is_refused(tmp_path, options):
+    with pytest.raises(oclfim.UsageError, match="already read"):
+        oclfim.mine(store=tmp_path, min_count=2, **options)
