@@ -10,7 +10,7 @@ PARTS_PER_PIECE = 16  # of work; a part's candidates and lookup tables take seve
 
 
 class SpooledLevel:
-    """It is read in parts that hold whole prefix classes. They spill to disk when the level outgrows its share of memory."""
+    """It is read in parts that hold whole prefix classes, and spills to disk when the budget cannot spare it."""
 
     def __init__(self, job: Job, length: int) -> None:
         self.job, self.length, self.size = job, length, 0

@@ -1,4 +1,4 @@
-"""Searches with a min count for each item, with items that are kept from their ancestors, and with a deadline."""
+"""The miner from within: a min count for each item, kin, twins, lookups, spooled levels and deadlines."""
 
 import contextlib
 import dataclasses
@@ -16,8 +16,10 @@ from oclfim.core.tuning import Tuning
 from oclfim.read import ReadOptions, read
 from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query, count_itemsets, lookup, miner_for, twins
+from oclfim.search.level import Level
 from oclfim.search.methods import Search
 from oclfim.search.query import METHODS
+from oclfim.search.spooled import SpooledLevel
 from oclfim.store import build_in_memory
 from oclfim.stream import feed
 from tests.oracle import answer, as_dict, by_length, cases, frequent, make_baskets
@@ -121,6 +123,19 @@ def test_the_subsets_of_too_many_twins_are_refused_but_for_a_count_with_a_deadli
         assert sum(Miner(job, store, Query(), 2).count(seconds=1000).values()) == 2**25 + 1
         assert Miner(job, store, Query(max_length=2), 2).count() == {1: 27, 2: 300}
         assert miner_for(job, store, Query(top_k=2), 1).count() == {1: 2}
+
+
+@pytest.mark.parametrize("at_once", [1, 2, 5])
+def test_a_class_that_partitions_have_cut_is_read_whole(at_once):
+    triples = np.array(list(itertools.combinations(range(8), 3)), np.uint32)
+    with stored([[1]], tuning=Tuning(work_bytes=16)) as (job, _):
+        level = SpooledLevel(job, 3)
+        for first in range(0, len(triples), at_once):
+            level.append(Level(triples, np.ones(len(triples), np.int64))[first : first + at_once])
+        parts = [part.rows.tolist() for part in level]
+    assert list(itertools.chain(*parts)) == triples.tolist()
+    assert len(parts) > 5
+    assert all(before[-1][:2] != after[0][:2] for before, after in itertools.pairwise(parts))
 
 
 def test_a_pass_stops_between_the_launches_of_one_chunk():

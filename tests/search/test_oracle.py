@@ -178,14 +178,6 @@ def test_rare_itemsets_in_every_part_of_a_wide_chunk(monkeypatch, shape, method)
     check(rng.choices(kinds, k=30_000), 6, {}, method=method, devices=0, tuning=Tuning(**shape))
 
 
-def test_a_class_whose_candidates_fall_in_two_partitions_is_joined_whole(monkeypatch):
-    monkeypatch.setattr("oclfim.search.levelwise.join.TEAM_WORDS", 1)
-    monkeypatch.setattr("oclfim.search.levelwise.search.MOST_CANDIDATES", 1500)
-    monkeypatch.setattr("oclfim.search.spooled.PARTS_PER_PIECE", 1 << 60)
-    found = oclfim.mine([range(48)], min_count=1, max_length=4, count=True, method="levelwise", devices=0)
-    assert found == {length: math.comb(48, length) for length in range(1, 5)}
-
-
 @pytest.mark.parametrize("levels", [0, 1, 2])
 @given(case=cases(), weights=weights, query=queries)
 def test_auto_may_switch_from_levels_to_depth_after_any_level(monkeypatch, levels, case, weights, query):
