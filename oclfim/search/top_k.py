@@ -22,7 +22,7 @@ from oclfim.stream.arrays import Counts, Sizes
 
 FIRST_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
 STEPS = 0.15, 0.9  # the least and the most that a trend may make of it
-AIM = 2  # times K, as a search that finds slightly too few is wasted
+AIM = 1.5  # times K: a search that finds slightly too few is wasted, and one far too low is slow
 SPARE_TIMES, SPARE = 4, 1 << 18  # itemsets beyond K that are cheaper to list than to search for a closer threshold
 MOST_OPTIONAL = 900  # items of a family that count towards its size, which must fit a float
 
