@@ -41,7 +41,8 @@ def scores_of(evidence: Evidence, by: str) -> Vector:
 def cells_of(evidence: Evidence, min_count: int) -> Vector:
     """Supports are on a logarithmic scale, from the threshold to all the transactions."""
     least = max(1, min_count)
-    columns = np.log(evidence.counts / least) * (SUPPORT_STEPS / math.log((evidence.transactions + 1) / least))
+    span = math.log(max(2.0, (evidence.transactions + 1) / least))  # a threshold may be above every count
+    columns = np.log(evidence.counts / least) * (SUPPORT_STEPS / span)
     rows = np.minimum(evidence.values("confidence") * CONFIDENCE_STEPS, CONFIDENCE_STEPS - 1)
     return np.minimum(columns, SUPPORT_STEPS - 1).astype(np.int64) * CONFIDENCE_STEPS + rows.astype(np.int64)
 

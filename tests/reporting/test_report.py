@@ -10,6 +10,8 @@ import oclfim
 from oclfim import cli, reporting
 from oclfim.reporting import selection
 from tests.harness import ROOT, built, shards_in
+from tests.rule_oracle import as_rule_dict
+from tests.store.shops import LONG, as_frame, make_sales
 
 SHOP = {"source": ROOT / "data/shop.csv", "id_column": "Order", "item_column": "Product", "min_support": 0.01}
 
@@ -115,3 +117,13 @@ def test_a_page_is_not_saved_under_the_name_of_another_format(name, shop, tmp_pa
     for save in (shop.save, lambda path: oclfim.report("never-read.csv", min_count=1, output=path)):
         with pytest.raises(oclfim.UsageError, match="an HTML page"):
             save(tmp_path / name)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_antecedent": 1, "max_consequent": 1}, {"consequent": ["i3"]}])
+def test_a_groups_report_is_that_of_its_transactions_alone(options):
+    sales = as_frame(make_sales(5, ["north", "south", "west"]))
+    options = LONG | options | {"min_count": 2, "min_confidence": 0.3}
+    for shop, own in oclfim.report(sales, group_by="shop", **options).items():
+        alone = oclfim.report(sales[sales.shop == shop], **options)
+        assert as_rule_dict(own.rules) == as_rule_dict(alone.rules)
+        assert (dict(own.lengths), dict(own.items)) == (dict(alone.lengths), dict(alone.items))
