@@ -22,9 +22,19 @@ typedef ulong4 cell_sum;
 typedef sum_t cell_sum;
 #endif
 
-// Lanes that add up to the weight of the transactions that a and b share. `shifted` must be a constant.
-INLINE cell_sum shared_weight(word a, word b, bool shifted, word shifts)
+// A word is two registers on AVX2, so rows that end in the first half of a word are spared the second.
+#ifdef USE_AVX2
+#define HAS_HALVES 1
+#define first_half(x) (word)((x).lo, (ulong4)0)
+#else
+#define HAS_HALVES 0
+#define first_half(x) (x)
+#endif
+
+// Lanes that add up to the weight of the transactions that a and b share. The two flags must be constants.
+INLINE cell_sum shared_weight(word a, word b, bool shifted, word shifts, bool halved)
 {
+    if (halved) b = first_half(b);
 #if !WIDE
     if (!shifted) return shared_ones(a, b);
 #endif

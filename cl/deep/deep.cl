@@ -43,7 +43,7 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->parent = 0;
     f->path = s->path;
     f->rows = (const __global word *)(batch->lanes + p.rows_at);
-    f->words = p.width / LANES;
+    f->words = f->full_words = p.width / LANES;
     f->mask = (__global word *)f->rows + p.guards * f->words;
     f->items = (__global uint *)batch->items + p.items_at;
     f->slots = (__global uint *)batch->slots + p.items_at;

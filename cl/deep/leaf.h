@@ -22,7 +22,8 @@ INLINE bool is_leaf(SHARED Search *s, uint members, uint path_size, uint optiona
 
 #if HAS_LEAVES
 // Add every `step`-th of the words first <= w < end to the sums of a tile's subsets.
-INLINE void add_to_leaf_tile(SHARED Search *s, cell_sum *sums, uint tile, uint first, uint end, uint step, bool shifted)
+INLINE void add_to_leaf_tile(SHARED Search *s, cell_sum *sums, uint tile, uint first, uint end, uint step, bool shifted,
+                             bool halved)
 {
     const __global Frame *f = s->frame;
     const __global word *rows = f->rows, *masks = f->mask, *own = rows + s->leaf.slot, *row[4];
@@ -37,7 +38,7 @@ INLINE void add_to_leaf_tile(SHARED Search *s, cell_sum *sums, uint tile, uint f
         const word left[TILE] = {mask, mask & row[2][w], mask & row[3][w], mask & row[2][w] & row[3][w]};
         const word right[TILE] = {~(word)0, row[0][w], row[1][w], row[0][w] & row[1][w]};
         UNROLL for (uint cell = 0; cell < CELLS; cell++)
-            sums[cell] += shared_weight(left[cell / TILE], right[cell % TILE], shifted, shifts);
+            sums[cell] += shared_weight(left[cell / TILE], right[cell % TILE], shifted, shifts, halved);
     }
 }
 
@@ -46,8 +47,9 @@ INLINE tile_counts count_leaf_tile(SHARED Search *s, uint tile, uint first, uint
 {
     const __global Frame *f = s->frame;
     cell_sum sums[CELLS] = {0};
-    add_to_leaf_tile(s, sums, tile, first, end_of_plain(f), step, false);
-    if (WEIGHTED) add_to_leaf_tile(s, sums, tile, first_shifted(f, first), f->words, step, true);
+    add_to_leaf_tile(s, sums, tile, first, end_of_plain(f), step, false, false);
+    if (WEIGHTED) add_to_leaf_tile(s, sums, tile, first_shifted(f, first), end_of_full(f), step, true, false);
+    if (end_of_full(f) < f->words) add_to_leaf_tile(s, sums, tile, f->words - 1, f->words, 1, WEIGHTED, true);
     return cell_totals(sums) + (first ? 0 : f->folded[CONDENSED && f->depth ? f->guards : 0]);
 }
 

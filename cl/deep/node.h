@@ -38,6 +38,7 @@ INLINE void push_frame(SHARED Search *s, uint guards, uint size, uint path_size,
     child->parent = f;
     child->rows = f->rows;
     child->words = f->words;
+    if (HAS_HALVES) child->full_words = f->full_words;
     child->folded[0] = f->folded[0];
     child->size = child->end = size;
     child->guards = child->next = child->panel_first = child->panel_end = guards;

@@ -49,7 +49,7 @@ INLINE void clear_panel(SHARED Search *s)
 
 // Add every `step`-th of the words first <= w < end to the sums of a tile.
 INLINE void add_to_panel_tile(const __global Frame *f, cell_sum *sums, const TileSide *a, const TileSide *b, uint first,
-                              uint end, uint step, bool shifted)
+                              uint end, uint step, bool shifted, bool halved)
 {
     const __global word *masks = f->mask;
     for (uint w = first; w < end; w += step) {
@@ -58,7 +58,8 @@ INLINE void add_to_panel_tile(const __global Frame *f, cell_sum *sums, const Til
         UNROLL for (uint j = 0; j < TILE; j++) right[j] = b->row[j][w];
         UNROLL for (uint i = 0; i < TILE; i++) {
             const word left = a->row[i][w] & mask;
-            UNROLL for (uint j = 0; j < TILE; j++) sums[i * TILE + j] += shared_weight(left, right[j], shifted, shifts);
+            UNROLL for (uint j = 0; j < TILE; j++)
+                sums[i * TILE + j] += shared_weight(left, right[j], shifted, shifts, halved);
         }
     }
 }
@@ -82,7 +83,8 @@ INLINE void count_panel(SHARED Search *s)
 {
     const __global Frame *f = s->frame;
     const uint first = first_panel_column(f), size = f->size, words = f->words, stride = f->stride;
-    const uint sharers = sharers_of_tile(f), tasks = panel_tiles(f) * sharers, plain = end_of_plain(f);
+    const uint sharers = sharers_of_tile(f), tasks = panel_tiles(f) * sharers;
+    const uint plain = end_of_plain(f), full = end_of_full(f);
     const __global word *rows = f->rows;
     const __global uint *slots = f->slots;
     const __global count_t *folded = f->folded;
@@ -102,8 +104,9 @@ INLINE void count_panel(SHARED Search *s)
         const uint column = first + TILE * (task / sharers), share = task % sharers;
         UNROLL for (uint j = 0; j < TILE; j++) b.row[j] = rows + slots[min(column + j, size - 1)];
         cell_sum sums[CELLS] = {0};
-        add_to_panel_tile(f, sums, &a, &b, share, plain, sharers, false);
-        if (WEIGHTED) add_to_panel_tile(f, sums, &a, &b, first_shifted(f, share), words, sharers, true);
+        add_to_panel_tile(f, sums, &a, &b, share, plain, sharers, false, false);
+        if (WEIGHTED) add_to_panel_tile(f, sums, &a, &b, first_shifted(f, share), full, sharers, true, false);
+        if (full < words) add_to_panel_tile(f, sums, &a, &b, words - 1, words, 1, WEIGHTED, true);
 #if WIDE || LANES == 1
         UNROLL for (uint cell = 0; cell < CELLS; cell++) {
             const count_t extra = share ? 0 : folded[CONDENSED ? min(column + cell % TILE, size - 1) : 0];

@@ -89,6 +89,7 @@ INLINE void plan_frame(SHARED Search *s)
         f->rows = take(&top, bytes);
         f->top = top;
         f->words = words;
+        if (HAS_HALVES) f->full_words = words - (s->kept_columns % (64 * LANES) <= 32 * LANES);
         if (WEIGHTED) {
             f->shifts = f->rows + f->size * words;
             f->plain_words = s->kept_before[1] == s->kept_count ? words : s->first_lane[1] / LANES;

@@ -62,6 +62,7 @@ typedef struct Frame {
     __global count_t *folded;      // per column: its transactions that were left out because they hold every member
     ulong doubtful;                // for generators: the places of the itemset that its children need witnesses for
     uint words, plain_words, size, guards, stride;
+    uint full_words;  // all, or all but a last one whose second half is empty
     uint next, end;  // the children that this team has yet to open
     uint panel_first, panel_end;
     uint path_size, optional, depth;
@@ -159,7 +160,12 @@ INLINE bool are_kin(SHARED Search *s, uint a, uint b)
 
 // A tile counts the words below `end_of_plain` as they are, and shifts those from `first_shifted` on.
 INLINE uint first_shifted(const __global Frame *f, uint first) { return SPARES_SHIFTS ? f->plain_words : first; }
-INLINE uint end_of_plain(const __global Frame *f) { return SPARES_SHIFTS ? f->plain_words : WEIGHTED ? 0 : f->words; }
+INLINE uint end_of_full(const __global Frame *f) { return HAS_HALVES ? f->full_words : f->words; }
+
+INLINE uint end_of_plain(const __global Frame *f)
+{
+    return SPARES_SHIFTS ? min(f->plain_words, end_of_full(f)) : WEIGHTED ? 0 : end_of_full(f);
+}
 
 // Take whole cache lines from an arena. The caller must ask `has_room` before it writes to them.
 INLINE __global void *take(__global uchar **top, ulong bytes)

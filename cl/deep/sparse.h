@@ -68,8 +68,8 @@ INLINE bool is_sparse(SHARED Search *s, uint first)
     if (!f->signatures) {
         const ulong saved = (by_tiles - by_signatures) * (f->end - f->next) / 2;  // later children save less
         const ulong bytes = (ulong)parts_of(f) * f->words * 64 * sizeof(word);
-        if (saved < (ulong)STEPS_PER_BLOCK * parts * f->words || !has_spare_room(s, bytes + 64 * sizeof(word)))
-            return false;
+        if (saved < (ulong)STEPS_PER_BLOCK * parts * f->words || bytes >> 34) return false;  // places are 32 bits
+        if (!has_spare_room(s, bytes + 64 * sizeof(word))) return false;
         __global uchar *top = f->top;
         f->signatures = take(&top, bytes);
         f->top = top;
@@ -87,7 +87,7 @@ INLINE void add_signatures(const __global Frame *f, const uint *transactions, ui
         const __global ulong *own_parts = f->signatures + part;
         union { word all; uchar16 groups[4]; } sums = {0};
         for (uint i = 0; i < number; i++)
-            sums.all += (word)own_parts[(ulong)transactions[i] * parts] >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS;
+            sums.all += (word)own_parts[transactions[i]] >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS;
         UNROLL for (uint group = 0; group < 4; group++) {
             if (64 * part + 16 * group >= size) break;
             *(__global count_run *)(counts + 64 * part + 16 * group) += to_counts(sums.groups[group]) << shift;
@@ -103,19 +103,21 @@ INLINE void count_by_signatures(SHARED Search *s, uint child, uint first, __glob
     const __global ulong *own = (const __global ulong *)(f->rows + f->slots[child]);
     for (uint column = first / 64 * 64; column < f->size; column += RUN)
         *(__global count_run *)(counts + column) = CONDENSED ? counts_at(f->folded + column) : f->folded[0];
-    uint transactions[MOST_IN_BYTE + 4], number = 0, shift = 0;
+    uint transactions[MOST_IN_BYTE + 4], number = 0, shift = 0;  // where their signatures start
+    const uint parts = parts_of(f);
     for (uint lane = 0, lanes = f->words * LANES;; lane++) {
         ulong held = lane < lanes ? mask[lane] & own[lane] : 0;
         const uint more = ones64(held);
         if (lane == lanes || number + more > MOST_IN_BYTE || (WEIGHTED && more && shifts[lane] != shift)) {
             if (number) add_signatures(f, transactions, number, shift, first / 64, counts);
-            s->work += (number + 6) * (parts_of(f) - first / 64) / 32;
+            s->work += (number + 6) * (parts - first / 64) / 32;
             if (lane == lanes) break;
             number = 0, shift = WEIGHTED ? shifts[lane] : 0;
         }
         uint at = number;
         do {  // four at a time, whether they are there or not, as a mispredicted branch costs more
-            UNROLL for (uint i = 0; i < 4; i++, held &= held - 1) transactions[at++] = 64 * lane + lowest_bit(held);
+            UNROLL for (uint i = 0; i < 4; i++, held &= held - 1)
+                transactions[at++] = (64 * lane + lowest_bit(held)) * parts;
         } while (held);
         number += more;
     }

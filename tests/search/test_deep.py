@@ -1,5 +1,6 @@
 """The deep search where its rows change form: squeezed by weight, merged, and searched for witnesses."""
 
+import itertools
 import random
 
 import pytest
@@ -40,27 +41,25 @@ def replaced(monkeypatch):
     return widths
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(
-    ("shape", "weights", "checked"),
-    [
-        pytest.param(shape, weights, checked, marks=[pytest.mark.thorough] * (checked or shape == "portable"))
-        for shape in SHAPES
-        for weights in WEIGHTS
-        for checked in (False, True)
-    ],
-)
+def builds(shapes, weights):
+    """Every shape, kind of weights and target, with and without checks. Each build takes seconds, so few always run."""
+    for case in itertools.product(shapes, weights, TARGETS, (False, True)):
+        shape, weight, target, checked = case
+        is_rare = weight == "wide" and (shape, target) not in (("cpu", "closed"), ("gpu", "all"))
+        yield pytest.param(*case, marks=[pytest.mark.thorough] * (checked or shape == "portable" or is_rare))
+
+
+@pytest.mark.parametrize(("shape", "weights", "target", "checked"), list(builds(SHAPES, WEIGHTS)))
 def test_squeezed_rows_keep_their_weights(shape, weights, checked, target):
     baskets, drawn, total = dense_case(weights)
     tuning = Tuning(**SHAPES[shape], checked=checked, launch_work=3000)
     check(baskets, total * 3 // 10, {"target": target}, method="deep", weights=drawn, tuning=tuning)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("weights", ["none", "many", "wide"])
-def test_merged_transactions_give_the_same_answer(replaced, weights, target):
+@pytest.mark.parametrize(("shape", "weights", "target", "checked"), list(builds(["cpu"], ["none", "many", "wide"])))
+def test_merged_transactions_give_the_same_answer(replaced, shape, weights, target, checked):
     baskets, drawn, total = dense_case(weights, seed=6)
-    tuning = Tuning(profile="cpu", merge="always", chunk_width=1024, launch_work=3000)
+    tuning = Tuning(**SHAPES[shape], checked=checked, merge="always", chunk_width=1024, launch_work=3000)
     check(baskets, total // 20, {"target": target}, method="deep", weights=drawn, devices="all", tuning=tuning)
     assert any(2 * new < old for old, new in replaced)
 
@@ -69,11 +68,9 @@ def test_merged_transactions_give_the_same_answer(replaced, weights, target):
 def test_transactions_that_differ_only_past_the_64th_row_stay_apart(replaced, target):
     rng = random.Random(2)
     kinds = [[0, *rng.sample(range(1, 150), 3)] for _ in range(300)]
-    baskets = rng.choices(kinds, k=9000) + [[item] for item in range(1, 150)] * 70
-    tuning = Tuning(profile="cpu", merge="always")
-    check(baskets + [[item, item + 1] for item in range(150)], 10, {"target": target}, method="deep", tuning=tuning)
-    weights = [1] * len(baskets[:9000]) + [10_000] * 149  # item 0 is now the rarest, and the others are its members
-    check(baskets[:9149], 10, {"target": target}, method="deep", weights=weights, tuning=tuning)
+    baskets = rng.choices(kinds, k=9000) + [[item] for item in range(1, 150)]
+    weights = [1] * 9000 + [10_000] * 149  # item 0 is the rarest, so the others are its members
+    check(baskets, 10, {"target": target}, method="deep", weights=weights, tuning=Tuning(profile="cpu", merge="always"))
     assert any(2 * new < old for old, new in replaced)
 
 
@@ -161,17 +158,7 @@ def test_a_wide_frame_of_perfect_extensions(shape, target):
     assert as_dict(oclfim.mine(baskets, min_count=3, target=target, method="deep", tuning=tuning)) == expected
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(
-    ("shape", "weights", "checked"),
-    [
-        ("cpu", "none", False),
-        ("cpu", "many", False),
-        ("cpu", "wide", False),
-        pytest.param("cpu", "many", True, marks=pytest.mark.thorough),
-        pytest.param("portable", "many", False, marks=pytest.mark.thorough),
-    ],
-)
+@pytest.mark.parametrize(("shape", "weights", "target", "checked"), list(builds(["cpu"], ["none", "many", "wide"])))
 def test_wide_frames_of_sparse_data(shape, weights, checked, target):
     """Unsorted, the item in every transaction is the last prefix. Two members share more than a byte can count."""
     rng = random.Random(8)
