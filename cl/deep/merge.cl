@@ -166,7 +166,8 @@ CPU_KERNEL merge_projections(uint count, const __global Projection *projections,
         const uint most = min(min(64 * most_width + WORD_BITS, fitting), 1u << 28);
         if (most < WORD_BITS) continue;
         __global ulong *own = rooms + (ulong)TEAM * room, *entries = own + parts * WORD_BITS;
-        Table table = {parts, (__global word *)own, entries, (__global uint *)(entries + most * (parts + 1)), 0, most};
+        __global uint *slots = (__global uint *)(entries + most * (parts + 1));
+        Table table = {parts, (__global word *)own, entries, slots, 0, most, 0};
         const __global word *rows = (const __global word *)(lanes + p.rows_at);
         if (!find_distinct(&table, &p, rows, shifts + p.shifts_at, sampled)) continue;
 

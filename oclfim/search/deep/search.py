@@ -21,6 +21,7 @@ from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
+SHIFT_ROWS = 6  # the room, in rows, of a weighted projection's shifts while they are put in order
 PLAN_BYTES = 10  # for each row of the feed
 REMEDY = "raise the threshold"
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
@@ -56,7 +57,8 @@ class ProjectionSizes:
         return self.guards[prefixes].astype(np.int64) + 1 + self.members[prefixes]
 
     def nbytes(self, prefixes: Vector) -> Vector:
-        return self.sizes(prefixes) * (8 * gather.widths(self._feed, prefixes) + ROW_OVERHEAD)
+        rows = self.sizes(prefixes) + SHIFT_ROWS * self._feed.wide
+        return rows * (8 * gather.widths(self._feed, prefixes) + ROW_OVERHEAD)
 
     def _room_for_batches(self) -> int:
         """Generators also need rows of all the transactions, as a prefix's witnesses lie outside its projection."""
