@@ -4,7 +4,7 @@
 //   left itemset   search its last row for those TIDs                  ->   the TIDs that hold it
 //   candidate      search its last row for those                       ->   its count
 //
-// The TIDs are sliced across the team's members, and their hits are added up on the device. Candidates come
+// A team's work-items share the TIDs, and their hits are added up on the device. Candidates come
 // block by block, and with the same left itemset together, so each step's TIDs serve many of the next.
 
 #include "common/chunk.h"

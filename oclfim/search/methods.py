@@ -107,7 +107,10 @@ class Search:
         return plan
 
     def _allowance(self, plan: deep.ProjectionSizes) -> float:
-        """The cost of projecting, if levels look cheaper than that. Levels are given up when they have used it."""
+        """The seconds that levels may take before the search turns depth first: what that would cost from the start.
+
+        It is 0 unless levels look cheaper. So a wrong guess costs at most twice the time.
+        """
         prefixes = np.flatnonzero(plan.needed)
         if not len(prefixes) or self._position.begun.any():
             return 0.0

@@ -170,12 +170,13 @@ def test_each_kernel_for_bitmaps_matches_brute_force(monkeypatch, shape, kernel,
     check_case(case, weights, {}, method="levelwise", devices=0, tuning=tuned(SHAPES[shape], tuning, case[0]))
 
 
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
 @pytest.mark.parametrize("method", ["levelwise", "tid"])
 def test_rare_itemsets_in_every_part_of_a_wide_chunk(monkeypatch, shape, method):
     monkeypatch.setattr(CostModel, "bitmaps", lambda *_: {"sparse": 0.0})
     rng = random.Random(2)
     kinds = [[0, *rng.sample(range(1, 120), 3)] for _ in range(300)] + [[0], [], [], []] * 900
-    check(rng.choices(kinds, k=30_000), 6, {}, method=method, devices=0, tuning=Tuning(**shape))
+    check(rng.choices(kinds, k=30_000), 6, {}, method=method, devices=0, tuning=Tuning(**SHAPES[shape]))
 
 
 @pytest.mark.parametrize("levels", [0, 1, 2])

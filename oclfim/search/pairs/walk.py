@@ -37,9 +37,8 @@ def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
 
 def _count(feed: Feed, prefixes: range, partners: range, min_counts: Counts) -> Stream[Level]:
     # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
-    rows = np.concatenate(
-        [np.arange(own.start, own.stop, dtype=np.uint32) for own in dict.fromkeys((partners, prefixes))]
-    )
+    own_blocks = [partners] if prefixes == partners else [partners, prefixes]
+    rows = np.concatenate([np.arange(block.start, block.stop, dtype=np.uint32) for block in own_blocks])
     first_prefix = len(rows) - len(prefixes)
     offsets = offsets_of(feed.entries[prefixes.start : prefixes.stop])
     table = _gather(feed, rows, len(partners), offsets)
@@ -60,7 +59,7 @@ def _count(feed: Feed, prefixes: range, partners: range, min_counts: Counts) -> 
         thresholds = queue.put(min_counts[prefixes.start : prefixes.stop], np.uint64)
         room = max(len(partners), most_found(feed.job))  # any one prefix fits
         results = queue.empty(room, np.uint32), queue.empty(room, count_type)
-        again: list[tuple[int, int]] = []
+        again: list[tuple[int, int]] = []  # parts of a launch whose pairs did not fit
         while ends := again.pop() if again else take():
             feed.check_deadline()
             first, end = ends
@@ -83,10 +82,9 @@ def _count(feed: Feed, prefixes: range, partners: range, min_counts: Counts) -> 
 def _walk_lengths(feed: Feed, table: Data, offsets: Offsets) -> Work:
     """The touches that each prefix takes at most. A mean would do, but for a few very long transactions."""
     queue, prefixes = queue_beside(feed, table), len(offsets) - 1
-    kernel, lengths = queue.device.kernel("search/walk", "measure_walks", WIDE=feed.wide), queue.empty(prefixes, "u4")
-    queue.run(
-        kernel, min(prefixes, 8 * queue.device.teams), queue.put(table), queue.put(offsets, "u4"), prefixes, lengths
-    )
+    kernel = queue.device.kernel("search/walk", "measure_walks", WIDE=feed.wide)
+    source, lengths = (queue.put(table), queue.put(offsets, np.uint32)), queue.empty(prefixes, np.uint32)
+    queue.run(kernel, min(prefixes, 8 * queue.device.teams), *source, prefixes, lengths)
     return queue.get(lengths) + TOUCHES_PER_OCCURRENCE * np.diff(offsets)
 
 
