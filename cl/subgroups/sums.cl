@@ -72,13 +72,14 @@ KERNEL spread_digits(CHUNK, uint first_lane, uint lanes, const __global Digit *d
     }
 }
 
-// A double times 2^exponent, rounded towards zero. Not every device has doubles.
-INLINE long fixed_point(ulong bits, int exponent)
+// Doubles times 2^exponent, rounded towards zero. Not every device has doubles. No result has over 61 bits, so a
+// mantissa that starts at bit 62 need only be shifted down; and one too small to be normal is far below 1.
+INLINE long4 fixed_point(ulong4 bits, int exponent)
 {
-    const int stated = bits >> 52 & 0x7ff, up = max(stated, 1) - 1075 + exponent;
-    const ulong mantissa = (bits & 0xfffffffffffffUL) | (stated ? 1UL << 52 : 0);
-    const long size = up >= 0 ? mantissa << min(up, 63) : mantissa >> min(-up, 63);
-    return bits >> 63 ? -size : size;
+    const long4 down = (long4)(1085 - exponent) - as_long4(bits >> 52 & 0x7ff);
+    const ulong4 mantissa = bits << 12 >> 2 | 1UL << 62;
+    const long4 size = down < 64 ? as_long4(mantissa >> as_ulong4(down)) : (long4)0;
+    return as_long4(bits) < 0 ? -size : size;
 }
 
 // The outcome of each transaction, less the lowest of all; and terms[term][w], which bound those in each lane.
@@ -87,15 +88,19 @@ KERNEL join_digits(uint tasks, VIEW, const __global uchar *bytes, int exponent, 
 {
     TAKE_TASK(w, tasks);
     const ulong scope = view[SCOPE * stride + w];
-    ulong low = ULONG_MAX, high = 0;
-    for (uint i = 0; i < 64; i++) {
-        ulong bits = 0;
-        UNROLL for (uint place = 0; place < 8; place++) bits |= (ulong)bytes[64 * (lanes * place + w) + i] << 8 * place;
-        const ulong value = fixed_point(bits, exponent) - lowest;
-        values[64 * w + i] = value;
-        low = scope >> i & 1 && value < low ? value : low;
-        high = scope >> i & 1 && value > high ? value : high;
+    ulong4 lows = ULONG_MAX, highs = 0;
+    for (uint first = 0; first < 64; first += 4) {
+        ulong4 bits = 0;
+        UNROLL for (uint place = 0; place < 8; place++)
+            bits |= convert_ulong4(*(const __global uchar4 *)(bytes + 64 * (lanes * place + w) + first)) << 8 * place;
+        const ulong4 four = as_ulong4(fixed_point(bits, exponent) - lowest);
+        const long4 in_scope = ((ulong4)(scope >> first) & (ulong4)(1, 2, 4, 8)) != 0;
+        *(__global ulong4 *)(values + 64 * w + first) = four;
+        lows = in_scope & (four < lows) ? four : lows;
+        highs = in_scope & (four > highs) ? four : highs;
     }
+    const ulong low = min(min(lows.x, lows.y), min(lows.z, lows.w));
+    const ulong high = max(max(highs.x, highs.y), max(highs.z, highs.w));
     ulong own[TERMS] = {0};
     add_terms(own, scope ? low : 0, high, fine_bits, coarse_bits, centre);
     UNROLL for (uint term = 0; term < TERMS; term++) terms[term * stride + w] = own[term];

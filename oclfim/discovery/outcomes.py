@@ -186,6 +186,8 @@ class Numeric(Outcome):
         self.variance = self._tails.variance
         centre = scale.whole_sum(whole) // self.transactions >> scale.fine_bits
         self.scale = dataclasses.replace(scale, centre=centre, deviation=math.sqrt(self.variance) / scale.unit)
+        # A pass of its own would give the squares about the mean. The variance gives their sum, which is all we read.
+        whole[[ABOVE_SQUARED, BELOW_SQUARED]] = self.transactions * self.scale.deviation**2 / 2**scale.coarse_bits, 0
         self._past_centre = float(self._from_centre(whole))  # how far the mean is above the centre
         ends = np.zeros((2, len(whole)), np.int64)
         ends[:, COUNT] = 1
