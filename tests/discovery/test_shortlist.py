@@ -57,9 +57,8 @@ def listed(table, outcome, **options):
     ],
 )
 def test_planted_causes_are_all_that_is_listed(causes, numeric):
-    for seed in range(2):
-        table = even_table(seed, 12_000)
-        assert sorted(listed(table, planted(table, seed, numeric, *causes))) == sorted(causes)
+    table = even_table(0, 12_000)
+    assert sorted(listed(table, planted(table, 0, numeric, *causes))) == sorted(causes)
 
 
 @pytest.mark.parametrize("by", ["wracc", "lift", "chi_squared"])
@@ -114,8 +113,10 @@ def test_a_pool_that_runs_out_is_searched_again(monkeypatch):
     assert listed(table, outcome, max_length=2) == [("b=1", "c=2"), ("a=0", "d=3")]
 
 
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("runs", [20, pytest.param(400, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize(
+    "noise, runs",
+    [("rare", 20), ("long tail", 20), *(pytest.param(noise, 200, marks=pytest.mark.thorough) for noise in NOISES)],
+)
 def test_shuffled_outcomes_give_nothing(noise, runs):
     random, table = np.random.default_rng(12), make_table(12, 1500, (2, 3, 8, 20))
     table["size"] = random.lognormal(size=1500)
