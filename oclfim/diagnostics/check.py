@@ -53,7 +53,7 @@ class Data:
             if target == "maximal" or (target == "closed" and self.frequent.get(itemset - {item}) == count)
         }
         if target == "generators":
-            counts = self.frequent | {frozenset(): sum(self.weights or [len(self.transactions)])}
+            counts: Answer = self.frequent | {frozenset(): sum(self.weights or [len(self.transactions)])}
             covered = {items for items in self.frequent for item in items if counts[items - {item}] == counts[items]}
         return {itemset: count for itemset, count in self.frequent.items() if itemset not in covered}
 
