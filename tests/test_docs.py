@@ -11,6 +11,7 @@ A block that follows the line `<!-- not run -->` is left out.
 
 import doctest
 import importlib
+import itertools
 import os
 import re
 import shlex
@@ -55,6 +56,17 @@ def write_readers_files():
     partitioned = sales.rename(columns={"product": "item"}).assign(store=sales.shop, year=2027)
     partitioned.to_parquet("sales", partition_cols=["year", "store"])
     pd.DataFrame({"age": range(10, 90), "income": range(1000, 9000, 100)}).to_excel("survey.xlsx", index=False)
+    requests = pd.DataFrame(
+        itertools.product(
+            ["ios", "android", "web"], ["4.0", "4.1", "4.2"], ["eu", "us", "asia"], range(20, 80), range(8)
+        ),
+        columns=["os", "version", "region", "age", "turn"],
+    )
+    failures = requests.eval(
+        "4 * (os == 'ios' and version == '4.2') + 2 * (age >= 65 and region == 'eu') + (age % 3 == 0)"
+    )
+    requests["status"] = (requests.pop("turn") < failures).map({True: 500, False: 200})
+    requests.to_csv("requests.csv", index=False)
 
 
 def output_of(arguments, capsys):
