@@ -1,5 +1,6 @@
 """Answer a query on a store: run the search, and complete what it finds."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -22,7 +23,7 @@ from oclfim.search.methods import Found, Search
 from oclfim.search.position import Position
 from oclfim.search.query import Query
 from oclfim.search.selection import Selection
-from oclfim.search.twins import Twins
+from oclfim.search.twins import Twins, tally_with_twins
 from oclfim.store import Store
 from oclfim.stream import OutOfTime
 from oclfim.stream.arrays import Counts, Items, Places
@@ -152,8 +153,11 @@ class Miner:
     def _search(self, goal: Goal, position: Position) -> Stream[Found]:
         """Search the feed, and put back the twins that it lacks. That takes its itemsets, and not a tally."""
         feed, leaders = self._selection.feed, self._selection.leaders
+        if not goal.listing and len(self._selection.twins_to_count):
+            yield from self._count_with_twins(goal, self._selection.twins_to_count)
+            return
         if not len(leaders):
-            if not feed.has_deadline:
+            if feed.deadline == math.inf:
                 self._selection.check_size()
             yield from Search(feed, goal, self.query.method, position).run()
             return
@@ -169,6 +173,26 @@ class Miner:
                     yield from twins.alternated(part, at_once)
                 else:
                     yield from twins.restored(part, goal.shortest, goal.longest, at_once)
+
+    def _count_with_twins(self, goal: Goal, twins: Places) -> Iterator[Tally]:
+        """Count with none of the twins and then with one. The difference gives the itemsets with any of them."""
+        with_one = collections.Counter[int]()
+        for tally in self._tallies_without(goal, twins):
+            with_one.subtract(count_by_length(tally, 1, goal.longest))
+            yield tally
+        for tally in self._tallies_without(goal, twins[1:]):
+            with_one.update(count_by_length(tally, 1, goal.longest))
+        yield tally_with_twins(with_one, len(twins))
+
+    def _tallies_without(self, goal: Goal, rows: Places) -> Iterator[Tally]:
+        feed = self._selection.feed_without(rows)
+        goal = dataclasses.replace(goal, min_counts=np.delete(goal.min_counts, rows), shortest=1)
+        search = Search(feed, goal, self.query.method, Position.start(len(feed)))
+        with feed.until(self._selection.feed.deadline), contextlib.closing(search.run()) as found:
+            for part in found:
+                feed.check_deadline()
+                if isinstance(part, Tally):
+                    yield part
 
     def _required_qualify(self) -> bool:
         """Whether the required items by themselves are of the target."""

@@ -11,11 +11,11 @@ from oclfim.search.deep.merged_store import merged_store
 from oclfim.search.kin import Kin
 from oclfim.search.lookup import count_itemsets
 from oclfim.search.query import Query
-from oclfim.search.twins import check_twins, twins_last
+from oclfim.search.twins import MOST_TWINS, check_twins, largest_set, twins_last
 from oclfim.store import Catalog, Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed
-from oclfim.stream.arrays import Counts, Items
+from oclfim.stream.arrays import Counts, Items, Places
 
 
 class Selection:
@@ -66,6 +66,17 @@ class Selection:
         longest = self._query.max_length
         is_shallow = longest is not None and longest - len(self.required) <= 2
         return None if is_shallow else merged_store(self._job, self._store, self._rows)
+
+    @functools.cached_property
+    def twins_to_count(self) -> Places:
+        """The rows of one set of twins that a count of all itemsets had better not search, or none."""
+        if self._query.target != "all" or self._catalog.kin:
+            return self.leaders[:0]
+        twins = largest_set(self._job, self._store, self._rows)
+        return twins if len(twins) <= MOST_TWINS else twins[:0]
+
+    def feed_without(self, rows: Places) -> Feed:
+        return Feed(self._job, self._store, np.delete(self._rows, rows))
 
     def check_size(self) -> None:
         """Refuse a search that could not even finish its pairs."""

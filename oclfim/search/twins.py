@@ -1,18 +1,21 @@
 """Twins: items that are in exactly the same transactions. See cl/search/twins.cl.
 
 A closed or maximal itemset holds all of a set of twins or none, and a generator any one or none. So one of them is
-searched for all, and n twins cost nothing where their pairs alone would cost n^2 / 2.
+searched for all, and n twins cost nothing where their pairs alone would cost n^2 / 2. The number of all itemsets
+follows from the numbers with one twin and with none.
 """
 
+import collections
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import offsets_of, portions, ranges, run_sums
 from oclfim.core.errors import LimitError
-from oclfim.core.families import Block
+from oclfim.core.families import Block, Tally
 from oclfim.results.summary import explosion
 from oclfim.runtime.job import Job
 from oclfim.search.lookup import count_itemsets
@@ -79,6 +82,30 @@ def _hashes(feed: Feed) -> Hashes:
         turn.queue.run_each(kernel, len(feed), *turn.arguments, next(salts), turn.totals())
 
     return feed.sum("twins", np.arange(len(feed)), len(feed), np.uint64, lambda _: add)
+
+
+def largest_set(job: Job, store: Store, items: Items) -> Places:
+    """The places of the items in the largest set of twins. Empty if that has too few to matter."""
+    followers, leaders = _twins_among(job, store, items, FEWEST_TWINS)
+    if not len(leaders):
+        return leaders
+    leader = np.bincount(leaders).argmax()
+    return np.append(leader, followers[leaders == leader])
+
+
+def tally_with_twins(with_one: Mapping[int, int], twins: int) -> Tally:
+    """The itemsets that hold any of so many twins, from how many of each length hold a given one and no other.
+
+    Each other item of such an itemset is a family in which it is optional, less one without it; and so are the twins
+    as a whole. Most of these families cancel, which matters as a long one takes long to count by length.
+    """
+    numbers = collections.Counter[int]()  # by the optional items; none is required
+    for length, number in with_one.items():
+        for kept in range(length):
+            signed = number * math.comb(length - 1, kept) * (-1) ** (length - 1 - kept)
+            numbers[kept + twins] += signed
+            numbers[kept] -= signed
+    return Tally({(0, optional): number for optional, number in numbers.items() if number})
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,7 +87,7 @@ class Feed:
         self.lanes = int(everyones[:, 3].max())  # in the widest word of any device
         self.count_type = np.dtype(np.uint64 if self.wide else np.uint32)
         self.queues = self._affordable_queues(store.catalog.name)
-        self._deadline = math.inf
+        self.deadline = math.inf
         self._stations: list[_Station] = []
         self._kept_lease, self._ring_lease = job.budget.lease(), job.budget.lease()
         self._slots: list[Slot] = []
@@ -104,18 +104,14 @@ class Feed:
     @contextlib.contextmanager
     def until(self, deadline: float) -> Iterator[None]:
         """Make passes raise `OutOfTime` after this `time.perf_counter()`. Ranks must stay in step, and ignore it."""
-        self._deadline = deadline if self.job.ranks.size == 1 else math.inf
+        self.deadline = deadline if self.job.ranks.size == 1 else math.inf
         try:
             yield
         finally:
-            self._deadline = math.inf
-
-    @property
-    def has_deadline(self) -> bool:
-        return self._deadline < math.inf
+            self.deadline = math.inf
 
     def check_deadline(self) -> None:
-        if time.perf_counter() > self._deadline:
+        if time.perf_counter() > self.deadline:
             raise OutOfTime
 
     def sum(self, task: str, rows: Rows, size: int, dtype: DTypeLike, driver: Driver) -> Vector:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query, count_itemsets, lookup, miner_for, twins
 from oclfim.search.level import Level
 from oclfim.search.methods import Search
-from oclfim.search.query import METHODS
+from oclfim.search.query import METHODS, TARGETS
 from oclfim.search.spooled import SpooledLevel
 from oclfim.store import build_in_memory
 from oclfim.stream import feed
@@ -89,7 +90,7 @@ def test_no_itemset_holds_an_item_and_its_ancestor(monkeypatch, method, case, we
         check_miner(miner, answer(baskets, min_count, drawn, **query))
 
 
-@pytest.mark.parametrize("target", ["closed", "maximal", "generators"])
+@pytest.mark.parametrize("target", TARGETS)
 @given(cases(), weights, queries, tunings, shapes, st.sampled_from(METHODS), st.booleans())
 def test_twins_are_searched_as_one_item(monkeypatch, target, case, weights, query, tuning, shape, method, collide):
     baskets, min_count, drawn = weighed(weights, *case)
@@ -113,6 +114,14 @@ def test_the_pairs_of_many_twins_are_never_counted(monkeypatch):
             answer([*baskets, []], 2, target="closed") | {frozenset(long): 2},
         )
     assert max(rows) <= 21
+
+
+def test_the_subsets_of_thousands_of_twins_are_counted():
+    baskets, long = make_baskets(6, 300, 20), list(range(3000))
+    beside = {1: 1, 2: 1}  # item 3000, alone and with item 1
+    with stored([*baskets, long, long, [3000, 1], [3000, 1]]) as (job, store):
+        found = Miner(job, store, Query(), 2).count()
+    assert found == {length: math.comb(3000, length) + beside.get(length, 0) for length in range(1, 3001)}
 
 
 def test_the_subsets_of_too_many_twins_are_refused_but_for_a_count_with_a_deadline(monkeypatch):
