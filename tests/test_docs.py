@@ -1,6 +1,6 @@
 """The examples in the manual run, and print what it says.
 
-A page's blocks run in order, in one folder that has `data/` and the reader's supposed files, and share their Python names.
+A page's blocks run in order, in one folder that has `data/` and the reader's files, and share their Python names.
 
 python, pycon   Run as a script, or as a doctest.
 sh              Each `oclfim` command must succeed. Other commands are not run.

@@ -18,7 +18,7 @@ typedef struct {
 
 // The places in a list that are this work-item's, when `sharers` neighbouring teams go through it together.
 #define FOR_SHARE_OF_LIST(i, span, sharers) \
-    for (uint i = TEAM % (sharers) * GROUP + MEMBER; i < (span).count; i += (sharers) * GROUP)
+    for (uint i = TEAM % (sharers) * GROUP + WORK_ITEM; i < (span).count; i += (sharers) * GROUP)
 
 INLINE bool is_bitmap(Span span, uint width) { return span.count > 4 * width; }
 

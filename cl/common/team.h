@@ -35,7 +35,7 @@ typedef ulong word;
 #endif
 
 #if GROUP == 1
-#define MEMBER 0u
+#define WORK_ITEM 0u
 #define SHARED __private
 #define team_sync()
 #define team_add(at, amount) ((*(at) += (amount)) - (amount))
@@ -43,7 +43,7 @@ typedef ulong word;
 #define team_max(at, value) (*(at) = max(*(at), value))
 #define team_append(list, size, value, wanted) ((list)[*(size)] = (value), *(size) += (wanted))
 #else
-#define MEMBER ((uint)get_local_id(0))
+#define WORK_ITEM ((uint)get_local_id(0))
 #define SHARED __local
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 // Updates of 32-bit memory that only this team touches. team_add returns the old value.
@@ -54,12 +54,12 @@ typedef ulong word;
 #define team_append(list, size, value, wanted) if (wanted) (list)[atomic_inc(size)] = (value)
 #endif
 
-#define LEADER (MEMBER == 0)
+#define LEADER (WORK_ITEM == 0)
 #define TEAM ((uint)get_group_id(0))
 #define TEAMS ((uint)get_num_groups(0))
 
 // Share the indices first <= i < end among the team.
-#define TEAM_FOR(i, first, end) for (uint i = (first) + MEMBER; i < (end); i += GROUP)
+#define TEAM_FOR(i, first, end) for (uint i = (first) + WORK_ITEM; i < (end); i += GROUP)
 
 // For kernels launched with a work-item per task: name this one's task, or leave.
 #define TAKE_TASK(task, tasks)        \
@@ -71,12 +71,12 @@ typedef ulong word;
 #define SCAN_ROOM (GROUP + GROUP / SCAN_RUN)
 INLINE uint team_sum_before(uint value, SHARED uint *room, uint *total)
 {
-    const uint own_run = MEMBER / SCAN_RUN;
+    const uint own_run = WORK_ITEM / SCAN_RUN;
     uint before = 0;
-    room[MEMBER] = value;
+    room[WORK_ITEM] = value;
     team_sync();
-    for (uint other = own_run * SCAN_RUN; other < MEMBER; other++) before += room[other];
-    if (MEMBER % SCAN_RUN == SCAN_RUN - 1) room[GROUP + own_run] = before + value;
+    for (uint other = own_run * SCAN_RUN; other < WORK_ITEM; other++) before += room[other];
+    if (WORK_ITEM % SCAN_RUN == SCAN_RUN - 1) room[GROUP + own_run] = before + value;
     team_sync();
     *total = 0;
     for (uint run = 0; run < GROUP / SCAN_RUN; run++) {

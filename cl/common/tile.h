@@ -75,18 +75,18 @@ INLINE uint16 tile_totals(const sum_t *sums)
 #endif
 }
 
-// Add what the team's members have each counted to `counts`, times 2^shift. The whole team calls this.
-// Members write side by side, and each reader starts at its own place, so that no two meet in a bank of local memory.
+// Add what the team's work-items have each counted to `counts`, times 2^shift. The whole team calls this.
+// They write side by side, and each reader starts at its own place, so that no two meet in a bank of local memory.
 INLINE void add_team_totals(__global count_t *counts, uint16 mine, uint shift, SHARED uint *partial)
 {
     uint own[CELLS];
     vstore16(mine, 0, own);
-    UNROLL for (uint cell = 0; cell < CELLS; cell++) partial[cell * GROUP + MEMBER] = own[cell];
+    UNROLL for (uint cell = 0; cell < CELLS; cell++) partial[cell * GROUP + WORK_ITEM] = own[cell];
     team_sync();
     TEAM_FOR(cell, 0, CELLS) {
         uint total = 0;
-        _Pragma("unroll 4") for (uint member = 0; member < GROUP; member++)
-            total += partial[cell * GROUP + (member + cell) % GROUP];
+        _Pragma("unroll 4") for (uint other = 0; other < GROUP; other++)
+            total += partial[cell * GROUP + (other + cell) % GROUP];
         counts[cell] += (count_t)total << shift;
     }
     team_sync();

@@ -140,9 +140,9 @@ INLINE void pick_run(SHARED Search *s, bool writing)
     const count_t own = f->counts[f->next], min_count = s->min_count;
     const uint child = f->next, first = CONDENSED ? 0 : child + 1, columns = f->size - first, room = room_aside(s);
     uint4 found = 0;
-    for (uint other = 0; writing && other < MEMBER; other++) found += s->of_run[other];
-    const uint end = first + part_start(columns, MEMBER + 1, GROUP);
-    for (uint column = first + part_start(columns, MEMBER, GROUP); column < end; column++) {
+    for (uint other = 0; writing && other < WORK_ITEM; other++) found += s->of_run[other];
+    const uint end = first + part_start(columns, WORK_ITEM + 1, GROUP);
+    for (uint column = first + part_start(columns, WORK_ITEM, GROUP); column < end; column++) {
         const count_t count = counts[column];
         if (count < min_count || column == child) continue;
         const bool is_guard = column < child, is_perfect = count == own;
@@ -154,7 +154,7 @@ INLINE void pick_run(SHARED Search *s, bool writing)
         }
         found += (uint4)(1, is_guard, is_perfect && !is_guard, is_perfect && is_guard);
     }
-    if (!writing) s->of_run[MEMBER] = found;
-    if (writing && MEMBER == GROUP - 1)
+    if (!writing) s->of_run[WORK_ITEM] = found;
+    if (writing && WORK_ITEM == GROUP - 1)
         s->picks = (Picks){found.x - min(found.z, room), found.y, min(found.z, room), found.w > 0};
 }

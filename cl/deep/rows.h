@@ -125,17 +125,17 @@ INLINE void begin_squeeze(SHARED Search *s)
 // Team of a GPU, twice over like pick_run: find the kept transaction that starts each word of the new rows.
 INLINE void find_sources(SHARED Search *s, bool writing)
 {
-    const uint old_words = s->frame->parent->words, end = part_start(old_words, MEMBER + 1, GROUP);
+    const uint old_words = s->frame->parent->words, end = part_start(old_words, WORK_ITEM + 1, GROUP);
     uint before = 0;
-    for (uint other = 0; writing && other < MEMBER; other++) before += s->of_run[other].x;
-    for (uint w = part_start(old_words, MEMBER, GROUP); w < end; w++) {
+    for (uint other = 0; writing && other < WORK_ITEM; other++) before += s->of_run[other].x;
+    for (uint w = part_start(old_words, WORK_ITEM, GROUP); w < end; w++) {
         const uint shift = WEIGHTED && writing ? lane_sum(s->frame->parent->shifts[w]) : 0;
         const uint column = WEIGHTED && writing ? 64 * s->first_lane[shift] + before - s->kept_before[shift] : before;
         const uint kept = lane_sum(ones(s->kept[w])), skipped = -column % 64;
         if (writing && skipped < kept) s->sources[ceil_div(column, 64)] = 64 * w + skipped;
         before += kept;
     }
-    if (!writing) s->of_run[MEMBER].x = before;
+    if (!writing) s->of_run[WORK_ITEM].x = before;
 }
 
 // Team: fill the new rows with the kept transactions, a few rows at a time. A CPU takes the old lanes

@@ -60,7 +60,7 @@ KERNEL measure(BLOCK, __global uint2 *before_segment, __global uint2 *of_team, _
 KERNEL add_up(uint teams, __global uint2 *of_team, __global Contents *contents)
 {
     SHARED uint room[SCAN_ROOM];
-    const uint first = part_start(teams, MEMBER, GROUP), end = part_start(teams, MEMBER + 1, GROUP);
+    const uint first = part_start(teams, WORK_ITEM, GROUP), end = part_start(teams, WORK_ITEM + 1, GROUP);
     uint2 sum = 0;
     uint tokens, lines;
     for (uint team = first; team < end; team++) sum += of_team[team];

@@ -46,7 +46,7 @@ KERNEL fill_filter(uint tasks, const __global uint *itemsets, uint length, const
 INLINE uint2 own_words(WORDS_OF_MARKS, uint team)
 {
     const uint first = team * team_words, size = min(team_words, lefts[left_count].first_word - first);
-    return first + (uint2)(part_start(size, MEMBER, GROUP), part_start(size, MEMBER + 1, GROUP));
+    return first + (uint2)(part_start(size, WORK_ITEM, GROUP), part_start(size, WORK_ITEM + 1, GROUP));
 }
 
 INLINE const __global Left *owner_of(const __global Left *lefts, uint left_count, uint word)

@@ -16,7 +16,7 @@ typedef struct {
 KERNEL count_tiles(const __global ulong *view, uint stride, uint lanes, uint shift, const __global uint *itemsets,
                    uint length, const __global Tile *tiles, uint first_tile, uint end_tile, __global count_t *counts)
 {
-    SHARED word prefix[MAX_WIDTH / LANES];  // each member reads only the words that it wrote
+    SHARED word prefix[MAX_WIDTH / LANES];  // each work-item reads only the words that it wrote
     SHARED uint partial[GROUP * CELLS];
     const __global word *rows = (const __global word *)view;
     const uint words = lanes / LANES, pitch = stride / LANES;

@@ -30,7 +30,7 @@ INLINE bool holds(CHUNK, Span span, uint tid)
     return span.count && *list == tid;
 }
 
-// Count this member's share of a list's TIDs whose bits are set. With `keep`, also put them in `kept`, which is empty.
+// Count this work-item's share of a list's TIDs whose bits are set. With `keep`, also put them in the empty `kept`.
 INLINE uint among_bits(const __global ushort *tid_values, Span span, const SHARED ulong *bits, bool keep,
                        SHARED Holders *kept)
 {
@@ -45,7 +45,7 @@ INLINE uint among_bits(const __global ushort *tid_values, Span span, const SHARE
     return hits;
 }
 
-// Count this member's share of the first `count` listed holders that a row holds too. With `keep`, also put them in
+// Count this work-item's share of the first `count` listed holders that a row holds too. With `keep`, also put them in
 // `kept`, which a team of one may pass as `holders` too. Its `marks` are all zero before and after.
 INLINE uint narrow_list(CHUNK, Span span, const SHARED Holders *holders, uint count, bool keep, SHARED Holders *kept,
                         SHARED ulong *marks)
@@ -109,7 +109,7 @@ INLINE void find_holders(CHUNK, const __global uint *rows, uint length, uint wal
 #endif
 }
 
-// Count this member's share of the holders that a row holds too. With `keep`, also put them in `kept`.
+// Count this work-item's share of the holders that a row holds too. With `keep`, also put them in `kept`.
 INLINE uint narrow(CHUNK, Span span, const SHARED Holders *holders, bool keep, SHARED Holders *kept,
                    SHARED ulong *marks)
 {

@@ -68,7 +68,7 @@ GPU_KERNEL write_rows(GROUPED, const __global Span *spans, __global uint *bitmap
 
     // For a list, each work-item takes a run of the bitmap, so that the TIDs rise.
     const uint listed = dense || !span.count ? 0 : 2 * width;
-    const uint first = part_start(listed, MEMBER, GROUP), end = part_start(listed, MEMBER + 1, GROUP);
+    const uint first = part_start(listed, WORK_ITEM, GROUP), end = part_start(listed, WORK_ITEM + 1, GROUP);
     uint own = 0, total;
     for (uint i = first; i < end; i++) own += popcount(halves[i]);
     uint at = span.start + team_sum_before(own, room, &total);

@@ -126,7 +126,8 @@ INLINE TileSide packed_side(Packing *packing, TileSide plain, uint strip, __glob
         const Step step = packing->steps[i];
         const ulong earlier = step.shift ? ~0UL : 0;
         UNROLL for (uint k = 0; k < TILE; k++) {
-            const ulong bits = __builtin_ia32_pext_di(((const __global unaligned_ulong *)plain.row[k])[step.source], step.mask);
+            const ulong source = ((const __global unaligned_ulong *)plain.row[k])[step.source];
+            const ulong bits = __builtin_ia32_pext_di(source, step.mask);
             ((__global unaligned_ulong *)side.row[k])[step.target] = lane[k] = (lane[k] & earlier) | bits << step.shift;
         }
     }
@@ -173,7 +174,8 @@ KERNEL bound_tiles(VIEW, uint shift, const __global ulong *terms, const __global
             if (is_count) {  // the positives are counted as a prefix of their own
                 TEAM_FOR(w, 0, words) {
                     word common = rows[SCOPE * pitch + w] & rows[(term == COUNT ? SCOPE : POSITIVES) * pitch + w];
-                    for (uint k = 0; k + 1 < length; k++) common &= rows[itemsets[class.first * length + k] * pitch + w];
+                    for (uint k = 0; k + 1 < length; k++)
+                        common &= rows[itemsets[class.first * length + k] * pitch + w];
                     prefix[w] = common;
                 }
             }

@@ -54,11 +54,11 @@ INLINE void add_terms(ulong *sums, ulong low, ulong high, SCALE)
 // Add up to MOST_TERMS sums of every work-item to `totals`, times 2^shift. The whole team calls this.
 INLINE void add_team_sums(__global ulong *totals, const ulong *own, uint size, uint shift, SHARED ulong *partial)
 {
-    for (uint i = 0; i < size; i++) partial[i * GROUP + MEMBER] = own[i];
+    for (uint i = 0; i < size; i++) partial[i * GROUP + WORK_ITEM] = own[i];
     team_sync();
     TEAM_FOR(i, 0, size) {
         ulong total = 0;
-        for (uint member = 0; member < GROUP; member++) total += partial[i * GROUP + (member + i) % GROUP];
+        for (uint other = 0; other < GROUP; other++) total += partial[i * GROUP + (other + i) % GROUP];
         totals[i] += total << shift;
     }
     team_sync();

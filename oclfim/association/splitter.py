@@ -84,7 +84,7 @@ class TableSplitter:
                     kernel = self._kernel("gather_rules", listing=True)
                     queue.run_each(kernel, len(listed), quota, staged, queue.put(starts), *columns)
                     owners, masks, *side_counts = (queue.fetch(column, starts[-1]) for column in columns)
-                    queue.wait()
+                    queue.finish()
                 yield Splits(lists, counts, owners, masks.reshape(-1, 1), *side_counts)
 
     def count(self, floors: Floors) -> dict[int, int]:

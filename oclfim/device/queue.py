@@ -140,12 +140,12 @@ class Queue:
     def get(self, array: Array, size: int | None = None, start: int = 0) -> Vector:
         """Wait for the queue, and return some values, by default all. They may change when the array next does."""
         values = self.fetch(array, size, start)
-        self.wait()
+        self.finish()
         return values
 
     @_reporting_full
     def fetch(self, array: Array, size: int | None = None, start: int = 0) -> Vector:
-        """Like `get`, but the values are there only after the next `get` or `wait`. Several can so share one wait."""
+        """Like `get`, but the values are there only after the next `get` or `finish`. So several share one wait."""
         size = array.size - start if size is None else int(size)
         if array.host is not None and size:
             # Mapping is what makes the host's memory current. It copies nothing.
@@ -160,10 +160,6 @@ class Queue:
             self._track(event, "", array, values)
             self._traffic().received += values.nbytes
         return values
-
-    def wait(self) -> None:
-        """Wait for what was fetched."""
-        self.finish()
 
     @_reporting_full
     def pinned(self, nbytes: int) -> Vector:

@@ -20,6 +20,19 @@ needs_amd = pytest.mark.skipif(not compilers.amd_libraries(), reason="rocm-devic
 PRIVATE_BYTES = {"deep/deep.search": 272}
 
 
+@pytest.fixture
+def chosen(request):
+    """The deep search's variants take seconds each, so by default a few stand for all: each value of an option once."""
+    few = {(0, 0, 0), (1, 1, 1), (2, 0, 2), (0, 1, 3)}
+    return [
+        variant
+        for variant in variants(GPU)
+        if request.config.getoption("--thorough")
+        or variant.program != "deep/deep"
+        or tuple(map(variant.options.get, ("COUNTING", "LISTING", "TARGET"))) in few
+    ]
+
+
 def test_the_variants_cover_the_options_that_drivers_pass():
     options = {"COUNTING": 2, "TARGET": 3, "LISTING": 0, "GROUP": GPU.deep_group}
     assert Variant("deep/deep", options) in list(variants(GPU))
@@ -27,9 +40,9 @@ def test_the_variants_cover_the_options_that_drivers_pass():
 
 @needs_clang
 @pytest.mark.parametrize("target", TARGETS)
-def test_every_variant_builds_with_no_warning(target):
+def test_every_variant_builds_with_no_warning(target, chosen):
     built = set()
-    for variant in variants(GPU):
+    for variant in chosen:
         text = build(variant, target, ["-O1"])
         names = re.findall(r"(?:\.amdhsa_kernel |\.entry |spir_kernel void @)(\w+)", text)
         built |= {f"{variant.program}.{name}" for name in names}
@@ -59,8 +72,8 @@ def test_a_warning_fails_a_build(monkeypatch):
 @needs_clang
 @needs_amd
 @pytest.mark.parametrize("group", [GPU.group, pytest.param(max(GROUPS), marks=pytest.mark.thorough)])
-def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group):
-    for variant in variants(GPU):
+def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group, chosen):
+    for variant in chosen:
         for kernel, needs in amd_needs(variant, dataclasses.replace(GPU, group=group)).items():
             assert needs.spills == 0, (variant, kernel)
             assert needs.scratch <= PRIVATE_BYTES.get(f"{variant.program}.{kernel}", 0), (variant, kernel)

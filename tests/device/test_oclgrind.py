@@ -60,9 +60,9 @@ def test_every_kernel_gives_known_answers_and_draws_no_report(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "statement", "report"),
     [
-        (["--data-races"], "values[MEMBER] = values[0] + MEMBER", "data race"),
-        (["--uninitialized"], "if (values[MEMBER]) values[MEMBER] = 0", "uninitialized value"),
-        ([], "values[MEMBER + 1] = 0", "Invalid write"),
+        (["--data-races"], "values[WORK_ITEM] = values[0] + WORK_ITEM", "data race"),
+        (["--uninitialized"], "if (values[WORK_ITEM]) values[WORK_ITEM] = 0", "uninitialized value"),
+        ([], "values[WORK_ITEM + 1] = 0", "Invalid write"),
     ],
 )
 def test_the_same_settings_do_catch_a_fault(tmp_path, flags, statement, report):

@@ -134,7 +134,7 @@ def _pruned(level: Level, subsets: SubsetFilter, lefts: Lefts, limit: int) -> It
         pairs = queue.empty(2 * offsets[-1], np.uint32)
         queue.run(list_marked, end - first, *shape, marks, first, queue.put(offsets, np.uint32), low, pairs)
         listed = queue.kept(pairs)
-        queue.wait()
+        queue.finish()
         yield Joins(
             level if high - low == len(level) else level[low:high],
             listed,
