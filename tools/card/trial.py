@@ -36,7 +36,7 @@ def trial(allow_cpu: bool, size: float, tests: Sequence[str]) -> tuple[Row, bool
     }
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "results.json")
-        choice = [f"--cases={case}" for case in CASES] + ["--devices=gpu"] * on_gpus
+        choice = ["--no-written", *(f"--cases={case}" for case in CASES)] + ["--devices=gpu"] * on_gpus
         passed["benchmark"] = _passes(
             "tools.bench", "run", "kernels", "main", *choice, f"--size={size}", f"--results={saved}"
         )
