@@ -161,7 +161,10 @@ class _Pass:
 
         def driver(constants: Queue) -> Callable[[Turn], None]:
             device = constants.device
-            kernel, slabs = self._kernel(device, "bound_tiles", "tiles"), self._slabs(constants)
+            kernel, slabs = (
+                device.kernel("subgroups/tiles", "bound_tiles", NUMERIC=self._scale is not None),
+                self._slabs(constants),
+            )
             teams = _teams(device, len(tiles)) if not device.shape.has_teams else 0  # that pack their classes
             room = min(PACKED_BYTES, self._feed.job.work_bytes // (4 * self._feed.queues * teams + 1)) // 64 * 8
             wanted = constants.put(terms, np.uint32), len(terms)
@@ -211,8 +214,8 @@ class _Pass:
         job.expect(work_per_lane * self._feed.columns / 64 / job.fastest.rates.words)
         return self._feed.sum(task, self._rows, size, np.int64, driver)
 
-    def _kernel(self, device: Device, name: str, program: str = "sums") -> Any:
-        return device.kernel(f"subgroups/{program}", name, NUMERIC=self._scale is not None)
+    def _kernel(self, device: Device, name: str) -> Any:
+        return device.kernel("subgroups/sums", name, NUMERIC=self._scale is not None)
 
     @property
     def _scale_arguments(self) -> tuple[int, int, np.uint64]:
