@@ -96,8 +96,8 @@ KERNEL join_digits(uint tasks, VIEW, const __global uchar *bytes, int exponent, 
         const ulong4 four = as_ulong4(fixed_point(bits, exponent) - lowest);
         const long4 in_scope = ((ulong4)(scope >> first) & (ulong4)(1, 2, 4, 8)) != 0;
         *(__global ulong4 *)(values + 64 * w + first) = four;
-        lows = in_scope & (four < lows) ? four : lows;
-        highs = in_scope & (four > highs) ? four : highs;
+        lows = (in_scope & (four < lows)) ? four : lows;
+        highs = (in_scope & (four > highs)) ? four : highs;
     }
     const ulong low = min(min(lows.x, lows.y), min(lows.z, lows.w));
     const ulong high = max(max(highs.x, highs.y), max(highs.z, highs.w));
