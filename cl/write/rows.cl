@@ -97,6 +97,7 @@ KERNEL spell_numbers(uint parts, uint part_size, uint rows, uint columns, const 
         for (const uint stop = min(end, (column + 1) * rows); at < stop; at++) {
             __global uchar *const cell = cells + (ulong)at * CELL, *text = cell;
             const ulong value = values[at], magnitude = value << 1 >> 1;
+            if (LANES == 1) *(__global ulong4 *)cell = 0;  // a GPU's pen reads whole words of it
             if (kind == INTEGER) {
                 if (value >> 63) *text++ = '-';
                 text = spell_integer(text, abs((long)value));
