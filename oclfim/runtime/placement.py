@@ -23,7 +23,8 @@ class Placement:
         self.gpus_wait = choice is None and ranks.size == 1 and discover.is_listed("gpu")
         self.gpus_wait = self.gpus_wait and discover.working_speed("cpu") > 0
         opened = open_devices("cpu" if self.gpus_wait else choice, tuning)
-        self.cpu = next((device for device in opened if device.shares_memory), None)
+        cpus = [device for device in opened if device.shares_memory]
+        self.cpu = max(cpus, key=lambda device: device.rates.words, default=None)
         self.devices = self._worth_using(opened)
 
     @property
