@@ -57,10 +57,13 @@ def pytest_collection_modifyitems(config, items):
     def is_left_out(item):
         shape = getattr(item, "callspec", None) and item.callspec.params.get("shape")
         is_for_cpus = config.getoption("--on-gpus") and shape in ("cpu", "portable")
-        return is_for_cpus or (item.get_closest_marker("thorough") and not config.getoption("--thorough"))
+        # Every kernel is built anew for the portable shape, so by default it has only the broadest test.
+        is_slow = item.get_closest_marker("thorough") or (shape == "portable" and "all_itemsets" not in item.name)
+        return is_for_cpus or (is_slow and not config.getoption("--thorough"))
 
     config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
-    items[:] = itertools.filterfalse(is_left_out, items)
+    # Tests that need every kernel compiled go last, when the others have built most.
+    items[:] = sorted(itertools.filterfalse(is_left_out, items), key=lambda item: "compiled" in item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -82,6 +85,12 @@ def datasets():
     if not os.environ.get("OCLFIM_DATASETS"):
         pytest.skip("OCLFIM_DATASETS does not name the folder of public data sets")
     return Path(os.environ["OCLFIM_DATASETS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    """Under a small budget, a job may not compile kernels itself."""
+    subprocess.run([sys.executable, "-m", "oclfim", "devices", "--compile"], check=True)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@
 #define LISTS(name) const __global long *name##_offsets, const __global uint *name##_items
 #define FILING LISTS(set), LISTS(partner), LISTS(filed), const __global ulong *signatures
 
-#define SIEVE_WORDS (GROUP == 1 ? 128 : 4)  // a GPU would keep a longer private array in slow memory
+#define SIEVE_WORDS (GROUP == 1 ? 128 : 1)  // a GPU would keep a longer private array in slow memory
 
 typedef struct {
     const __global uint *items;  // rising

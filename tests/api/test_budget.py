@@ -95,6 +95,7 @@ def test_every_command_that_reads_transactions_is_tried():
         for job in JOBS
     ],
 )
+@pytest.mark.usefixtures("compiled")
 def test_a_command_keeps_to_the_budget(prepared, shape, job):
     folder, words = prepared(shape)
 
@@ -103,9 +104,6 @@ def test_a_command_keeps_to_the_budget(prepared, shape, job):
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
 
     done = run("--memory", str(BUDGET))
-    if "must first be compiled" in done.stderr:
-        run("--memory", "2G")
-        done = run("--memory", str(BUDGET))
     refused = done.returncode == 2 and re.search(r"Raise (--memory|the threshold|a threshold)", done.stderr)
     assert done.returncode == 0 or (refused and (job in HOLD_RESULTS or shape == "many_labels")), done.stderr
     assert int(re.search(r"VmHWM:\s+(\d+)", done.stderr)[1]) * 1024 <= BUDGET

@@ -156,6 +156,7 @@ def test_thresholds_out_of_range_are_refused_with_the_remedy(command, option, va
     assert remedy in command("rules", "in.dat", *words, status=2).err
 
 
+@pytest.mark.usefixtures("compiled")
 def test_one_huge_basket(command, tmp_path):
     huge = [list(range(40))]
     (tmp_path / "in.dat").write_text(fimi_text(huge))

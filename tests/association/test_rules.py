@@ -220,6 +220,7 @@ def test_itemsets_longer_than_a_mask_word_and_labels_longer_than_a_line_buffer(s
     )
 
 
+@pytest.mark.usefixtures("compiled")
 def test_too_many_itemsets_or_rules_are_refused_with_the_ways_out():
     with pytest.raises(oclfim.LimitError, match="--max-length"):
         oclfim.rules([list(range(40))], min_count=1, device_memory="64M", count=True)

@@ -45,12 +45,10 @@ INPUTS = {
 @pytest.mark.parametrize(
     "name", [*list(INPUTS)[:2], *(pytest.param(name, marks=pytest.mark.thorough) for name in list(INPUTS)[2:])]
 )
+@pytest.mark.usefixtures("compiled")
 def test_a_table_is_read_within_the_budget(name, tmp_path):
     make, options = INPUTS[name]
     question = ["--min-support", "3%", "--max-length", 1, "--count"]
-    oclfim.mine(
-        stream("nut,rye\nnut\n" * 99), min_count=1, max_length=1, count=True
-    )  # so that no kernel is left to compile
     child = python(WITH_PEAK, "mine", saved(tmp_path, make()), *options, *question, "--memory", f"{BUDGET_MIB}M")
     output, errors = child.communicate()
     status, peak = map(int, output.split()[-2:])

@@ -50,6 +50,7 @@ def peak_of(*arguments, stdin=None, env=None):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("options", [["--count"], ["--count", "--method", "levelwise", "--max-length", "3"], []])
+@pytest.mark.usefixtures("compiled")
 def test_a_pipe_larger_than_the_budget_is_mined_within_it(large, tmp_path, options):
     path, counts = large
     budget = ["--memory", "240M", "--devices", "0", "--temp-dir", tmp_path]
@@ -62,6 +63,7 @@ def test_a_pipe_larger_than_the_budget_is_mined_within_it(large, tmp_path, optio
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.usefixtures("compiled")
 def test_a_store_is_built_and_mined_within_the_budget(large, tmp_path):
     path, counts = large
     options = ["--store", tmp_path / "a", "--store", tmp_path / "b", "--memory", "260M", "--devices", "0"]
@@ -204,6 +206,7 @@ def test_a_bad_byte_in_a_dropped_word_is_still_named(crowded, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.usefixtures("compiled")
 def test_millions_of_distinct_words_fit_a_small_budget(tmp_path):
     (tmp_path / "in.dat").write_text("".join(map("tea user{0} visit{0} jam{0:.0e}\n".format, range(1_500_000))))
     options = ["--min-support", "30%", "--format", "fimi", "--sort", "--memory", "240M", "--devices", "0"]

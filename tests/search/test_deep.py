@@ -46,7 +46,7 @@ def builds(shapes, weights):
     for case in itertools.product(shapes, weights, TARGETS, (False, True)):
         shape, weight, target, checked = case
         is_rare = weight == "wide" and (shape, target) not in (("cpu", "closed"), ("gpu", "all"))
-        yield pytest.param(*case, marks=[pytest.mark.thorough] * (checked or shape == "portable" or is_rare))
+        yield pytest.param(*case, marks=[pytest.mark.thorough] * (checked or is_rare))
 
 
 @pytest.mark.parametrize(("shape", "weights", "target", "checked"), list(builds(SHAPES, WEIGHTS)))

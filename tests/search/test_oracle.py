@@ -122,14 +122,7 @@ def test_a_saved_store_matches_brute_force(
     check(baskets, min_count, {"target": target}, method=method, weights=drawn, **how)
 
 
-@pytest.mark.parametrize(
-    ("shape", "target"),
-    [
-        pytest.param(shape, target, marks=[pytest.mark.thorough] * (shape == "portable" and target != "all"))
-        for shape in SHAPES
-        for target in ("all", "closed", "maximal")
-    ],
-)
+@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
 @pytest.mark.parametrize("launch_work", [0, 2000])
 def test_dense_data_whose_rows_are_squeezed(shape, target, launch_work):
     rng = random.Random(5)

@@ -167,6 +167,7 @@ def test_a_device_known_to_be_far_slower_leaves_a_short_pass_to_the_other(store,
         assert takers == [fast] * len(saved.chunks)
 
 
+@pytest.mark.thorough
 def test_counts_are_right_past_2_to_the_32_transactions():
     baskets, repeats = [[0, 1]] * 65535 + [[0]], 65540  # two items, as each pass takes seconds
     with open_job(Resources(devices="0")) as job:
