@@ -2,8 +2,12 @@
 
 import contextlib
 import ctypes
+import importlib
 import threading
 from collections.abc import Iterator
+
+# A compiled module cannot load while the drivers do, and would hold up every import after it. So these come first.
+COMPILED_MODULES = ("decimal", "heapq", "unicodedata")
 
 
 @contextlib.contextmanager
@@ -15,6 +19,8 @@ def drivers_loading() -> Iterator[None]:
         with contextlib.suppress(OSError, AttributeError):
             ctypes.CDLL(cl._cl.__file__).clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
 
+    for name in COMPILED_MODULES:
+        importlib.import_module(name)
     loader = threading.Thread(target=load, daemon=True)
     loader.start()
     yield
