@@ -128,7 +128,7 @@ def test_dense_data_whose_rows_are_squeezed(shape, target, launch_work):
     rng = random.Random(5)
     kinds = [[item for item in range(13) if rng.random() < 0.8] for _ in range(60)]
     baskets = [list(range(13))] * 1500 + rng.choices(kinds, k=1500) + [[item] for item in range(13)] * 100
-    check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**SHAPES[shape], launch_work=launch_work))
+    check(baskets, 1560, {"target": target}, method="deep", tuning=Tuning(**shape, launch_work=launch_work))
 
 
 @pytest.mark.parametrize("target", ["all", "closed", "maximal"])
