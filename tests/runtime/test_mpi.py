@@ -43,7 +43,7 @@ def mpiexec(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("ranks", [3, *(pytest.param(ranks, marks=pytest.mark.thorough) for ranks in (1, 2))])
+@pytest.mark.parametrize("ranks", [2, *(pytest.param(ranks, marks=pytest.mark.thorough) for ranks in (1, 3))])
 def test_every_input_and_search_gives_the_answer_of_one_process(mpiexec, tmp_path, ranks):
     done = mpiexec(ranks, "tests.ranked", tmp_path)
     assert (done.returncode, done.stdout.count("agreed")) == (0, ranks), done.stderr
