@@ -16,9 +16,6 @@ from tools.card.compilers import TARGETS, CompilerError, amd_needs, build
 needs_clang = pytest.mark.skipif(not compilers.clang(), reason="clang is not installed")
 needs_amd = pytest.mark.skipif(not compilers.amd_libraries(), reason="rocm-device-libs is not installed")
 
-# Arrays that are indexed at run time, outside the counting loops: a leaf's counts.
-PRIVATE_BYTES = {"deep/deep.search": 272}
-
 
 @pytest.fixture
 def chosen(request):
@@ -76,7 +73,7 @@ def test_no_kernel_spills_or_outgrows_local_memory_on_amd(group, chosen):
     for variant in chosen:
         for kernel, needs in amd_needs(variant, dataclasses.replace(GPU, group=group)).items():
             assert needs.spills == 0, (variant, kernel)
-            assert needs.scratch <= PRIVATE_BYTES.get(f"{variant.program}.{kernel}", 0), (variant, kernel)
+            assert needs.scratch == 0, (variant, kernel)
             assert needs.local <= 32 << 10, (variant, kernel)
 
 
