@@ -98,12 +98,9 @@ def test_every_command_that_reads_transactions_is_tried():
 @pytest.mark.usefixtures("compiled")
 def test_a_command_keeps_to_the_budget(prepared, shape, job):
     folder, words = prepared(shape)
-
-    def run(*budget):
-        command = [sys.executable, "-c", WITH_PEAK, *JOBS[job].format(**words).split(), "--devices", "0", *budget]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
-
-    done = run("--memory", str(BUDGET))
+    arguments = [*JOBS[job].format(**words).split(), "--devices", "0", "--memory", str(BUDGET)]
+    command = [sys.executable, "-c", WITH_PEAK, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     refused = done.returncode == 2 and re.search(r"Raise (--memory|the threshold|a threshold)", done.stderr)
     assert done.returncode == 0 or (refused and (job in HOLD_RESULTS or shape == "many_labels")), done.stderr
     assert int(re.search(r"VmHWM:\s+(\d+)", done.stderr)[1]) * 1024 <= BUDGET

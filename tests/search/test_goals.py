@@ -75,19 +75,14 @@ def with_kin(store):
 
 
 @given(cases(), weights, queries, tunings, shapes, st.sampled_from([[], [], [1000], [2000], [0, 1000]]))
-def test_no_itemset_holds_an_item_and_its_ancestor(monkeypatch, method, case, weights, query, tuning, shape, required):
+def test_no_itemset_holds_an_item_and_its_ancestor(method, case, weights, query, tuning, shape, required):
     baskets, min_count, drawn = weighed(weights, *case)
     baskets = [sorted({*basket[:3], *itertools.chain(*map(ancestors, basket[:3]))}) for basket in baskets]
     query = query | ({"require": required} if required else {})
-
-    def unrelated(*arguments):
-        found = frequent(*arguments)
-        return {items: count for items, count in found.items() if not any(items & {*ancestors(i)} for i in items)}
-
-    monkeypatch.setattr("tests.oracle.frequent", unrelated)
+    kin = [{item, above} for item in set().union(*baskets) for above in ancestors(item)]
     with stored(baskets, drawn, tuned(shape, tuning, baskets)) as (job, store):
         miner = miner_for(job, with_kin(store), Query(method=method, **query), min_count)
-        check_miner(miner, answer(baskets, min_count, drawn, **query))
+        check_miner(miner, answer(baskets, min_count, drawn, apart=kin, **query))
 
 
 @pytest.mark.parametrize("target", TARGETS)
