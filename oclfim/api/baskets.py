@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.api.sources import LABELS_AT_ONCE, Source, dropped_error, find_alike, refuse_unlike
-from oclfim.core.arrays import Vector, portions
+from oclfim.core.arrays import CountArray, Items, Vector, portions
 from oclfim.core.columns import in_pieces
 from oclfim.core.errors import StoreError
 from oclfim.core.labels import Labels, as_objects, find_labels, label_key
-from oclfim.core.ragged import CountArray, ItemLists, Items, used_items
+from oclfim.core.ragged import ItemLists, used_items
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ID, Batch, Key, Reading, ReadSettings
 from oclfim.read.waiting import WaitingBatches
@@ -38,7 +39,7 @@ class UseSummary(Summary):
         return f"{plural(self.rows, self.noun)} in {self.seconds:.2f} s ({self.reading})"
 
 
-@dataclass(frozen=True)
+@record
 class Piece:
     """Some transactions. Their items are numbered by their `Baskets`, and come in any order and with repeats."""
 
@@ -107,7 +108,7 @@ class Baskets:
         return UseSummary(*about, 0, itemsets, seconds, notes, monitor.profile, rows=rows, noun=noun)
 
 
-@dataclass(frozen=True)
+@record
 class Meeting:
     """Where the labels of some baskets meet those of a result."""
 

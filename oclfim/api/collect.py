@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from oclfim.api.sources import summarise
+from oclfim.core.arrays import CountArray, ItemTable
 from oclfim.core.errors import LimitError
 from oclfim.core.families import expanded
-from oclfim.core.ragged import CountArray, ItemTable, row_order
+from oclfim.core.ragged import row_order
 from oclfim.core.sizes import MIB, format_size
 from oclfim.results import ItemsetTables, Summary
 from oclfim.results.itemsets import Tables

@@ -21,6 +21,7 @@ from oclfim.core.columns import Columns
 from oclfim.core.labels import find_labels, label_order
 from oclfim.core.options import keywords, one_of, option, pick, settle, whole_number
 from oclfim.core.ragged import ItemLists, used_items
+from oclfim.core.records import record
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.results.summary import plural
@@ -32,7 +33,7 @@ ALWAYS_SHOWN = ("support", "confidence", "lift")
 BYTES_PER_RULE = 320  # for its new counts and its columns
 
 
-@dataclass(frozen=True)
+@record
 class Hiding:
     """The test of suggestions."""
 

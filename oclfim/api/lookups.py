@@ -1,6 +1,5 @@
 """`oclfim.support`."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -15,11 +14,12 @@ from oclfim.api.itemsets import Itemsets
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, dropped_error, find_items, summarise
 from oclfim.association.recount import StoreCounter
+from oclfim.core.arrays import CountArray, ItemTable, Marks
 from oclfim.core.errors import UsageError
 from oclfim.core.families import Block, in_tables
 from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
-from oclfim.core.ragged import CountArray, ItemTable, Marks
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions, ReadSettings
 from oclfim.results import Summary
@@ -29,7 +29,7 @@ from oclfim.write.output import Destination, Output
 from oclfim.write.writer import Writer
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class Asked(Inputs):
     """What to count."""
 

@@ -1,7 +1,6 @@
 """`oclfim.match`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
 from oclfim.core.ragged import ItemLists
+from oclfim.core.records import record
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.runtime.budget import Lease
@@ -28,7 +28,7 @@ from oclfim.write.output import Destination
 BYTES_PER_MATCH, BYTES_PER_BASKET = 8, 96  # at the peak of collecting them
 
 
-@dataclass(frozen=True)
+@record
 class Sought(Inputs):
     """What to look for."""
 

@@ -14,6 +14,7 @@ from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, option, pick, settle
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold, least_count, ratio
 from oclfim.read import ReadOptions
 from oclfim.results import Summary
@@ -23,7 +24,7 @@ from oclfim.search import Miner, Query
 from oclfim.store import Catalog, Store
 
 
-@dataclass(frozen=True)
+@record
 class Patience:
     """How long a preview takes."""
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from oclfim.core.arrays import Vector, ranges
 from oclfim.core.columns import Coded, Picked, Table, joined_ids, picked
 from oclfim.core.options import keywords, one_of, option, pick, settle, whole_number
 from oclfim.core.ragged import ItemLists
+from oclfim.core.records import record
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.runtime.job import Job, Resources
@@ -29,7 +29,7 @@ BYTES_PER_SUGGESTION, BYTES_PER_BASKET = 40, 96  # at the peak of collecting the
 FILE_COLUMNS = ("id", "rank", "item", "score", "antecedent")
 
 
-@dataclass(frozen=True)
+@record
 class Suggesting(Inputs):
     """What to suggest."""
 

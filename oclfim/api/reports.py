@@ -16,6 +16,7 @@ from oclfim.api.rules import rules_of
 from oclfim.api.sources import Inputs, Source
 from oclfim.association import RuleOptions
 from oclfim.core.options import keywords, names, option, pick, settle, whole_number
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.reporting.frame import refuse_other_formats
@@ -33,7 +34,7 @@ ALSO_SHOWN = ("leverage", "conviction")  # unless --measures names others
 PAGE_BYTES_PER_RULE, PAGE_BYTES_PER_ITEM = 400, 250  # at the peak of making the page: as Python's objects and then text
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class PageOptions:
     """The page."""
 

@@ -19,6 +19,7 @@ from oclfim.association.choose import Chooser
 from oclfim.association.splitter import NOTHING, WHOLE, Share
 from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, option, pick
+from oclfim.core.records import record
 from oclfim.core.sizes import format_size
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
@@ -35,7 +36,7 @@ LEAST_LINE = 20  # bytes: `1 -> 2 (2, 1.0000)`
 PACKED = (".gz", ".zst", ".parquet", ".pq")  # files in which a rule may take a tenth of that
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class Mined:
     """Rules from itemsets that were mined before."""
 

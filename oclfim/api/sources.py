@@ -6,7 +6,7 @@ import itertools
 import os
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from oclfim.core.columns import in_pieces
 from oclfim.core.errors import InputError, StoreError, UsageError
 from oclfim.core.labels import Labels, find_labels
 from oclfim.core.options import flag, names, pick
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Category, Reading, ReadOptions, ReadSettings, input_paths, read
 from oclfim.read.case import CHECKED, remark_on_case
@@ -37,7 +38,7 @@ LABELS_AT_ONCE = 1 << 14  # of an input, as objects
 FILE_OPTIONS = ("weights", "itemsets", "rules", "item_info", "against")  # keywords that may name further inputs
 
 
-@dataclass(frozen=True)
+@record
 class Inputs:
     """The keywords that name transactions. It is the last base of a function's keywords, as `source` comes first."""
 

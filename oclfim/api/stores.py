@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from oclfim.api.groups.options import CHOICE, PERIODS, GroupChoice
@@ -14,6 +13,7 @@ from oclfim.api.store_info import StoreInfo, describe
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.monitor import Monitor
 from oclfim.core.options import keywords, option, pick
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
 from oclfim.read.parts import own_paths
@@ -25,7 +25,7 @@ from oclfim.store.groups.names import listed
 from oclfim.store.shared import from_one_store, from_own_stores
 
 
-@dataclass(frozen=True)
+@record
 class Building:
     """Appends and groups."""
 
@@ -49,7 +49,7 @@ class Building:
         return names[0]
 
 
-@dataclass(frozen=True)
+@record
 class Dropping:
     """What to drop."""
 

@@ -12,6 +12,7 @@ from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source
 from oclfim.core.errors import StoreError, UsageError
 from oclfim.core.options import keywords, option, pick, refuse_unknown
+from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.discovery.conditions import conditions_of
 from oclfim.discovery.options import OutcomeOptions, Ranking
@@ -32,7 +33,7 @@ PAGE_EXTENSIONS = (".html", ".htm")
 LEAST_SIGNIFICANT = 2  # transactions in a subgroup of the default list
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class SubgroupOutput(Destination):
     """Where the subgroups go."""
 

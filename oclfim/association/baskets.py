@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oclfim.association.block import RuleBlock
-from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets, run_sums
-from oclfim.core.ragged import CountArray, ItemLists, row_order
+from oclfim.core.arrays import CountArray, Vector, offsets_of, portions, run_offsets, run_sums
+from oclfim.core.ragged import ItemLists, row_order
 from oclfim.device import Array
 from oclfim.runtime.job import Job
 

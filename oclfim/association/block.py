@@ -1,7 +1,6 @@
 """Rules with their sides spelled out, as arrays."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from oclfim.association.splits import Splits, pack_masks
 from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.core.columns import Columns
 from oclfim.core.ragged import ItemLists, row_order
+from oclfim.core.records import record
 
 
-@dataclass(frozen=True)
+@record
 class RuleBlock:
     antecedents: ItemLists
     consequents: ItemLists

@@ -7,9 +7,9 @@ import numpy as np
 
 from oclfim.association.measures import Evidence
 from oclfim.association.splitter import Splitter
-from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.arrays import Marks, Vector, offsets_of
 from oclfim.core.families import Tally
-from oclfim.core.ragged import ItemLists, Marks
+from oclfim.core.ragged import ItemLists
 from oclfim.results.summary import count_by_length
 
 DRAWS = 1000

@@ -4,8 +4,8 @@ import zlib
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, run_sums
-from oclfim.core.ragged import Items, Places, Ragged
+from oclfim.core.arrays import Items, Places, Vector, run_sums
+from oclfim.core.ragged import Ragged
 from oclfim.core.subsets import scrambled
 
 

@@ -2,21 +2,21 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from oclfim.association import fisher
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import CountArray, Vector
 from oclfim.core.errors import UsageError
-from oclfim.core.ragged import CountArray, distinct_rows
+from oclfim.core.ragged import distinct_rows
+from oclfim.core.records import record
 
 NEAR = 1e-9  # a float within this share of a threshold is worked out again exactly; its error is far smaller
 
 
-@dataclass(frozen=True)
+@record
 class Evidence:
     """All that is known of some rules: the counts of both sides together, and of each side."""
 

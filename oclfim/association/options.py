@@ -1,13 +1,13 @@
 """Which rules a user asks for."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from oclfim.association.measures import MEASURES, P_VALUES, QUOTIENTS
 from oclfim.core.errors import UsageError
 from oclfim.core.options import flag, one_of, option, settle, whole_number
+from oclfim.core.records import record
 from oclfim.core.thresholds import ratio
 from oclfim.search.query import as_labels
 
@@ -32,7 +32,7 @@ RANGES = {
 ITEMS = {"action": "append", "metavar": "ITEM"}
 
 
-@dataclass(frozen=True)
+@record
 class RuleOptions:
     """Which rules to keep."""
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from oclfim.association.measures import NEAR, rounded
 from oclfim.association.options import NO_LIMIT, RuleOptions
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import ItemTable, Vector
 from oclfim.core.labels import Labels, find_labels
-from oclfim.core.ragged import ItemTable
 
 NOT_LEFT, NOT_RIGHT, NEEDED = 1, 2, 4  # flags of an item, as in cl/association/rules.cl
 NOWHERE = NOT_LEFT | NOT_RIGHT

@@ -10,10 +10,10 @@ from oclfim.association.measures import exact_factors
 from oclfim.association.plan import Floors, Plan
 from oclfim.association.splits import Splits
 from oclfim.association.spooled import SpooledItemsets
-from oclfim.core.arrays import Vector, offsets_of, portions
+from oclfim.core.arrays import CountArray, Items, ItemTable, Marks, Places, Vector, offsets_of, portions
 from oclfim.core.errors import InputError
 from oclfim.core.families import in_tables
-from oclfim.core.ragged import CountArray, Items, ItemTable, Marks, Places, distinct_rows
+from oclfim.core.ragged import distinct_rows
 from oclfim.core.subsets import SetIndex
 from oclfim.results import ItemsetTables
 from oclfim.runtime.job import Job

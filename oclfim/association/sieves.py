@@ -8,8 +8,8 @@ import numpy as np
 
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import NEAR, Evidence, exact_factors, rounded
-from oclfim.core.arrays import Vector
-from oclfim.core.ragged import CountArray, Marks, distinct_rows
+from oclfim.core.arrays import CountArray, Marks, Vector
+from oclfim.core.ragged import distinct_rows
 from oclfim.runtime.budget import Budget
 
 SUBSETS_AT_ONCE = 1 << 16

@@ -18,9 +18,9 @@ from oclfim.association.recount import CountingSplitter, StoreCounter
 from oclfim.association.splitter import Splitter, TableSplitter
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.association.table import SubsetTable
+from oclfim.core.arrays import CountArray, Items
 from oclfim.core.errors import LimitError
 from oclfim.core.families import Block
-from oclfim.core.ragged import CountArray, Items
 from oclfim.core.sizes import format_size
 from oclfim.results.summary import explosion, rough
 from oclfim.runtime.threads import Stream

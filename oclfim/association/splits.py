@@ -1,13 +1,13 @@
 """Rules as they are made: each is an itemset, and a mask of the items that are its consequent."""
 
 import dataclasses
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.association.measures import Evidence
-from oclfim.core.arrays import Vector, offsets_of, ranges
-from oclfim.core.ragged import CountArray, ItemLists, ItemTable, Marks, Places
+from oclfim.core.arrays import CountArray, ItemTable, Marks, Places, Vector, offsets_of, ranges
+from oclfim.core.ragged import ItemLists
+from oclfim.core.records import record
 
 
 def count_type(transactions: int) -> np.dtype:
@@ -15,7 +15,7 @@ def count_type(transactions: int) -> np.dtype:
     return np.dtype(np.uint64 if transactions >> 32 else np.uint32)
 
 
-@dataclass(frozen=True)
+@record
 class Splits:
     """A block of rules. Its arrays may be a device's buffers, and stay valid until the next block is asked for."""
 

@@ -12,8 +12,8 @@ from oclfim.association.plan import Floors, Plan
 from oclfim.association.splits import Splits
 from oclfim.association.spooled import SpooledItemsets, parts_for
 from oclfim.association.table import LENGTHS, Members, SubsetTable
-from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.ragged import ItemLists, ItemTable
+from oclfim.core.arrays import ItemTable, Vector, offsets_of
+from oclfim.core.ragged import ItemLists
 from oclfim.device import Array
 
 COUNTED_AT_ONCE = 1 << 24  # splits that one launch tries when it lists none

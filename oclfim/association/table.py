@@ -5,15 +5,14 @@ See cl/association/subsets.h for the table, and subsets.cl for how families are 
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oclfim.association.splits import count_type
 from oclfim.association.spooled import SpooledItemsets, on_device, parts_for
-from oclfim.core.arrays import Vector, offsets_of, portions
-from oclfim.core.ragged import ItemTable
+from oclfim.core.arrays import ItemTable, Vector, offsets_of, portions
+from oclfim.core.records import record
 from oclfim.core.subsets import item_keys
 from oclfim.device import Array
 from oclfim.runtime.budget import Budget
@@ -45,7 +44,7 @@ def capacity(job: Job, transactions: int) -> int:
     return min(GREATEST_LOAD * max(0, buckets - 1), 1 << LENGTHS - 1)
 
 
-@dataclass(frozen=True)
+@record
 class Members:
     """Some families, with the hashes and the counts of the itemsets that they stand for."""
 

@@ -78,8 +78,12 @@ class Parser(configargparse.ArgumentParser):
         """Keywords for the Python function. Its `source` is the list of inputs, if there are any."""
         cut = arguments.index("--") if "--" in arguments else len(arguments)
         words, only_inputs = list(arguments[:cut]), list(arguments[cut + 1 :])
-        variables = {name: value for name, value in os.environ.items() if name.startswith(PREFIX) and value}
-        parsed, extra = self.parse_known_args(words, env_vars=variables)
+        names = {PREFIX + spelling[2:].replace("-", "_").upper() for spelling in self.actions()}
+        variables = {name: value for name, value in os.environ.items() if name in names and value}
+        if variables or any(word.startswith("--config") for word in words):
+            parsed, extra = self.parse_known_args(words, env_vars=variables)
+        else:  # ConfigArgParse's own work grows with the square of the options, and takes 3% of a small job
+            parsed, extra = argparse.ArgumentParser.parse_known_args(self, words)
         options = {name: value for name, value in vars(parsed).items() if value is not None and name != "config"}
         # argparse takes only one run of inputs, so those that follow an option come back as unknown.
         for word in extra:

@@ -1,4 +1,4 @@
-"""Small NumPy idioms for ragged data: runs of values that lie end to end, and their offsets."""
+"""What arrays hold, and small NumPy idioms for ragged data: runs of values that lie end to end, and their offsets."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,21 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Vector = NDArray[Any]
+Items = Vector  # integers: places in a table of labels, such as a store's catalog
+ItemTable = Vector  # [itemsets, length] of `Items`
+Rows = Vector  # integers: the items that a search or a pass works on, numbered from 0
+RowTable = Vector  # [itemsets, length] of `Rows`
+Tids = Vector  # integers: transactions, numbered within their chunk
+CountArray = Vector  # int64: numbers of transactions, with their weights
+Sizes = Vector  # integers: how many things each of several has
+Places = Vector  # integers: indices into another array
+Offsets = Vector  # rising integers: where each run of another array starts, and then where the last one ends
+Marks = Vector  # bool
+Hashes = Vector  # uint64
+Work = Vector  # estimates, in scattered touches of memory; see oclfim/search/cost.py
+Spans = Vector  # integers [rows, 2]: the start and the count of each row in a chunk
+Slot = Vector  # uint8: mapped memory that a chunk is read into
+
 PAGE = 4096
 
 

@@ -1,7 +1,6 @@
 """A table of results: named columns of item lists, texts, integers and floats."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.labels import Labels
 from oclfim.core.ragged import ItemLists
+from oclfim.core.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Coded:
     """A column with one label, name or key in each row: that of row r is `values[codes[r]]`."""
 
@@ -25,7 +25,7 @@ class Coded:
         return Coded(self.codes[which], self.values)
 
 
-@dataclass(frozen=True)
+@record
 class Picked:
     """A column whose rows repeat a few lists: that of row r is `lists[which[r]]`. Writers take it made `plain`."""
 

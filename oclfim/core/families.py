@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
-from oclfim.core.ragged import CountArray, ItemTable, Offsets, Ragged
+from oclfim.core.arrays import CountArray, ItemTable, Offsets, Vector, offsets_of, portions, ranges, run_sums
+from oclfim.core.ragged import Ragged
+from oclfim.core.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Block(Ragged):
     """Families of itemsets. A family is its required items with any subset of its optional ones, all of one count.
 

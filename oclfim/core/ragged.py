@@ -6,27 +6,31 @@ items     7  9     1  7  8
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
+from oclfim.core.arrays import (
+    Items,
+    ItemTable,
+    Marks,
+    Offsets,
+    Places,
+    Vector,
+    offsets_of,
+    portions,
+    ranges,
+    run_offsets,
+)
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
-
-Items = Vector  # integers: places in a table of labels
-ItemTable = Vector  # [itemsets, length] of `Items`
-Offsets = Vector  # rising integers from 0: where each list starts, and then where the last one ends
-CountArray = Vector  # int64: numbers of transactions, with their weights
-Places = Vector  # integers: indices into another array
-Marks = Vector  # bool
+from oclfim.core.records import record
 
 ROWS_IN_CACHE = 1 << 12
 MOST_PASSES = 16  # of a radix sort
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Ragged:
     """List i is `items[offsets[i]:offsets[i + 1]]`. A subclass that adds a value per list extends `_of_some`."""
 

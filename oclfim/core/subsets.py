@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.ragged import ItemTable, Ragged
+from oclfim.core.arrays import ItemTable, Vector, offsets_of
+from oclfim.core.ragged import Ragged
 
 
 def item_keys(items: int, seed: int = 0) -> Vector:

@@ -3,13 +3,13 @@
 import math
 import numbers
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 from oclfim.core.errors import UsageError
 from oclfim.core.options import flag, option, settle, whole_number
+from oclfim.core.records import record
 
 # The exponent is short because Fraction works out the whole power of ten.
 _NUMBER = re.compile(r"[+-]?(\d+/\d+|(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?)", re.IGNORECASE)
@@ -41,7 +41,7 @@ def least_count(share: Fraction | float, whole: int) -> int:
     return count if count / whole >= share else count + 1
 
 
-@dataclass(frozen=True)
+@record
 class Threshold:
     """How often an itemset must occur."""
 

@@ -1,14 +1,14 @@
 """Settings for tests and benchmarks. They change how a job runs and never its answer, so users need none."""
 
 import dataclasses
-from dataclasses import dataclass
 
 from oclfim.core.errors import UsageError
+from oclfim.core.records import record
 
 MAX_CHUNK_WIDTH = 1 << 16  # a TID within a chunk is 16 bits
 
 
-@dataclass(frozen=True)
+@record
 class Tuning:
     """A zero or an empty string leaves the choice to oclfim."""
 

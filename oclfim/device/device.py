@@ -4,11 +4,11 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oclfim.core.errors import DeviceError, LimitError
+from oclfim.core.records import record
 from oclfim.core.sizes import MIB, format_size
 from oclfim.device import programs
 from oclfim.device.opencl import cl
@@ -35,7 +35,7 @@ class DeviceFull(MemoryError):
         return full
 
 
-@dataclass(frozen=True)
+@record
 class Kernel:
     handle: cl.Kernel
     name: str
@@ -103,6 +103,12 @@ class Device:
                 handle = cl.Kernel(self.program(program, **defines), name)
                 self._kernels[key, name] = Kernel(handle, name, defines.get("GROUP", self.shape.group))
             return self._kernels[key, name]
+
+    def preload(self, program: str) -> None:
+        """Load a program that has no options of its own, if that needs no compiler."""
+        if programs.is_cached(self.context.devices[0], programs.path_of(program), self.shape.defines, self.cuts_loops):
+            with self._build_lock:
+                self.program(program)
 
     def program(self, program: str | Path, **defines: int) -> cl.Program:
         key = (program, *defines.items())

@@ -69,6 +69,14 @@ def open_devices(choice: Any = None, tuning: Tuning | None = None) -> list[Devic
     return [_open(index, tuning or Tuning()) for index in indices]
 
 
+def known_cpu() -> Device | None:
+    """The CPU that jobs start on by default, if it is known to work. This examines no device."""
+    for index in _named("cpu")[:1]:
+        if (verdict := saved_verdict(_handles()[index], _instructions(index))) and not verdict.problem:
+            return _open(index, Tuning())
+    return None
+
+
 def is_listed(kind: str) -> bool:
     """Whether there is a device of this kind, working or not. This opens none."""
     return bool(_named(kind))

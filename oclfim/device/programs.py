@@ -14,6 +14,7 @@ from oclfim.device import cache, children, pocl
 from oclfim.device.opencl import cl
 
 KERNELS = Path(importlib.import_module("oclfim.cl").__path__[0])  # by name, as cl/ lies outside the package
+INCLUDE = re.compile(r'#include "(.+)"')
 FIELD_TYPES = {"uint": np.uint32, "ulong": np.uint64}
 
 
@@ -22,16 +23,18 @@ def source_of(path: Path) -> str:
     """A kernel file with its headers pasted in, as drivers mishandle include paths and cache without them."""
     included: set[str] = set()
 
-    def paste(text: str) -> str:
-        return re.sub(r'^#include "(.+)"$', include, text, flags=re.MULTILINE)
-
     def include(line: re.Match[str]) -> str:
         if line[1] in included:
             return ""
         included.add(line[1])
-        return paste((KERNELS / line[1]).read_text("utf-8"))
+        return INCLUDE.sub(include, _header_text(line[1]))
 
-    return paste(path.read_text("utf-8"))
+    return INCLUDE.sub(include, path.read_text("utf-8"))
+
+
+@functools.cache
+def _header_text(name: str) -> str:
+    return (KERNELS / name).read_text("utf-8")
 
 
 def names() -> list[str]:
@@ -53,16 +56,16 @@ class Header:
     """The numbers and the structs that a header of cl/ declares, so that the host need not declare them again."""
 
     def __init__(self, name: str) -> None:
-        self._text = re.sub(r"//.*", "", (KERNELS / name).read_text("utf-8"))
+        text = re.sub(r"//.*", "", _header_text(name))
+        self._numbers = dict(re.findall(r"#define (\w+) (\d+)u? *\n", text))
+        self._structs = {name: body for body, name in re.findall(r"typedef struct \{([^}]*)\} (\w+);", text)}
 
     def number(self, name: str) -> int:
-        [value] = re.findall(rf"^#define {name} (\d+)u? *$", self._text, re.MULTILINE)
-        return int(value)
+        return int(self._numbers[name])
 
     def struct(self, name: str) -> np.dtype:
         """Its fields must be of type uint or ulong."""
-        [body] = re.findall(rf"typedef struct \{{([^}}]*)\}} {name};", self._text)
-        lines = (line.replace(",", " ").split() for line in body.split(";")[:-1])
+        lines = (line.replace(",", " ").split() for line in self._structs[name].split(";")[:-1])
         return np.dtype([(field, FIELD_TYPES[kind]) for kind, *fields in lines for field in fields], align=True)
 
 
@@ -71,12 +74,21 @@ def identity(device: cl.Device) -> str:
     return "|".join((device.platform.version, device.name, device.version, device.driver_version))
 
 
-def build(context: cl.Context, path: Path, defines: Mapping[str, int], watched: bool = False) -> cl.Program:
-    """Build a program, or load the cached binary: that takes 1 ms, and PoCL's own cache takes 25."""
-    [device] = context.devices
+def _recipe(device: cl.Device, path: Path, defines: Mapping[str, int], watched: bool) -> tuple[str, list[str], str]:
+    """A build's source, its options, and its key in the cache."""
     source = _with_watch(source_of(path)) if watched else source_of(path)
     options = ["-cl-std=CL1.2", "-w", *(f"-D{name}={value}" for name, value in sorted(defines.items()))]
-    key = "\n".join((identity(device), *options, source))
+    return source, options, "\n".join((identity(device), *options, source))
+
+
+def is_cached(device: cl.Device, path: Path, defines: Mapping[str, int], watched: bool) -> bool:
+    return cache.load(_recipe(device, path, defines, watched)[2]) is not None
+
+
+def build(context: cl.Context, path: Path, defines: Mapping[str, int], watched: bool = False) -> cl.Program:
+    """Build a program, or load the cached binary: that takes 2 ms, and PoCL's own cache takes 25."""
+    [device] = context.devices
+    source, options, key = _recipe(device, path, defines, watched)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
         binary = cache.load(key)

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import DTypeLike
 from oclfim.core.arrays import Vector, ceil_div, page_aligned
 from oclfim.core.errors import DeviceError
 from oclfim.core.monitor import Launches, Monitor, Phase, Traffic
+from oclfim.core.records import record
 from oclfim.device.device import Device, DeviceFull, Kernel
 from oclfim.device.opencl import cl
 
@@ -22,7 +22,7 @@ WATCH = np.array([3, 0], np.uint32)  # the Watch of cl/common/watch.h
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Array:
     """A flat array on a device. One that is handed to another queue must be finished, or waited for with `mark`."""
 

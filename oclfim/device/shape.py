@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
 
+from oclfim.core.records import record
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
 
 GROUPS = (32, 64, 128, 256)  # the sizes of team that the GPU profile may have
@@ -11,7 +11,7 @@ ZEN_3 = 25  # its CPU family
 NATIVE = {"bmi2": "HAS_PEXT", "avx2": "HAS_AVX2", "avx512bw": "HAS_AVX512", "avx512_vpopcntdq": "HAS_VPOPCNT"}
 
 
-@dataclass(frozen=True)
+@record
 class Shape:
     name: str
     group: int  # work-items in a team: a work-group that shares one piece of work

@@ -15,13 +15,13 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order, label_texts
+from oclfim.core.records import record
 from oclfim.discovery.population import Population, column_of
 
 BIN = re.compile(r"(.*)=\[(-inf|-?\d[\d.e+-]*),(inf|-?\d[\d.e+-]*)\)", re.DOTALL)
@@ -33,7 +33,7 @@ LONGEST = 64  # descriptions are counted up to this length
 FROM, BELOW, WITHIN, ITEM = range(4)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Conditions:
     """Arrays are indexed by condition. Those of one column and kind lie together, and the rare ones come last."""
 

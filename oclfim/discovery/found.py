@@ -1,15 +1,15 @@
 """Subgroups with their totals, in the order of a ranking."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
+from oclfim.core.records import record
 from oclfim.discovery.totals import COUNT, ItemsetTable, Totals
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Found:
     itemsets: ItemsetTable
     lengths: Vector

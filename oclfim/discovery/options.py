@@ -1,10 +1,10 @@
 """The options of `oclfim subgroups`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from oclfim.core.errors import UsageError
 from oclfim.core.options import one_of, option, settle, whole_number
+from oclfim.core.records import record
 from oclfim.core.thresholds import ratio
 from oclfim.search.query import as_labels
 
@@ -12,7 +12,7 @@ QUALITIES = ("binomial", "wracc", "lift", "chi_squared")
 SIGNS = {"high": (1,), "low": (-1,), "both": (1, -1)}  # of the gaps to the overall rate that each direction seeks
 
 
-@dataclass(frozen=True)
+@record
 class OutcomeOptions:
     """The outcome to explain."""
 
@@ -36,7 +36,7 @@ class OutcomeOptions:
         return any(way is not None for way in (self.outcome, self.outcome_where, self.against))
 
 
-@dataclass(frozen=True)
+@record
 class Ranking:
     """Which subgroups to list."""
 

@@ -1,7 +1,7 @@
 """The transactions among which subgroups are sought, and where their stores hold the outcome."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import Labels, find_labels, label_texts
+from oclfim.core.records import record
 from oclfim.discovery import digits
 from oclfim.discovery.digits import Recording
 from oclfim.store import Store
@@ -20,7 +21,7 @@ def _no_items() -> Vector:
     return np.zeros(0, np.int64)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Part:
     """One store. Each array lists some of its items."""
 
@@ -33,7 +34,7 @@ class Part:
     is_positive: bool | None = None  # where all its transactions have the same outcome
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Population:
     parts: Sequence[Part]
     outcome: str  # in words

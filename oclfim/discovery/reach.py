@@ -5,11 +5,11 @@ reach that follows from the counts of the items alone, and is the same on every 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
+from oclfim.core.records import record
 from oclfim.discovery.conditions import Conditions
 
 # Work is counted in 512-bit words.
@@ -20,7 +20,7 @@ MOST_COUNTED = 1 << 24  # transactions; more may be only weights, and a larger i
 PAIRS = 2
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Reach:
     longest: float  # the most items in a description that is searched; it may be infinite
     coarse: Vector | None = None  # marks the conditions that descriptions of over two items are made of, if not all

@@ -2,20 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, run_sums
 from oclfim.core.ragged import Ragged
+from oclfim.core.records import record
 from oclfim.device import Data, on_host
 
 MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
 BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Batch(Ragged):
     """Some transactions, with uint32 offsets. Their items are codes, in any order and with repeats.
 

@@ -4,11 +4,11 @@ import codecs
 import itertools
 import math
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from oclfim.core.errors import UsageError
 from oclfim.core.options import flag, one_of, option, settle, whole_number
+from oclfim.core.records import record
 
 LAYOUTS = ("fimi", "baskets", "long", "onehot", "categorical")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -30,7 +30,7 @@ DATE_ORDERS = ("dmy", "mdy")
 Bins = dict[Any, int | tuple[float, ...]]  # per column, or under None for all: how many bins, or their edges
 
 
-@dataclass(frozen=True)
+@record
 class ReadOptions:
     """How the input is read."""
 

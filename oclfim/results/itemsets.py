@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of
+from oclfim.core.arrays import CountArray, ItemTable, Places, Vector, offsets_of
 from oclfim.core.columns import Columns
 from oclfim.core.errors import InputError
 from oclfim.core.families import Block
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order
 from oclfim.core.options import one_of, whole_number
-from oclfim.core.ragged import CountArray, ItemLists, ItemTable, Places, distinct_rows
+from oclfim.core.ragged import ItemLists, distinct_rows
 from oclfim.results.frames import Tabular
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from oclfim.core.monitor import Monitor
 from oclfim.core.options import option, settle
+from oclfim.core.records import record
 from oclfim.core.sizes import MIB, parse_size
 from oclfim.core.tuning import Tuning
 from oclfim.device import OUT_OF_MEMORY, Device, Queue, children, device_errors
@@ -25,7 +26,7 @@ DOUBTFUL_HALVINGS = 5  # after which a device that may be full or hung is taken 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@record
 class Resources:
     """What a job may use."""
 

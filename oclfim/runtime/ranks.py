@@ -11,7 +11,6 @@ import sys
 import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,20 +18,21 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import Error, UsageError
 from oclfim.core.options import option
+from oclfim.core.records import record
 
 SUMMED_AT_ONCE = 1 << 20  # values; MPI takes a buffer of the same size
 FAILING_TOGETHER = 2  # seconds that a failed rank waits for the others to fail too
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@record
 class Cluster:
     """Several machines."""
 
     mpi: bool = option(False, "share the job among the ranks of mpiexec; {rank} in a path names each one's own part")
 
 
-@dataclass(frozen=True)
+@record
 class Ranks:
     comm: Any = None  # of mpi4py
     own: int = 0

@@ -11,14 +11,13 @@ import functools
 
 import numpy as np
 
-from oclfim.core.arrays import ceil_div, offsets_of
+from oclfim.core.arrays import Rows, Sizes, ceil_div, offsets_of
 from oclfim.search.deep import gather
 from oclfim.search.levelwise import product, sparse
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs import tally, walk
 from oclfim.store import DiskChunk
 from oclfim.stream import Feed
-from oclfim.stream.arrays import Rows, Sizes
 
 DISK_RATE = 2e9  # bytes per second from one SSD
 LAUNCH = 6e-5  # seconds to queue one kernel

@@ -1,16 +1,16 @@
 """What a search is to find, in terms of a feed's rows."""
 
 import functools
-from dataclasses import dataclass
 
+from oclfim.core.arrays import CountArray, Places
+from oclfim.core.records import record
 from oclfim.search.kin import Kin
 from oclfim.search.level import Level
-from oclfim.stream.arrays import Counts, Places
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Goal:
-    min_counts: Counts  # per row. Rows that occur together have equal ones, so an itemset's prefix decides
+    min_counts: CountArray  # per row. Rows that occur together have equal ones, so an itemset's prefix decides
     target: str
     shortest: int
     longest: int | None

@@ -1,16 +1,14 @@
 """Items and their ancestors in a hierarchy. No itemset holds such a pair, as the ancestor would add nothing to it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from oclfim.core.arrays import ranges
-from oclfim.stream.arrays import Marks, Rows, RowTable
+from oclfim.core.arrays import Marks, Rows, RowTable, ranges
+from oclfim.core.records import record
 
 NO_ANCESTOR = 0xFFFFFFFF  # NONE in the kernels
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Kin:
     ancestors: RowTable  # uint32 [rows, most ancestors of one]: those of each row, and then NO_ANCESTOR
 

@@ -3,15 +3,14 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import offsets_of, portions, run_offsets
+from oclfim.core.arrays import CountArray, Marks, Offsets, Places, Rows, RowTable, offsets_of, portions, run_offsets
+from oclfim.core.records import record
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.stream import Feed
-from oclfim.stream.arrays import Counts, Marks, Offsets, Places, Rows, RowTable
 
 BYTES_PER_FOUND = 128  # twice what a frequent pair takes on its way into a level
 MOST_FOUND = 1 << 22  # sorting more of them would keep a signal waiting
@@ -22,15 +21,15 @@ def most_found(job: Job) -> int:
     return min(MOST_FOUND, job.work_bytes // BYTES_PER_FOUND)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Level:
     """Itemsets of one length, or some whole prefix classes of them. Those of a class lie together."""
 
     rows: RowTable  # uint32; the rarest row comes first
-    counts: Counts
+    counts: CountArray
 
     @classmethod
-    def of_pairs(cls, prefixes: Rows, partners: Rows, counts: Counts) -> "Level":
+    def of_pairs(cls, prefixes: Rows, partners: Rows, counts: CountArray) -> "Level":
         rows = np.empty((len(counts), 2), np.uint32)
         rows[:, 0], rows[:, 1] = prefixes, partners
         return cls(rows, counts.astype(np.int64))
@@ -77,7 +76,7 @@ def by_prefix(parts: Iterable[Level], feed: Feed, prefixes: range) -> Iterator[L
             ).sorted_pairs()
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Candidates:
     """Candidate i is itemset `left[i]` plus the last item of `right[i]`, an earlier one of its class."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oclfim.core.arrays import run_offsets
+from oclfim.core.arrays import CountArray, ItemTable, RowTable, run_offsets
 from oclfim.core.ragged import row_order
 from oclfim.device import on_host
 from oclfim.runtime.job import Job
@@ -13,14 +13,13 @@ from oclfim.search.tid import driver as tid
 from oclfim.search.views import used_rows
 from oclfim.store import Store
 from oclfim.stream import Feed
-from oclfim.stream.arrays import Counts, ItemTable, RowTable
 
 BYTES_PER_ITEMSET, BYTES_PER_ITEM = 96, 24  # while they are sorted and counted
 MOST_ITEMS = 1 << 23  # at a time; sorting more would keep a signal waiting
 ITEMSETS_PER_ENTRY = 0.01  # of their rows in a chunk, from which packing those rows is repaid
 
 
-def count_itemsets(job: Job, store: Store, itemsets: ItemTable) -> Counts:
+def count_itemsets(job: Job, store: Store, itemsets: ItemTable) -> CountArray:
     """The counts of any itemsets of one length."""
     items, table = used_rows(itemsets, len(store.catalog.counts))
     feed, length, counts = Feed(job, store, items), itemsets.shape[1], np.empty(len(itemsets), np.int64)
@@ -39,13 +38,13 @@ def _are_rare(feed: Feed, table: RowTable) -> bool:
     return bool(are_many and rarest.mean() < feed.columns / 64 and sparse.fits(feed, np.arange(len(feed))))
 
 
-def _one_by_one(feed: Feed, table: RowTable) -> Counts:
+def _one_by_one(feed: Feed, table: RowTable) -> CountArray:
     """Each itemset as its join with itself. Its count is at most that of its rarest row, which the costs go by."""
     level, each = Level(table, np.broadcast_to(feed.columns, len(table))), np.arange(len(table), dtype=np.uint32)
     return on_host(sparse.supports(feed, Joins.of(Candidates(level, each, each))))
 
 
-def _by_stems(feed: Feed, table: RowTable) -> Counts:
+def _by_stems(feed: Feed, table: RowTable) -> CountArray:
     """Sort the itemsets, rarest rows first, so that neighbours share the work on all but their last rows."""
     by_rarity = np.argsort(feed.entries, kind="stable").astype(np.uint32)
     table = np.sort(np.argsort(by_rarity).astype(np.uint32).take(table), axis=1)

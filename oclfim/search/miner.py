@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oclfim.core.arrays import CountArray, Items, Places
 from oclfim.core.errors import StoreError
 from oclfim.core.labels import Labels, label_order
 from oclfim.results import Block, Tally
@@ -26,7 +27,6 @@ from oclfim.search.selection import Selection
 from oclfim.search.twins import Twins, tally_with_twins
 from oclfim.store import Store
 from oclfim.stream import OutOfTime
-from oclfim.stream.arrays import Counts, Items, Places
 
 ORDER_BYTES, OBJECT_BYTES = 12, 64  # for each item: its label and its place; and more if the label is no integer
 
@@ -45,7 +45,7 @@ class Miner:
         job: Job,
         store: Store,
         query: Query,
-        min_count: int | Counts,
+        min_count: int | CountArray,
         least_reported: int = 0,
         stable: bool = False,
     ) -> None:

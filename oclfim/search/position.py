@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Marks, Rows, Vector
 from oclfim.search.deep import tasks as task_table
-from oclfim.stream.arrays import Marks, Rows
 
 Tasks = Vector  # see oclfim/search/deep/tasks.py
 

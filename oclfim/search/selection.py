@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from oclfim.core.arrays import CountArray, Items, Places
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import find_labels, label_order
 from oclfim.runtime.job import Job
@@ -15,7 +16,6 @@ from oclfim.search.twins import MOST_TWINS, check_twins, largest_set, twins_last
 from oclfim.store import Catalog, Store
 from oclfim.store.subset import holding
 from oclfim.stream import Feed
-from oclfim.stream.arrays import Counts, Items, Places
 
 
 class Selection:
@@ -25,7 +25,7 @@ class Selection:
         items   | rows of the feed, by falling count | twins that a row stands for | required items |
     """
 
-    def __init__(self, job: Job, store: Store, query: Query, threshold: int | Counts, stable: bool) -> None:
+    def __init__(self, job: Job, store: Store, query: Query, threshold: int | CountArray, stable: bool) -> None:
         """With `stable`, rows of equal count come in the order of their labels."""
         self._job, self._query, self._threshold, self._catalog = job, query, threshold, store.catalog
         self.required, others, can_occur = _named(store.catalog, query, threshold)
@@ -89,7 +89,7 @@ class Selection:
             del self.feed
 
     @property
-    def min_counts(self) -> Counts:
+    def min_counts(self) -> CountArray:
         """Of each row."""
         if isinstance(self._threshold, np.ndarray):
             return self._threshold[self.items[: len(self._rows)]]
@@ -101,7 +101,7 @@ class Selection:
         return Kin.of_pairs(pairs_among(self.items[:rows]), rows) if pairs_among else None
 
 
-def _named(catalog: Catalog, query: Query, threshold: int | Counts) -> tuple[Items, Items, bool]:
+def _named(catalog: Catalog, query: Query, threshold: int | CountArray) -> tuple[Items, Items, bool]:
     """The frequent items that are required, the others that may join them, and whether the required ones can occur."""
     frequent = np.flatnonzero(catalog.counts >= threshold)
     if not query.require and not query.exclude:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from oclfim.core.arrays import run_sums
+from oclfim.core.arrays import CountArray, Sizes, run_sums
 from oclfim.core.families import Block
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
@@ -18,7 +18,6 @@ from oclfim.search.position import Position
 from oclfim.search.query import Query
 from oclfim.search.twins import TooManyTwins
 from oclfim.store import Store
-from oclfim.stream.arrays import Counts, Sizes
 
 FIRST_STEP = 0.7  # by which a threshold that gives too few itemsets is lowered, until a trend shows
 STEPS = 0.15, 0.9  # the least and the most that a trend may make of it
@@ -75,7 +74,7 @@ class _Trial:
         self.kth_count = miner.min_count  # among the itemsets found so far; the threshold while those are fewer
         self.blocks = Spool(miner.job.scratch, miner.job.budget)
         self.found, self.is_whole = 0.0, False
-        self._counts: Counts = np.empty(0, np.int64)  # rising
+        self._counts: CountArray = np.empty(0, np.int64)  # rising
         self._numbers: Sizes = np.empty(0)  # the itemsets with each of those, as floats
         with contextlib.suppress(TooManyTwins), contextlib.closing(miner.blocks()) as blocks:
             for block in blocks:

@@ -9,19 +9,18 @@ import collections
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import offsets_of, portions, ranges, run_sums
+from oclfim.core.arrays import CountArray, Hashes, Items, Offsets, Places, Sizes, offsets_of, portions, ranges, run_sums
 from oclfim.core.errors import LimitError
 from oclfim.core.families import Block, Tally
+from oclfim.core.records import record
 from oclfim.results.summary import explosion
 from oclfim.runtime.job import Job
 from oclfim.search.lookup import count_itemsets
 from oclfim.store import Store
 from oclfim.stream import Feed, Turn
-from oclfim.stream.arrays import Counts, Hashes, Items, Offsets, Places, Sizes
 
 FEWEST_TWINS = 200  # in a set that repays the passes that find it, and the listing of itemsets that are only counted
 MOST_TWINS = 20_000  # whose subsets are searched for; their pairs take 3 GB
@@ -67,7 +66,7 @@ def _twins_among(job: Job, store: Store, items: Items, fewest: int) -> tuple[Pla
     return followers, leaders
 
 
-def _often_equal(values: Counts | Hashes, fewest: int) -> tuple[Places, Places]:
+def _often_equal(values: CountArray | Hashes, fewest: int) -> tuple[Places, Places]:
     """The places of the values that come `fewest` times or more, and where each of those comes first."""
     _, firsts, which, times = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
     places = np.flatnonzero(times[which] >= fewest)
@@ -108,7 +107,7 @@ def tally_with_twins(with_one: Mapping[int, int], twins: int) -> Tally:
     return Tally({(0, optional): number for optional, number in numbers.items() if number})
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Twins:
     """The twins that were left out of a search, in the numbering of its blocks."""
 
@@ -138,7 +137,9 @@ class Twins:
             for choices, own_counts in self._choices(table, counts, 0, 1 + items_at_once // table.shape[1]):
                 yield Block.of_table(np.sort(choices, axis=1), own_counts)
 
-    def _choices(self, table: Places, counts: Counts, column: int, at_once: int) -> Iterator[tuple[Places, Counts]]:
+    def _choices(
+        self, table: Places, counts: CountArray, column: int, at_once: int
+    ) -> Iterator[tuple[Places, CountArray]]:
         """The table's itemsets with every choice in this column and in the later ones."""
         if column == table.shape[1]:
             yield table, counts

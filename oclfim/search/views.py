@@ -1,20 +1,18 @@
 """Other forms of a chunk, made on the device for one turn. See cl/search/views.cl."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from oclfim.core.arrays import ceil_div
+from oclfim.core.arrays import Rows, RowTable, ceil_div
+from oclfim.core.records import record
 from oclfim.device import Array, Data, Device, Queue
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Feed, Turn
-from oclfim.stream.arrays import Rows, RowTable
 
 ROW_PADDING = 8  # lanes between bitmap rows; without them, all rows would compete for the same cache sets
 LAUNCH_SECONDS = 0.03  # a GPU that drives a display kills long kernels, and Ctrl-C waits for one
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Lists:
     """Every row as a TID list."""
 

@@ -6,11 +6,11 @@ tid_values   item 1: 7 40 | item 4: 0 7 9 | ...   the ascending TIDs of each oth
 """
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div
+from oclfim.core.records import record
 from oclfim.device import Data, on_host
 
 WORD_BITS = 512  # bitmap rows are whole multiples of the widest word that a kernel loads
@@ -37,7 +37,7 @@ def row_starts(counts: Vector, width: int) -> Vector:
     return starts
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Chunk:
     transactions: int
     shift: int  # each transaction has the weight 2**shift

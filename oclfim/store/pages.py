@@ -7,7 +7,6 @@ the shards take turns.
 import itertools
 import os
 import threading
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
@@ -15,6 +14,7 @@ import xxhash
 
 from oclfim.core.arrays import Vector, ceil_div, round_up, run_offsets
 from oclfim.core.errors import DiskError, StoreError
+from oclfim.core.records import record
 from oclfim.store.chunk import Chunk, Wanted, is_bitmap, row_width
 
 HASH_PAGE = 1 << 17
@@ -81,7 +81,7 @@ class ChunkFile:
             return self.file.readinto(into.data)  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class DiskChunk:
     file: ChunkFile
     number: int

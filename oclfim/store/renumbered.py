@@ -1,12 +1,11 @@
 """A store whose catalog numbers the items otherwise than its chunks do."""
 
-from dataclasses import dataclass
-
 from oclfim.core.arrays import Vector
+from oclfim.core.records import record
 from oclfim.store.store import Store
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class RenumberedStore(Store):
     """The chunks' numbers have gaps where items were dropped or lie in other groups, and differ from rank to rank."""
 

@@ -1,11 +1,11 @@
 """A store, as the searches see it: chunks, in memory or on disk, and the totals of their items."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.labels import Labels
+from oclfim.core.records import record
 from oclfim.device import Array
 from oclfim.read import ReadSettings
 from oclfim.runtime.job import Job
@@ -13,7 +13,7 @@ from oclfim.store.chunk import Chunk
 from oclfim.store.pages import ChunkFile, Directory, DiskChunk
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Catalog:
     """What is known of the transactions without reading a chunk. Arrays are indexed by item."""
 
@@ -33,7 +33,7 @@ class Catalog:
     kin: Callable[[Vector], Vector] | None = None  # among these items, the places [pairs, 2] of each and an ancestor
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Store:
     catalog: Catalog
     chunks: Sequence[Chunk | DiskChunk]

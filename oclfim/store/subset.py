@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ranges
+from oclfim.core.arrays import Items, Marks, Rows, Spans, Tids, ranges
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
@@ -12,12 +12,6 @@ from oclfim.store.builder import build_in_memory
 from oclfim.store.chunk import Chunk, Wanted, is_bitmap
 from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Store
-
-Items = Vector  # as the store's catalog numbers them
-Spans = Vector  # int64 [rows, 2]: the start and the count of each row in a chunk
-Rows = Vector  # places among the spans
-Tids = Vector  # transactions, numbered within their chunk
-Marks = Vector  # bool, for each of those
 
 
 def holding(store: Store, required: Items, others: Items, min_count: int, job: Job) -> Store:

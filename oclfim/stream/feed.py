@@ -5,21 +5,20 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import CountArray, Items, Rows, Sizes, Slot, Spans, Vector
 from oclfim.core.errors import DeviceError
+from oclfim.core.records import record
 from oclfim.device import Array, Data, Device, Queue, on_host
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream, together
 from oclfim.store import Chunk, DiskChunk, Store, Wanted
 from oclfim.store.builder import MAX_ENTRIES
 from oclfim.store.chunk import TIDS_PER_LANE
-from oclfim.stream.arrays import Counts, Items, Rows, Sizes, Slot, Spans
 from oclfim.stream.ring import Filled, Ring
 
 LATENESS = 1.05  # a slower device may finish a pass so much later than the others would have
@@ -31,7 +30,7 @@ class OutOfTime(Exception):
     """The deadline of `Feed.until` has passed."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Turn:
     """One chunk on one compute queue. Its rows are those of the pass, numbered from 0."""
 
@@ -168,7 +167,7 @@ class Feed:
         """What the tables of its rows take of the budget."""
         return self._rows_lease.nbytes
 
-    def _of_rows(self, per_item: Counts, items: Items) -> Counts:
+    def _of_rows(self, per_item: CountArray, items: Items) -> CountArray:
         """The values of these items. Rows are often the store's first items in order, and then need no copy."""
         if len(items) and items[-1] == len(items) - 1 and (items[1:] > items[:-1]).all():
             return per_item[: len(items)]
@@ -222,7 +221,7 @@ def _paced(queue: Queue, launches: Iterable[float]) -> Iterator[None]:
             yield None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Pass:
     feed: Feed
     ring: Ring

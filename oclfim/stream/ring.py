@@ -3,13 +3,13 @@
 import collections
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from oclfim.core.arrays import Slot
+from oclfim.core.records import record
 from oclfim.store import Chunk, DiskChunk
-from oclfim.stream.arrays import Slot
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Filled:
     number: int  # of the chunk in the store
     chunk: Chunk

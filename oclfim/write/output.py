@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any, Self
 
 from oclfim.core.options import one_of, option
+from oclfim.core.records import record
 from oclfim.read.parts import RANK
 from oclfim.results.origin import paths_of
 from oclfim.runtime.files import open_output, refuse_overwriting
@@ -16,7 +16,7 @@ from oclfim.write.formats import FORMATS, Promise, promise_of
 from oclfim.write.writer import Writer
 
 
-@dataclass(frozen=True)
+@record
 class Destination:
     """Where the results go."""
 
@@ -91,7 +91,7 @@ class Destination:
             writer.finish()
 
 
-@dataclass(frozen=True)
+@record
 class Output(Destination):
     """Where the results go."""
 
@@ -99,7 +99,7 @@ class Output(Destination):
     count: bool = option(False, "only count the results of each length")
 
 
-@dataclass(frozen=True)
+@record
 class ResumableOutput(Output):
     """Where the itemsets go."""
 

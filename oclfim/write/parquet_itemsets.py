@@ -7,13 +7,13 @@ All the itemsets of a family have one group, count and support, so in those colu
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from oclfim.core.arrays import Vector, portions
+from oclfim.core.records import record
 from oclfim.results.frames import arrow_numbers, arrow_texts
 from oclfim.results.itemsets import number_labels
 from oclfim.runtime.threads import merged
@@ -31,7 +31,7 @@ BLOCKS_PER_GROUP = 4  # in a row group
 BYTES_PER_FAMILY = 32  # while a row group's counts are encoded
 
 
-@dataclass(frozen=True)
+@record
 class _Slice:
     """Some families: the page of their items, and what the other columns need."""
 

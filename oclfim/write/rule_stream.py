@@ -1,15 +1,15 @@
 """Rules on their way to a writer, in whichever form it needs. Only jobs that write rules import this."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from oclfim.association.block import RuleBlock
 from oclfim.association.splits import Splits
 from oclfim.core.arrays import Vector
 from oclfim.core.columns import Columns, in_pieces
+from oclfim.core.records import record
 
 
-@dataclass(frozen=True)
+@record
 class RuleStream:
     """Can be gone through once."""
 

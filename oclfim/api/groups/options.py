@@ -1,11 +1,11 @@
 """The options that choose groups, and those that ask for an answer for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from oclfim.core.errors import UsageError
 from oclfim.core.options import option, pick
+from oclfim.core.records import record
 from oclfim.search.query import as_labels
 from oclfim.store.groups.names import as_name
 
@@ -13,7 +13,7 @@ PERIODS = "COLUMN:day, :week, :month or :year takes the period of a date"
 CHOICE = "may be repeated, and may be a pattern with * or a range FIRST..LAST"
 
 
-@dataclass(frozen=True)
+@record
 class GroupChoice:
     """Which groups to use."""
 
@@ -26,7 +26,7 @@ class GroupChoice:
                 raise UsageError("the list of groups is empty. Name at least one, or leave --group out.")
 
 
-@dataclass(frozen=True)
+@record
 class Grouping(GroupChoice):
     """Groups of transactions."""
 

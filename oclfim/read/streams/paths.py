@@ -3,10 +3,11 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from oclfim.core.errors import InputError
+from oclfim.core.records import record
 
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # the folder of the rows that have no value
@@ -14,7 +15,7 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # the folder of the rows that have 
 TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
-@dataclass(frozen=True)
+@record
 class File:
     """A file to read. Folders named `column=value`, as Hive writes them, give it columns of one value each."""
 

@@ -4,13 +4,13 @@ import contextlib
 import math
 import time
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges, round_up
 from oclfim.core.errors import DeviceError, LimitError
 from oclfim.core.families import Block, Tally
+from oclfim.core.records import record
 from oclfim.core.sizes import MIB
 from oclfim.device import OUT_OF_MEMORY, Array, Kernel, Queue
 from oclfim.runtime.threads import Stream, together
@@ -107,7 +107,7 @@ def _ancestors(goal: Goal) -> Vector:
     return table
 
 
-@dataclass(frozen=True)
+@record
 class _Room:
     """How the memory for a search is shared out."""
 

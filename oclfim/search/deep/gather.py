@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, page_aligned, portions, ranges, round_up
+from oclfim.core.records import record
 from oclfim.device import Array, Data, Queue, on_host
 from oclfim.search import views
 from oclfim.search.deep.layout import PROJECTION, SQUEEZED, records
@@ -21,7 +22,7 @@ SHIFTS = 64  # that a weight can have
 Gatherer = Callable[[Turn, Array], Iterator[float]]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Neighbours:
     """For some prefixes, the rows of their projections: the guards, the prefix itself, and the members."""
 

@@ -2,17 +2,28 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions
+from oclfim.core.arrays import (
+    Hashes,
+    Offsets,
+    Places,
+    Rows,
+    RowTable,
+    Sizes,
+    Vector,
+    Work,
+    ceil_div,
+    offsets_of,
+    portions,
+)
+from oclfim.core.records import record
 from oclfim.device import Data, Queue, on_host
 from oclfim.runtime.job import Job
 from oclfim.search.level import Candidates, Level
 from oclfim.search.spooled import SpooledLevel
 from oclfim.search.views import used_rows
-from oclfim.stream.arrays import Hashes, Offsets, Places, Rows, RowTable, Sizes, Work
 
 MARKS_PER_WORD = 32
 MOST_WORDS = 1 << 20  # of marks in one launch
@@ -21,7 +32,7 @@ RUN = 256  # candidates that a cost is estimated for at a time, where no teams h
 Lefts = Vector  # uint32 [itemsets + 1, 4], each a Left of the kernels
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Joins:
     """`Candidates` that may lie on a device. The host knows only enough of them to estimate their cost."""
 

@@ -4,21 +4,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, ranges
+from oclfim.core.arrays import (
+    CountArray,
+    Offsets,
+    Places,
+    Rows,
+    RowTable,
+    Vector,
+    ceil_div,
+    offsets_of,
+    portions,
+    ranges,
+)
 from oclfim.device import Data, Queue, on_host
 from oclfim.search.level import Candidates, Level, by_prefix
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import LAUNCH_SECONDS, ROW_PADDING, as_bitmaps
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import Counts, Offsets, Places, Rows, RowTable
 
 TILE = 4
 CELLS = TILE * TILE
 Tiles = Vector  # uint32 [tiles, 4], each a Tile of cl/search/product.cl
 
 
-def supports(feed: Feed, joins: Joins) -> Counts:
+def supports(feed: Feed, joins: Joins) -> CountArray:
     """The count of every candidate. Only tiles that hold one are counted."""
     tiles, cells = tiles_of(feed, joins.on_host())
     return on_host(_count_tiles(feed, *joins.used, tiles)).take(cells)
@@ -60,7 +70,7 @@ def tiles_of(feed: Feed, candidates: Candidates) -> tuple[Tiles, Places]:
     return tiles, tile_of[numbers] * CELLS + left % TILE * TILE + right % TILE
 
 
-def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: CountArray) -> Iterator[Level]:
     """Level 2, from every pair of rows: those that reach the lowest of the rows' min counts."""
     min_count = int(min_counts.min())
     strips, cached = ceil_div(len(feed), TILE), _cached_strips(feed)

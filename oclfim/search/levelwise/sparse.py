@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import ceil_div, offsets_of
+from oclfim.core.arrays import CountArray, Rows, RowTable, Work, ceil_div, offsets_of
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS
 from oclfim.store.chunk import is_bitmap
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import Counts, Rows, RowTable, Work
 
 SEGMENTS = 16  # of a row
 BYTES_PER_ROW, BYTES_PER_LANE = 12 * SEGMENTS + 4, 8
@@ -23,7 +22,7 @@ def fits(feed: Feed, rows: Rows) -> bool:
     return 2 * feed.queues * (BYTES_PER_ROW * len(rows) + BYTES_PER_LANE * lanes) <= feed.job.work_bytes
 
 
-def touches(feed: Feed, itemsets: RowTable, counts: Counts) -> Work:
+def touches(feed: Feed, itemsets: RowTable, counts: CountArray) -> Work:
     """The work of counting one extension of each of these itemsets, in all chunks.
 
     It visits the lanes that hold the itemset, and those in which its rows meet by chance.

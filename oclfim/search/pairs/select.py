@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import ceil_div, offsets_of, portions
+from oclfim.core.arrays import CountArray, Offsets, Places, Rows, ceil_div, offsets_of, portions
 from oclfim.device import Array, Data, Queue
 from oclfim.search.level import Level, most_found
 from oclfim.search.views import queue_beside
 from oclfim.stream import Feed, miscount
-from oclfim.stream.arrays import Counts, Offsets, Places, Rows
 
 CPU_RUN, GPU_RUN = 1 << 14, 16  # cells for one work-item
 
 
-def frequent_cells(feed: Feed, counts: Data, min_count: int, offsets: Offsets) -> Iterator[tuple[Places, Counts]]:
+def frequent_cells(feed: Feed, counts: Data, min_count: int, offsets: Offsets) -> Iterator[tuple[Places, CountArray]]:
     """The places and values of the frequent counts, a few runs at a time, as pairs take far more room than cells."""
     queue = queue_beside(feed, counts)
     table = queue.put(counts)
@@ -39,7 +38,7 @@ def pick_frequent(feed: Feed, queue: Queue, counts: Array, cells: range, min_cou
     return places, values
 
 
-def pairs_among(feed: Feed, prefixes: Rows, partners: Rows, counts: Counts) -> Level:
+def pairs_among(feed: Feed, prefixes: Rows, partners: Rows, counts: CountArray) -> Level:
     """The cells whose partner comes before its prefix. A row that was counted with itself must have its own count."""
     in_table = prefixes < len(feed)
     own = in_table & (partners == prefixes)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import offsets_of, portions, round_up
+from oclfim.core.arrays import CountArray, Offsets, offsets_of, portions, round_up
 from oclfim.device import Data, Queue
 from oclfim.search.level import Level
 from oclfim.search.pairs.select import frequent_cells, pairs_among
 from oclfim.search.views import as_lists, teams_per_list
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import Counts, Offsets
 
 BLOCK_ROWS = 512
 BLOCK_UINTS = BLOCK_ROWS // 32
@@ -18,7 +17,7 @@ RANGE = 8192  # transactions whose part of a block is filled at a time, in a CPU
 MOST_HOST_COUNTERS = 1 << 27  # one launch may fault in all of their pages, while a signal waits
 
 
-def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: CountArray) -> Iterator[Level]:
     """The pairs that reach the lowest of the rows' min counts."""
     job, min_count = feed.job, int(min_counts.min())
     limit = job.work_bytes // feed.count_type.itemsize

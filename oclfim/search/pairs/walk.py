@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import offsets_of, portions
+from oclfim.core.arrays import CountArray, Offsets, Rows, Work, offsets_of, portions
 from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
 from oclfim.search.level import Level, by_prefix, most_found
 from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue_beside, teams_with_tables
 from oclfim.stream import Feed, Turn
-from oclfim.stream.arrays import Counts, Offsets, Rows, Work
 
 BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
 BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
@@ -26,7 +25,7 @@ def blocks(feed: Feed) -> list[range]:
     return [range(*ends) for ends in portions(nbytes, feed.job.work_bytes)]
 
 
-def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: CountArray) -> Iterator[Level]:
     """The pairs that reach the min count of their prefix."""
     all_blocks = blocks(feed)
     for number, prefixes in enumerate(all_blocks):
@@ -35,7 +34,7 @@ def frequent_pairs(feed: Feed, min_counts: Counts) -> Iterator[Level]:
         yield from parts if in_order else by_prefix(parts, feed, prefixes)
 
 
-def _count(feed: Feed, prefixes: range, partners: range, min_counts: Counts) -> Stream[Level]:
+def _count(feed: Feed, prefixes: range, partners: range, min_counts: CountArray) -> Stream[Level]:
     # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
     own_blocks = [partners] if prefixes == partners else [partners, prefixes]
     rows = np.concatenate([np.arange(block.start, block.stop, dtype=np.uint32) for block in own_blocks])

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oclfim.core.arrays import RowTable, Work
 from oclfim.device import Data, Queue
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.views import LAUNCH_SECONDS
 from oclfim.stream import Adder, Feed, Turn
-from oclfim.stream.arrays import RowTable, Work
 
 TOUCHES_PER_TID = 12  # a search of a list
 

@@ -10,12 +10,12 @@ import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.ragged import distinct_rows
+from oclfim.core.records import record
 from oclfim.core.sizes import MIB
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
 from oclfim.read import ReadSettings
@@ -43,7 +43,7 @@ MOST_SMALL_LAYERS = 16  # in a row, as version 1 may have left them
 NOTHING = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Addition:
     """An input that has been read, and whose chunks are yet to be built."""
 

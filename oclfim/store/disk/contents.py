@@ -6,7 +6,6 @@ Every change writes a new one, which names the shards that stay and those that i
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.core.labels import pack, unpack
+from oclfim.core.records import record
 from oclfim.read import ReadSettings
 from oclfim.store.disk.history import Append, decode, encode
 from oclfim.store.disk.labels import DATASETS, StoredLabels
@@ -37,7 +37,7 @@ NO_KIN = np.empty((0, 2), np.int64)
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Layer:
     """Chunks that were written together, and are removed together: a shard for each folder."""
 
@@ -55,7 +55,7 @@ class Layer:
         return [value for turn in turns for value in turn if value is not None]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Items:
     """The items that occur. Once groups have been dropped, their numbers in the chunks have gaps."""
 
@@ -79,7 +79,7 @@ class Items:
         return spread
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Contents:
     build: str
     version: int

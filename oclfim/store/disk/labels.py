@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import xxhash
@@ -12,13 +11,14 @@ import xxhash
 from oclfim.core.arrays import Vector, offsets_of, ranges
 from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels, label_key, label_texts, pack, unpack
+from oclfim.core.records import record
 
 DATASETS = {"integer": ("labels/integers",), "text": ("labels/text", "labels/offsets")}
 LABELS_AT_ONCE = 1 << 14
 NOT_STORABLE = "a store's labels must be all strings, or all integers below 2^63. Convert them with str()."
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class StoredLabels:
     """Text stays packed as it is on disk, as a run spells only the frequent labels."""
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from oclfim.core.errors import DiskError, StoreError
 from oclfim.core.monitor import Monitor
+from oclfim.core.records import record
 from oclfim.runtime.threads import merged
 from oclfim.store.disk import folders as files
 from oclfim.store.disk import version1
@@ -23,7 +23,7 @@ from oclfim.store.store import Catalog
 ATTEMPTS = 5  # at opening a store whose files are changing
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class SavedStore(GroupedStore):
     """Its shards are open, so it stays as it is while the store on disk changes."""
 

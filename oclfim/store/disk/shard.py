@@ -6,7 +6,6 @@ import io
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +16,7 @@ import xxhash
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import DiskError, StoreError, UsageError
 from oclfim.core.json_shapes import COUNT, check_shape
+from oclfim.core.records import record
 from oclfim.store.chunk import Chunk
 from oclfim.store.pages import ALIGNMENT, REBUILD, Directory
 
@@ -42,7 +42,7 @@ def head_hash(file: IO[bytes]) -> int:
     return xxhash.xxh3_64_intdigest(file.read(HEAD_BYTES))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ShardEntry:
     """All that a run needs to know of a shard, so that it can read chunks without going through HDF5."""
 

@@ -12,13 +12,13 @@ Transactions of two groups share no cell, so the itemsets of that store are thos
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.core.ragged import distinct_rows
+from oclfim.core.records import record
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
 from oclfim.store.chunk import Chunk
@@ -36,7 +36,7 @@ MOST_CUTS = 4  # times that the average chunk may be cut, before sorting the tra
 CELLS_PER_RUN = 8  # up to which a table of every group and item is quicker than a sort
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Piece:
     """What one chunk holds of a bundle."""
 

@@ -8,12 +8,12 @@ Cutting and joining therefore move whole runs, and never sort a TID.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
 from oclfim.core.ragged import row_order
+from oclfim.core.records import record
 from oclfim.store.chunk import Chunk, is_bitmap, row_width
 from oclfim.store.pages import DiskChunk
 
@@ -27,7 +27,7 @@ TIDS_AT_ONCE = 1 << 16  # NumPy makes a 64-bit index of each, which should stay 
 Segments = Vector  # of SEGMENT, in the order of their chunks and then of their TIDs
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Runs:
     """Parts of rows. Run r says that item `items[r]` is in the transactions `tids[starts[r]:starts[r] + sizes[r]]`."""
 
@@ -86,7 +86,7 @@ class Runs:
         return listed
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class GroupedChunk:
     chunk: Chunk | DiskChunk
     segments: Segments

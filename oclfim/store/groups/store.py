@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import StoreError
+from oclfim.core.records import record
 from oclfim.runtime.budget import Lease
 from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import ALONE, Ranks
@@ -22,7 +22,7 @@ OF_GROUP = ", group "  # in a catalog's name
 GroupNumbers = Vector  # rising places in `Groups.names`
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Groups:
     """Which transactions belong to which group. A group may have none."""
 
@@ -60,7 +60,7 @@ class Groups:
         return f"Choose among {listed(self.names)}."
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class GroupedStore(RenumberedStore):
     groups: Groups
 

@@ -7,10 +7,10 @@ import os
 import re
 import zlib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import IO
 
 from oclfim.core.errors import InputError
+from oclfim.core.records import record
 from oclfim.write.spelling import QUOTED
 
 LINE_END_BYTES = 1 << 20  # of each end of a first line, which is enough to tell its format
@@ -28,7 +28,7 @@ _ENDINGS = {
 _FIRST_KEY = re.compile(rf'\{{ *(?:"group" *: *{QUOTED} *, *)?"(items|antecedent)" *:')
 
 
-@dataclass(frozen=True)
+@record
 class Form:
     kind: str | None  # "itemsets" or "rules"; None if the file has no row and no header to tell by
     format: str
