@@ -22,6 +22,21 @@ typedef struct {
 
 INLINE bool is_bitmap(Span span, uint width) { return span.count > 4 * width; }
 
+// Write `first` plus the place of each set bit, and return their number. A mispredicted branch costs more than a few
+// spare writes, so they go four at a time while the list has `room` for that.
+INLINE uint list_bits(ulong bits, uint first, __global ushort *target, uint room)
+{
+    const uint number = ones64(bits);
+    if (number + 4 > room) {
+        for (; bits; bits &= bits - 1) *target++ = first + lowest_bit(bits);
+        return number;
+    }
+    do {
+        UNROLL for (uint i = 0; i < 4; i++, bits &= bits - 1) *target++ = first + lowest_bit(bits);
+    } while (bits);
+    return number;
+}
+
 // How many of these ascending TIDs are below `tid`.
 INLINE uint tids_below(const __global ushort *tids, uint count, uint tid)
 {

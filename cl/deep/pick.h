@@ -76,15 +76,18 @@ INLINE void store_picks(__global uint *target, uint first, uint selected)
 }
 
 // Append the columns first <= j < end whose count is frequent to `picked`. Up to `room` of those whose count is
-// the child's own are perfect extensions, and go on the path instead. Returns how many did.
+// the child's own are perfect extensions, and go on the path instead. Returns how many did. Among guards, the first
+// such column ends the picking, and 1 is returned.
 INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint first, uint end, count_t own, uint room,
                          uint path_size, uint *picked)
 {
+    const bool are_guards = first == 0;
     uint aside = 0;
     for (uint j = first; j < end; j += PICKED_AT_ONCE) {
         const uint number = min(PICKED_AT_ONCE, end - j), valid = (1u << number) - 1;
         const uint2 bits = compare_counts(counts + j, number, s->min_count, own);
         uint frequent = valid & bits.x, perfect = valid & bits.y;
+        if (CONDENSED && are_guards && perfect) return 1;
         if (GROUP == 1 && !LISTING && room == NONE) {  // only their number matters, and whether they are optional
             uints_at(s->path + path_size + aside) = TARGET == ALL;
             aside += ones64(perfect);
@@ -115,7 +118,7 @@ INLINE Picks pick(SHARED Search *s, uint path_size)
     const count_t own = f->counts[f->next];
     Picks picks = {0, 0, 0, false};
     s->work += LEADER_WORK(f->size / 16);
-    picks.covered = CONDENSED && pick_columns(s, counts, 0, f->next, own, 1, path_size, &picks.size);
+    picks.covered = CONDENSED && pick_columns(s, counts, 0, f->next, own, 0, path_size, &picks.size);
     if (picks.covered) return picks;
     picks.guards = picks.size;
     picks.aside = pick_columns(s, counts, f->next + 1, end_of_members(s), own, room_aside(s), path_size, &picks.size);

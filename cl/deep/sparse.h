@@ -6,12 +6,17 @@
 //   part of a signature >> 0 1 2 .. 7     & 0x0101..01     64 counters of one byte
 //
 // Lane k then counts bit 8b + k in its byte b. That is where column 8k + b is put, so the counts come out in order.
+// Many signatures are first summed into bit planes, a word of parts at a time, which takes a quarter of the work.
 
 #include "deep/node.h"
 #include "deep/transpose.h"
 
+typedef word strip;
+#include "common/planes.h"
+
 #define LEAST_SPARSE 16  // columns
 #define MOST_IN_BYTE 255
+#define LEAST_IN_PLANES 32  // signatures
 #define LOW_BITS 0x0101010101010101UL
 
 // Instructions, roughly, by which the two ways are compared.
@@ -69,7 +74,7 @@ INLINE bool is_sparse(SHARED Search *s, uint first)
         const ulong saved = (by_tiles - by_signatures) * (f->end - f->next) / 2;  // later children save less
         const ulong bytes = (ulong)parts_of(f) * f->words * 64 * sizeof(word);
         if (saved < (ulong)STEPS_PER_BLOCK * parts * f->words || bytes >> 34) return false;  // places are 32 bits
-        if (!has_spare_room(s, bytes + 64 * sizeof(word))) return false;
+        if (!has_spare_room(s, bytes + 64 * sizeof(word))) return false;  // a block, and a read past the end
         __global uchar *top = f->top;
         f->signatures = take(&top, bytes);
         f->top = top;
@@ -78,16 +83,36 @@ INLINE bool is_sparse(SHARED Search *s, uint first)
     return true;
 }
 
+INLINE word as_counters(ulong part) { return (word)part >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS; }
+
+// The sums of a word of parts, over a multiple of eight signatures.
+INLINE void add_in_planes(const __global ulong *parts, const uint *transactions, uint number, word *planes)
+{
+    UNROLL for (uint p = 0; p < 8; p++) planes[p] = 0;
+    for (uint done = 0; done < number; done += 8) {
+        word some[8];
+        UNROLL for (uint i = 0; i < 8; i++) some[i] = *(const __global word *)(parts + transactions[done + i]);
+        word carries = add_eight(planes, some);
+        UNROLL for (uint p = 3; p < 8; p++) carries = carry_save(planes + p, carries, 0);
+    }
+}
+
 // Add some signatures of one weight to the counts of the columns from part `first_part` on.
 INLINE void add_signatures(const __global Frame *f, const uint *transactions, uint number, uint shift, uint first_part,
                            __global count_t *counts)
 {
     const uint parts = parts_of(f), size = f->size;
+    const uint in_planes = number >= LEAST_IN_PLANES && parts - first_part > 2 ? number / 8 * 8 : 0;
+    union { word all[8]; ulong each[8][LANES]; } planes;
     for (uint part = first_part; part < parts; part++) {
         const __global ulong *own_parts = f->signatures + part;
         union { word all; uchar16 groups[4]; } sums = {0};
-        for (uint i = 0; i < number; i++)
-            sums.all += (word)own_parts[transactions[i]] >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS;
+        if (in_planes) {
+            const uint lane = (part - first_part) % LANES;
+            if (lane == 0) add_in_planes(own_parts, transactions, in_planes, planes.all);
+            UNROLL for (uint p = 0; p < 8; p++) sums.all += as_counters(planes.each[p][lane]) << p;
+        }
+        for (uint i = in_planes; i < number; i++) sums.all += as_counters(own_parts[transactions[i]]);
         UNROLL for (uint group = 0; group < 4; group++) {
             if (64 * part + 16 * group >= size) break;
             *(__global count_run *)(counts + 64 * part + 16 * group) += to_counts(sums.groups[group]) << shift;

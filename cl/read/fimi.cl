@@ -8,7 +8,7 @@
 
 #define FIRST_PRINTABLE 0x21
 #define STEP 64
-#define HELD 256  // tokens that a CPU gathers before it converts them together
+#define HELD 512  // tokens that a CPU gathers before it converts them together
 
 typedef struct {
     ulong blanks, starts, breaks;
@@ -82,19 +82,33 @@ INLINE ulong load_head(const __global uchar *text, uint position)
     return upsample(words[1], words[0]) >> skipped | (ulong)words[2] << 1 << (63 - skipped);
 }
 
-// Turn the held tokens into codes, and return the largest.
-INLINE uint convert(const ulong *heads, const uint *positions, uint held, __global uint *codes)
+// Tokens that a CPU has found: the first eight bytes of each, the step that it starts in, and its place in that.
+#define HELD_ROOM (HELD + STEP / 2 + LANES)
+typedef struct {
+    ulong heads[HELD_ROOM];
+    uint steps[HELD_ROOM], places[HELD_ROOM];
+} Held;
+
+INLINE codes_t codes_of_held(const Held *held, size_t first)
+{
+    const codes_t positions = load_lanes(held->steps + first) + load_lanes(held->places + first);
+    return token_codes(load_lanes(held->heads + first), positions, FIRST_PRINTABLE);
+}
+
+// Turn so many held tokens into codes, and return the largest.
+INLINE uint convert(const Held *held, size_t tokens, __global uint *codes)
 {
     codes_t largest = 0;
-    uint lanes[LANES], done = 0, top = 0;
-    for (; done + LANES <= held; done += LANES) {
-        const codes_t some = token_codes(load_lanes(heads + done), load_lanes(positions + done), FIRST_PRINTABLE);
+    uint lanes[LANES], top = 0;
+    size_t done = 0;
+    for (; done + LANES <= tokens; done += LANES) {
+        const codes_t some = codes_of_held(held, done);
         store_lanes(some, codes + done);
         largest = largest > some ? largest : some;
     }
-    if (done < held) {
-        store_lanes(token_codes(load_lanes(heads + done), load_lanes(positions + done), FIRST_PRINTABLE), lanes);
-        for (uint lane = 0; done + lane < held; lane++) top = max(top, codes[done + lane] = lanes[lane]);
+    if (done < tokens) {
+        store_lanes(codes_of_held(held, done), lanes);
+        for (uint lane = 0; done + lane < tokens; lane++) top = max(top, codes[done + lane] = lanes[lane]);
     }
     store_lanes(largest, lanes);
     UNROLL for (uint lane = 0; lane < LANES; lane++) top = max(top, lanes[lane]);
@@ -113,8 +127,7 @@ KERNEL parse(BLOCK, const __global uint2 *before_segment, const __global uint2 *
     if (LEADER) team_top = 0;
     team_sync();
 #if LANES == 8
-    ulong heads[HELD + STEP / 2 + LANES] = {0};
-    uint positions[HELD + STEP / 2 + LANES] = {0};
+    Held found = {0};
 #endif
     Marks marks = {blank_before(text, first), 0, 0};
     uint written = before.x, line = before.y, held = 0, top = 0;
@@ -134,16 +147,17 @@ KERNEL parse(BLOCK, const __global uint2 *before_segment, const __global uint2 *
         // Whole groups of LANES make the loop predictable. What lies past the last token is overwritten.
         const uint tokens = ones64(marks.starts);
         ulong starts = marks.starts;
-        for (uint token = held; token < held + tokens; token += LANES) {
-            UNROLL for (uint lane = 0; lane < LANES; lane++) {
-                positions[token + lane] = at + lowest_bit(starts);
-                heads[token + lane] = load_bytes(text + at + lowest_bit(starts));
-                starts &= starts - 1;
+        const __global uchar *step = text + at;
+        for (size_t token = held; token < held + tokens; token += LANES) {
+            store_lanes((codes_t)at, found.steps + token);
+            UNROLL for (uint lane = 0; lane < LANES; lane++, starts &= starts - 1) {
+                found.places[token + lane] = lowest_bit(starts);
+                found.heads[token + lane] = load_bytes(step + lowest_bit(starts));
             }
         }
         held += tokens;
         if (held > HELD || at + STEP >= end) {
-            top = max(top, convert(heads, positions, held, codes + written));
+            top = max(top, convert(&found, held, codes + written));
             written += held;
             held = 0;
         }

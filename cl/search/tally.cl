@@ -4,7 +4,7 @@
 //           transaction 1 | 512 bits     are the column sums over the transactions in its TID list, so the
 //           ...                          cost follows the row's count and not the size of the chunk.
 //
-// The sums are kept in bit planes, as in Harley and Seal's popcount. Partner p is bit p / 16 of uint p % 16.
+// The sums are kept in bit planes. Partner p is bit p / 16 of uint p % 16.
 
 #include "common/chunk.h"
 
@@ -29,6 +29,8 @@ typedef count_t counters;
 #define to_counters (count_t)
 #endif
 #define STRIPS (BLOCK_UINTS / STRIP_UINTS)
+
+#include "common/planes.h"
 
 #if GROUP == 1
 // Set the bits of partners first_row <= r < end_row. A task is a range of transactions.
@@ -56,28 +58,10 @@ KERNEL fill_block(const __global ushort *lists, const __global Span *spans, uint
 }
 #endif
 
-// Add a and b to a plane, and return the carries.
-INLINE strip carry_save(strip *plane, strip a, strip b)
-{
-    const strip carries = bitselect(a, *plane, a ^ b);
-    *plane ^= a ^ b;
-    return carries;
-}
-
-INLINE strip add_four(strip *planes, const strip *x)
-{
-    const strip low = carry_save(planes, x[0], x[1]), high = carry_save(planes, x[2], x[3]);
-    return carry_save(planes + 1, low, high);
-}
-
 INLINE void add_sixteen(strip *planes, const strip *x)
 {
-    strip eights[2];
-    UNROLL for (uint i = 0; i < 2; i++) {
-        const strip low = add_four(planes, x + 8 * i), high = add_four(planes, x + 8 * i + 4);
-        eights[i] = carry_save(planes + 2, low, high);
-    }
-    strip carries = carry_save(planes + 3, eights[0], eights[1]);
+    const strip low = add_eight(planes, x), high = add_eight(planes, x + 8);
+    strip carries = carry_save(planes + 3, low, high);
     UNROLL for (uint p = 4; p < PLANES; p++) carries = carry_save(planes + p, carries, 0);
 }
 

@@ -32,8 +32,8 @@ KERNEL as_lists(CHUNK, uint rows, const __global Span *list_spans, __global usho
             for (uint i = 0; i < span.count; i++) target[i] = tid_values[span.start + i];
             continue;
         }
-        for (uint w = 0; w < width; w++)
-            for (ulong bits = bitmaps[span.start + w]; bits; bits &= bits - 1) *target++ = 64 * w + lowest_bit(bits);
+        for (uint w = 0, done = 0; w < width; w++)
+            done += list_bits(bitmaps[span.start + w], 64 * w, target + done, span.count - done);
     }
 }
 

@@ -6,14 +6,16 @@
 // A team sorts a row and drops its repeats by setting the TIDs in a bitmap in local memory.
 
 #include "common/chunk.h"
+#include "store/codes.h"
 
-// Give each code of some transactions its item, or NONE, and its TID. item_of holds 0, or an item plus 1.
-GPU_KERNEL stage(uint entries, const __global uint *offsets, const __global uint *codes, uint transactions,
-                 const __global uint *item_of, uint first_transaction, uint first_entry, __global uint *items,
-                 __global ushort *tids, __global uint *sizes)
+// Give each code of some transactions its item, or NONE, and its TID. item_of holds 0, or an item plus 1; codes from
+// `last_code` on are all dropped.
+GPU_KERNEL stage(uint entries, const __global uint *offsets, const __global uchar *codes, uint code_bytes,
+                 uint transactions, const __global uint *item_of, uint last_code, uint first_transaction,
+                 uint first_entry, __global uint *items, __global ushort *tids, __global uint *sizes)
 {
     TAKE_TASK(i, entries);
-    const uint at = offsets[0] + i, item = item_of[codes[at]] - 1;
+    const uint at = offsets[0] + i, item = item_of[min(code_at(codes, code_bytes, at), last_code)] - 1;
     items[first_entry + i] = item;
     if (item == NONE) return;
     uint t = 0;  // the last transaction that starts at or before the entry

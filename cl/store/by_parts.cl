@@ -6,6 +6,7 @@
 // touch the same lane of a bitmap. Each part has a cell per item.
 
 #include "common/chunk.h"
+#include "store/codes.h"
 
 #define SPARE 64  // TIDs between the parts' spare places, which must not share a cache line
 
@@ -14,21 +15,30 @@ typedef struct {
     uint marks;  // the last transaction that held the item, plus 1; later, its bits for 32 transactions
 } Cell;
 
-// Write the kept items of each transaction, from `first_entry` on. item_of holds 0, or an item plus 1.
-CPU_KERNEL translate(uint parts, const __global uint *offsets, const __global uint *codes, uint transactions,
-                     const __global uint *item_of, uint first_transaction, uint first_entry, __global uint2 *bounds,
-                     __global uint *items)
+// Write the kept items of the codes first <= i < end from place `kept` on, and return the place after them.
+INLINE uint keep_items(const __global uchar *codes, uint code_bytes, uint first, uint end, const __global uint *item_of,
+                       uint last_code, __global uint *items, uint kept)
+{
+    for (size_t i = first; i < end; i++) {
+        const uint item = item_of[min(code_at(codes, code_bytes, i), last_code)];
+        items[kept] = item - 1;
+        kept += item != 0;
+    }
+    return kept;
+}
+
+// Write the kept items of each transaction, from `first_entry` on. item_of holds 0, or an item plus 1; codes from
+// `last_code` on are all dropped.
+CPU_KERNEL translate(uint parts, const __global uint *offsets, const __global uchar *codes, uint code_bytes,
+                     uint transactions, const __global uint *item_of, uint last_code, uint first_transaction,
+                     uint first_entry, __global uint2 *bounds, __global uint *items)
 {
     TAKE_TASK(part, parts);
     const uint first = part_start(transactions, part, parts), end = part_start(transactions, part + 1, parts);
     uint kept = first_entry + offsets[first] - offsets[0];
     for (uint t = first; t < end; t++) {
-        const uint start = kept, last = offsets[t + 1];
-        for (uint i = offsets[t]; i < last; i++) {
-            const uint item = item_of[codes[i]];
-            items[kept] = item - 1;
-            kept += item != 0;
-        }
+        const uint start = kept, from = offsets[t], upto = offsets[t + 1];
+        FOR_CODE_BYTES(bytes, code_bytes, kept = keep_items(codes, bytes, from, upto, item_of, last_code, items, kept));
         bounds[first_transaction + t] = (uint2)(start, kept);
     }
 }

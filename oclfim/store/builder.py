@@ -94,10 +94,11 @@ class Builder:
     def chunks_where_made(self) -> Iterator[Chunk]:
         """A transaction of weight 5 goes into a chunk of weight 1 and one of weight 4, so kernels need only shift."""
         census, job, queue = self.census, self._job, self._job.queue()
-        item_of = np.zeros(len(census.occurrences), np.uint32)
+        item_of = np.zeros(int(self.codes.max(initial=0)) + 2, np.uint32)
         item_of[self._row_codes] = np.arange(1, len(self.codes) + 1)
         width, room = self._width(), min(MAX_ENTRIES, job.work_share * len(job.devices) // STAGED_BYTES)
-        maker = maker_for(queue, item_of, len(self.codes), width, room)
+        density = census.occurrences[self.codes].sum(dtype=float) / max(1, len(self.codes) * census.transactions)
+        maker = maker_for(queue, item_of, len(self.codes), min(width, census.rows), room, density)
         shifts = [shift for shift in range(63) if census.weight_bits >> shift & 1]
         job.monitor.begin("building", census.rows * len(shifts), " transactions")
         for shift in shifts:

@@ -54,13 +54,16 @@ class Census:
         return self._job.queue()
 
     def batches(self, last_time: bool) -> Iterator[Batch]:
-        """In the order in which they came. On the last reading, each is let go as soon as it has been used."""
+        """In the order in which they came. On the last reading, each is let go as soon as it has been used.
+
+        Their codes may be of a narrower type than a reader's; see cl/store/codes.h.
+        """
         while last_time and self._on_device:
             self._device_lease.try_add(-self._on_device[0].data.nbytes)
             yield self._on_device.popleft()
         yield from self._on_device
         for offsets, codes, *weights in self._spool.records(last_time):
-            yield Batch(offsets, codes.astype(np.uint32, copy=False), len(self.occurrences), next(iter(weights), None))
+            yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
 
     def _add(self, batch: Batch) -> None:
         self._note_longest(batch.sizes)
@@ -79,8 +82,8 @@ class Census:
             self._lent = True
         else:
             self._count_weighted(batch, batch.weights)
-        narrow = self._spool.spilled and batch.limit <= 1 << 16  # halves the temporary file
-        items = batch.items.astype(np.uint16) if narrow else batch.items
+        # Memory that is new to the process costs more than this copy, after which the reader's is used again.
+        items = batch.items.astype(np.min_scalar_type(max(0, batch.limit - 1)), copy=False)
         self._spool.append(batch.offsets, items, *([] if batch.weights is None else [batch.weights]))
 
     def _stays_on_device(self, codes: Array, offsets: Vector) -> bool:

@@ -207,8 +207,9 @@ def _squeezing_rows(feed: Feed, constants: Queue, neighbours: Neighbours, header
 def _walking(feed: Feed, constants: Queue, neighbours: Neighbours, headers: Array, rows: Array) -> Gatherer:
     device, row_count = constants.device, int(neighbours.rows.max()) + 1
     kernel = device.kernel("deep/gather", "gather_by_walking")
-    teams = views.teams_with_tables(device, 4 * row_count, feed.job.work_bytes // 4)
-    tables = constants.zeros(teams * row_count, np.int32)
+    cell = np.dtype(np.int32 if device.shape.has_teams else np.uint64)
+    teams = views.teams_with_tables(device, cell.itemsize * row_count, feed.job.work_bytes // 4)
+    tables = constants.zeros(teams * row_count, cell)
     mean_size = 8 + int(feed.entries[:row_count].sum()) // feed.columns
     work = offsets_of(feed.entries[neighbours.prefixes] * mean_size // feed.chunk_count + neighbours.sizes)
     launches = list(portions(work, int(views.LAUNCH_SECONDS * device.rates.touches)))
