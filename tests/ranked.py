@@ -89,6 +89,10 @@ def check_searches(folder, ranks):
         written = oclfim.mine(parts, output=text if ranks.leads else None, format="fimi", **options)
         assert written.itemsets == len(expected), options
         assert parse_fimi(text.getvalue().decode()) == (expected if ranks.leads else {}), options
+    merging = {"tuning": Tuning(merge="always", chunk_width=128), "profile": True}
+    merged = oclfim.mine(parts, min_count=4, **merging, **how)
+    assert as_dict(merged) == answer(BASKETS, 4, None)
+    assert "gather_whole_rows" in merged.summary.profile.phases["merge"].kernels  # which only a store's merging runs
     for pairs in ("walk", "tally"):
         options = {"weights": folder / "weights.txt", "method": "deep", "tuning": Tuning(pairs=pairs, chunk_width=128)}
         found = oclfim.mine(folder / "all.dat", min_count=5 << 33, **options, **how)

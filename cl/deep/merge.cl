@@ -85,6 +85,8 @@ INLINE uint add_block(Table *table, const __global ulong *present, const __globa
     for (uint lane = 0; lane < LANES; lane++) {
         const ulong weight = 1UL << shifts[lane];
         added += ones64(present[lane]);
+        for (uint bit = 0; bit < 64 && lane + 1 < LANES; bit++)
+            fetch_soon(entry_at(table, min(table->slots[homes[64 * lane + 64 + bit]], table->size)));
         for (ulong rest = present[lane]; rest; rest &= rest - 1) {
             const uint bit = lowest_bit(rest);
             add_signature(table, transposed_at(table->block, lane, bit), homes[64 * lane + bit], weight);

@@ -16,6 +16,7 @@ from oclfim.api.rule_sets import Rules
 from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.association import RuleOptions, RuleSummary, sourcing
 from oclfim.association.choose import Chooser
+from oclfim.association.pruning import pruned_chooser
 from oclfim.association.splitter import NOTHING, WHOLE, Share
 from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, option, pick
@@ -123,7 +124,7 @@ def _open_rules(source: Source, wanted: RuleOptions, ranks: Ranks) -> Iterator[F
     """The rules of the source's transactions, or of the itemsets that its keywords name."""
     if source.options.get("itemsets") is None:
         with source.miner(ranks) as miner:
-            yield rules_of(miner, wanted)
+            yield rules_of(miner, wanted, may_prune=True)
     elif ranks.comm:
         raise UsageError("--mpi shares the mining, and these itemsets are already mined. Leave it out.")
     else:
@@ -131,10 +132,13 @@ def _open_rules(source: Source, wanted: RuleOptions, ranks: Ranks) -> Iterator[F
             yield FoundRules(Chooser(splitter), lambda: summary)
 
 
-def rules_of(miner: Miner, wanted: RuleOptions) -> FoundRules:
+def rules_of(miner: Miner, wanted: RuleOptions, may_prune: bool = False) -> FoundRules:
+    """Their items are places in the miner's labels, unless the search `may_prune` some of those."""
     job, catalog = miner.job, miner.store.catalog
-    splitter = sourcing.from_search(miner, KnownItems.of(catalog, miner.min_count).resolved(wanted, job.notes))
-    return FoundRules(Chooser(splitter, catalog.longest), lambda: summarise(job, miner.store, miner.min_count, 0))
+    wanted = KnownItems.of(catalog, miner.min_count).resolved(wanted, job.notes)
+    pruned = pruned_chooser(miner, wanted) if may_prune else None
+    chooser = pruned or Chooser(sourcing.from_search(miner, wanted), catalog.longest)
+    return FoundRules(chooser, lambda: summarise(job, miner.store, miner.min_count, 0))
 
 
 def _names_saved_itemsets(source: Any, options: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -30,14 +30,19 @@ FEWER = (
 class Chooser:
     """The rules of a splitter that meet every option of its plan.
 
-    `longest` has the size and the number of the longest transactions, which a refusal names.
+    `longest` has the size and the number of the longest transactions, which a refusal names. `by_length` counts the
+    itemsets whose rules are tested, if the splitter lacks some that are known to give none of the best.
     """
 
-    def __init__(self, splitter: Splitter, longest: Sequence[tuple[int, int]] = ()) -> None:
+    def __init__(
+        self, splitter: Splitter, longest: Sequence[tuple[int, int]] = (), by_length: Mapping[int, int] | None = None
+    ) -> None:
         self.job, self.plan, self._splitter, self._longest = splitter.itemsets.job, splitter.plan, splitter, longest
-        self.by_length, self.itemsets = splitter.itemsets.by_length, splitter.itemsets.size  # that are split
-        self._tested = splitter.count(Floors()) if self.plan.filters_items else self.plan.unfiltered(self.by_length)
-        self.tests = sum(self._tested.values())
+        self.by_length = splitter.itemsets.by_length if by_length is None else by_length
+        self.itemsets, own = sum(self.by_length.values()), splitter.itemsets.by_length
+        self._tested = splitter.count(Floors()) if self.plan.filters_items else self.plan.unfiltered(own)
+        self._possible = sum(self._tested.values())  # rules that the splitter can make
+        self.tests = self._possible if by_length is None else sum(self.plan.unfiltered(by_length).values())
         options = self.plan.options
         self._bounds = {name: bound for name, bound in options.bounds.items() if name != "confidence"}
         self._has_sieves = options.drop_redundant or options.min_improvement is not None or options.max_fdr is not None
@@ -100,7 +105,7 @@ class Chooser:
     def refuse_more_than(self, most: int, why: str, other_ways: str = "") -> None:
         """Raise a `LimitError` now if a sample shows that the answer has clearly more rules."""
         best, by = self.plan.options.best, self.plan.options.by
-        if self.tests <= most or self._has_sieves or (best and by not in PEAKING):
+        if self._possible <= most or self._has_sieves or (best and by not in PEAKING):
             return
         evidence = self._sample.evidence
         answers = self._reach(self.plan.floors())
@@ -127,9 +132,9 @@ class Chooser:
 
     def _begin(self, task: str, floors: Floors, most: int) -> None:
         """Start the progress bar, unless the rules that reach the floors are more than can be gone through."""
-        if self.tests > most and (number := self._sample.estimate(self._reach(floors))) > most:
+        if self._possible > most and (number := self._sample.estimate(self._reach(floors))) > most:
             raise self._refusal(f"about {_two_digits(number)}", f" to go through, and the limit is {most:,}")
-        self.job.monitor.begin(task, self.itemsets, " itemsets")
+        self.job.monitor.begin(task, self._splitter.itemsets.size, " itemsets")
 
     def _made(self, floors: Floors, task: str, share: Share = WHOLE) -> Iterator[Splits]:
         self._begin(task, floors, self._splitter.most_listed)
@@ -138,7 +143,7 @@ class Chooser:
             splitter.splits(floors, share) if isinstance(splitter, TableSplitter) else splitter.splits(floors)
         ):
             made += len(splits)
-            self.job.monitor.remark(f"{made:,} rules of {rough(self.tests)} possible")
+            self.job.monitor.remark(f"{made:,} rules of {rough(self._possible)} possible")
             yield splits
 
     def _discovery_cutoff(self) -> float | None:

@@ -40,7 +40,7 @@ def from_search(miner: Miner, options: RuleOptions) -> Splitter:
     """For the miner's itemsets. Items keep their places in its labels."""
     job, catalog = miner.job, miner.store.catalog
     plan = Plan(options, miner.labels, catalog.transactions, miner.query.min_length)
-    query = _narrowed(miner.query, plan)
+    query = narrowed(miner.query, plan)
     pruned, part = _pruned(query, plan, catalog.counts[miner.items])
     can_hold_subsets = query.target in ("all", "generators") and not query.require
     if can_hold_subsets and (pruned is None or part * SMALL_PART > plan.transactions):
@@ -85,7 +85,7 @@ def from_incomplete(itemsets: SpooledItemsets, plan: Plan, counter: StoreCounter
     return CountingSplitter(itemsets, plan, counter)
 
 
-def _narrowed(query: Query, plan: Plan) -> Query:
+def narrowed(query: Query, plan: Plan) -> Query:
     """The query without the itemsets that are too long for a rule, or that hold an item which neither side may."""
     longest = min(plan.options.max_antecedent + plan.options.max_consequent, query.max_length or NO_LIMIT)
     # The top of the maximal itemsets is known only to the miner that was made for it.

@@ -28,6 +28,7 @@ class Tuning:
     async_reads: bool = True  # read ahead on threads, and not on demand
     resident: bool = True  # keep chunks in memory between passes when they fit
     work_bytes: int = 0  # memory for one partition of candidates or one batch of projections
+    maker: str = ""  # how a CPU makes chunks: by "lanes" or by "parts"
     pairs: str = ""  # the level 2 kernel: "product", "tally" or "walk"
     gather: str = ""  # the projection kernel: "squeeze" or "walk"
     merge: str = ""  # "always" or "never": whether the deep search merges identical transactions

@@ -104,7 +104,9 @@ def checks() -> list[Check]:
     deep, levels = {"method": "deep"}, {"method": "levelwise"}
     return [
         Check("reading and writing text", _from_file, plain, levels, {"pairs": "product", "chunk_width": 128}),
-        Check("pairs by tally, then TID lists", _listed, plain, {"method": "tid"}, {"pairs": "tally"}),
+        Check(
+            "pairs by tally, then TID lists", _listed, plain, {"method": "tid"}, {"pairs": "tally", "maker": "parts"}
+        ),
         Check("deep, gathered by walking", _listed, plain, deep, {"pairs": "walk", "gather": "walk"}),
         Check("deep, in short launches", _counted, plain, deep, {"gather": "squeeze", "launch_work": 50}),
         Check("deep, on dense data", _counted, dense, deep),

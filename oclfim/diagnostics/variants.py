@@ -32,7 +32,7 @@ def variants(shape: Shape) -> Iterator[Variant]:
     in_use = {name.partition(".")[0] for name in programs.kernel_names(shape.name)}
     for program in sorted(in_use):
         passed = {tuple(sorted(re.findall(r"\b([A-Z_]+)=", rest))) for name, rest in calls if name == program}
-        for names in sorted(passed):
+        for names in sorted(passed) or [()]:
             values = ([shape.deep_group] if name == "GROUP" else VALUES.get(name, (0, 1)) for name in names)
             yield from (
                 Variant(program, dict(zip(names, chosen, strict=True))) for chosen in itertools.product(*values)

@@ -17,11 +17,12 @@ from oclfim.core.tuning import Tuning
 from oclfim.device import OUT_OF_MEMORY, Device, Queue, children, device_errors
 from oclfim.runtime.budget import Budget
 from oclfim.runtime.memory import check_room_to_compile, return_freed_memory, work_memory
-from oclfim.runtime.placement import Placement
+from oclfim.runtime.placement import SIMILAR_SPEED, Placement
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.runtime.scratch import Scratch
 
 LEAST_PIECE = 1 << 16  # bytes
+BLOCKS_IN_FLIGHT = 32  # the room, in blocks of text, that reading or writing on one device may take
 DOUBTFUL_HALVINGS = 5  # after which a device that may be full or hung is taken to be hung
 Result = TypeVar("Result")
 
@@ -74,9 +75,19 @@ class Job:
         return self.placement.devices
 
     @functools.cached_property
+    def loaders(self) -> list[Device]:
+        """Those that parse and build, the fastest first. They take equal turns, so a much slower one has no part.
+
+        They stay the same once a stage has asked for them.
+        """
+        devices = sorted(self.devices, key=lambda device: -device.rates.words)
+        alike = [device for device in devices if device.rates.words >= SIMILAR_SPEED * devices[0].rates.words]
+        return alike[: max(1, self.budget.pieces // (BLOCKS_IN_FLIGHT * self.block_bytes))]
+
+    @property
     def fastest(self) -> Device:
-        """For the stages that run on one device. It stays the same once one of them has begun."""
-        return max(self.devices, key=lambda device: device.rates.words)
+        """For the stages that run on one device."""
+        return self.loaders[0]
 
     @functools.cached_property
     def host_device(self) -> Device:
@@ -127,7 +138,9 @@ class Job:
     @property
     def block_bytes(self) -> int:
         """The size of one block of text, read or written."""
-        return self.tuning.block_bytes or min(8 * MIB, self.budget.pieces // 32, self.device_budget.pieces // 16)
+        return self.tuning.block_bytes or min(
+            8 * MIB, self.budget.pieces // BLOCKS_IN_FLIGHT, self.device_budget.pieces // 16
+        )
 
     def queue(self, device: Device | None = None) -> Queue:
         """A new command queue for one thread, by default on the fastest device."""

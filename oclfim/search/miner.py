@@ -116,22 +116,27 @@ class Miner:
         The search ends early, and sets `stopped_early`, once it has found `enough` or has taken `seconds`.
         """
         deadline, self.stopped_early = time.perf_counter() + seconds, False
-        query, by_length = self.query, dict[int, int]()
+        query, found = self.query, 0
+        families = collections.defaultdict[int, collections.Counter[tuple[int, int]]](collections.Counter)
         filtered = self._least_reported or (len(self._selection.required) and query.target == "generators")
         try:
-            with self._selection.feed.until(deadline), contextlib.closing(self._found(listing=bool(filtered))) as found:
-                for part in found:
+            with self._selection.feed.until(deadline), contextlib.closing(self._found(listing=bool(filtered))) as parts:
+                for part in parts:
                     if isinstance(part, Position):
                         continue
                     tally = Tally.of_block(part) if isinstance(part, Block) else part
-                    for length, number in count_by_length(tally, query.min_length, query.max_length).items():
-                        by_length[length] = by_length.get(length, 0) + number
-                    if sum(by_length.values()) >= enough or time.perf_counter() > deadline:
+                    families[tally.shortest].update(tally.families)  # joined, as expanding each one would be slow
+                    if enough < math.inf:
+                        found += sum(count_by_length(tally, query.min_length, query.max_length).values())
+                    if found >= enough or time.perf_counter() > deadline:
                         self.stopped_early = True
                         break
         except OutOfTime:
             self.stopped_early = True
-        return by_length
+        by_length = collections.Counter[int]()
+        for shortest, own in families.items():
+            by_length.update(count_by_length(Tally(own, shortest), query.min_length, query.max_length))
+        return dict(by_length)
 
     def _found(
         self, listing: bool, after: Position | None = None, pause_seconds: float = math.inf, pooled: bool = True

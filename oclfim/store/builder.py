@@ -1,6 +1,8 @@
 """Build chunks from an input, on the device."""
 
+import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -10,9 +12,10 @@ from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels
 from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import MAX_CHUNK_WIDTH
-from oclfim.device import Queue
+from oclfim.device import Device, Queue
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
+from oclfim.runtime.threads import Stream, together
 from oclfim.store.census import Census
 from oclfim.store.chunk import WORD_BITS, Chunk, is_bitmap, row_starts, row_width
 from oclfim.store.makers import Maker, maker_for
@@ -28,7 +31,7 @@ def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
     """A store for this job alone. It spills to a temporary file if it must."""
     builder = Builder(reading, threshold, job)
     with job.monitor.phase("build"):
-        chunks = hold(builder.chunks_where_made(), job)
+        chunks = hold(builder.chunks_where_made(job.loaders), job)
         store = Store(builder.catalog(), chunks)
         if job.ranks.size == 1:
             return store
@@ -88,25 +91,43 @@ class Builder:
         return Catalog(*about, *totals, labels, reading.settings, rare if knows_rare else None, _kin(reading, labels))
 
     def chunks(self) -> Iterator[Chunk]:
-        """The chunks, in the host's memory."""
-        return (chunk.on_host() for chunk in self.chunks_where_made())
+        """The chunks, in the host's memory and in the order of the input."""
+        return (chunk.on_host() for chunk in self.chunks_where_made([self._job.fastest]))
 
-    def chunks_where_made(self) -> Iterator[Chunk]:
-        """A transaction of weight 5 goes into a chunk of weight 1 and one of weight 4, so kernels need only shift."""
-        census, job, queue = self.census, self._job, self._job.queue()
+    def chunks_where_made(self, devices: Sequence[Device]) -> Iterator[Chunk]:
+        """Each device makes chunks of the batches that it has parsed, so with several they come in no fixed order.
+
+        A transaction of weight 5 goes into a chunk of weight 1 and one of weight 4, so kernels need only shift.
+        """
+        census, job, queues = self.census, self._job, list(map(self._job.queue, devices))
         item_of = np.zeros(int(self.codes.max(initial=0)) + 2, np.uint32)
         item_of[self._row_codes] = np.arange(1, len(self.codes) + 1)
-        width, room = self._width(), min(MAX_ENTRIES, job.work_share * len(job.devices) // STAGED_BYTES)
+        width = min(self._width(), census.rows)
+        room = min(MAX_ENTRIES, job.work_share * len(job.devices) // (STAGED_BYTES * len(devices)))
         density = census.occurrences[self.codes].sum(dtype=float) / max(1, len(self.codes) * census.transactions)
-        maker = maker_for(queue, item_of, len(self.codes), min(width, census.rows), room, density)
+        makers = [
+            maker_for(queue, item_of, len(self.codes), width, room, density, job.tuning.maker) for queue in queues
+        ]
+
+        def made(batches: Iterable[Batch], shift: int, maker: Maker, queue: Queue) -> Stream[Chunk]:
+            for transactions, entries in _staged((_with_bit(own, shift) for own in batches), maker, queue, width, room):
+                yield self._chunk(transactions, entries, shift, maker, queue)
+
         shifts = [shift for shift in range(63) if census.weight_bits >> shift & 1]
         job.monitor.begin("building", census.rows * len(shifts), " transactions")
         for shift in shifts:
-            batches = (_with_bit(batch, shift) for batch in census.batches(last_time=shift == shifts[-1]))
-            for transactions, entries in _staged(batches, maker, queue, width, room):
-                yield self._chunk(transactions, entries, shift, maker, queue)
-                job.monitor.advance(transactions)
-        queue.drop_scratch()
+            batches = census.batches(shift == shifts[-1], devices)
+            with contextlib.closing(
+                together(list(map(made, batches, itertools.repeat(shift), makers, queues)))
+            ) as chunks:
+                for chunk in chunks:
+                    items, counts = chunk.index[:, 0], chunk.index[:, 1].astype(np.int64)
+                    np.add.at(self._entries, items, counts)
+                    np.add.at(self._counts, items, counts << shift)
+                    job.monitor.advance(chunk.transactions)
+                    yield chunk
+        for queue in queues:
+            queue.drop_scratch()
 
     def _width(self) -> int:
         job = self._job
@@ -124,8 +145,6 @@ class Builder:
 
         present = np.flatnonzero(counts)
         index = np.column_stack((self._row_items[present], counts[present]))
-        np.add.at(self._entries, index[:, 0], index[:, 1].astype(np.int64))
-        np.add.at(self._counts, index[:, 0], index[:, 1].astype(np.int64) << shift)
         queue.finish()
         return Chunk(transactions, shift, index, *rows)
 

@@ -1,17 +1,18 @@
 """The first look at an input: count its codes, and keep its batches until it is known which items matter."""
 
 import collections
-import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
-from oclfim.device import Array, Queue
+from oclfim.device import Array, Device
 from oclfim.read import Batch
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
+from oclfim.runtime.threads import locked
 
 MAX_WEIGHT = 1 << 62  # of all transactions together
 LONGEST_KEPT = 5
@@ -38,32 +39,40 @@ class Census:
         self.occurrences = np.zeros(0, np.uint32)  # per code: at least its count, and more if it repeats
         self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
         self._job = job
-        self._on_device: collections.deque[Batch] = collections.deque()  # the first batches, while it has room
+        self._tables: dict[Device, _Tables] = {}
+        self._on_devices: collections.deque[Batch] = collections.deque()  # the first batches, while those have room
+        self._device_bytes = collections.Counter[Device]()
         self._device_lease, self._offsets_lease = job.device_budget.lease(), job.budget.lease()
         self._spool = Spool(job.scratch, job.budget)  # the rest
-        self._lent = False  # whether the queue holds on to memory that nothing else would
-        self._tables: Array | None = None
-        self._table_count = self._table_size = self._uncollected = self._collected = 0
+        self._collected = 0
         for batch in batches:
             self._add(batch)
-        self._collect()
+        for tables in self._tables.values():
+            self._collect(tables)
 
-    @functools.cached_property
-    def _queue(self) -> Queue:
-        """Made when the first batch has come, as the reader may move the job to a GPU."""
-        return self._job.queue()
+    def batches(self, last_time: bool, devices: Sequence[Device]) -> list[Iterator[Batch]]:
+        """For each device: the batches that lie on it, and then some of the rest. A single one gets all, in order.
 
-    def batches(self, last_time: bool) -> Iterator[Batch]:
-        """In the order in which they came. On the last reading, each is let go as soon as it has been used.
-
-        Their codes may be of a narrower type than a reader's; see cl/store/codes.h.
+        On the last reading, each is let go as soon as it has been used. Their codes may be of a narrower type than a
+        reader's; see cl/store/codes.h.
         """
-        while last_time and self._on_device:
-            self._device_lease.try_add(-self._on_device[0].data.nbytes)
-            yield self._on_device.popleft()
-        yield from self._on_device
-        for offsets, codes, *weights in self._spool.records(last_time):
-            yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
+        held = {device: collections.deque[Batch]() for device in devices}
+        for batch in self._on_devices:
+            held.get(cast(Array, batch.data).device, held[devices[0]]).append(batch)
+        if last_time:
+            self._on_devices.clear()
+        records = self._spool.records(last_time)
+        take = locked(lambda: next(records, None))
+
+        def stream(own: collections.deque[Batch]) -> Iterator[Batch]:
+            while own:
+                if last_time:
+                    self._try_on_device(cast(Array, own[0].data), -1)
+                yield own.popleft()
+            for offsets, codes, *weights in iter(take, None):
+                yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
+
+        return list(map(stream, held.values()))
 
     def _add(self, batch: Batch) -> None:
         self._note_longest(batch.sizes)
@@ -71,15 +80,11 @@ class Census:
         if batch.weights is None:
             self.transactions += len(batch)
             self.weight_bits |= 1
-            if self._lent:  # the last batch was counted while this one was read
-                self._queue.finish()
-            codes = self._queue.put(batch.data)
-            self._count(codes, batch.limit)
+            codes = self._count(batch)
             if self._stays_on_device(codes, batch.offsets):
-                self._on_device.append(batch.with_data(codes, facts={}))
-                self._lent = codes is not batch.data
+                self._on_devices.append(batch.with_data(codes, facts={}))
                 return
-            self._lent = True
+            self._tables[codes.device].let_go()
         else:
             self._count_weighted(batch, batch.weights)
         # Memory that is new to the process costs more than this copy, after which the reader's is used again.
@@ -89,7 +94,15 @@ class Census:
     def _stays_on_device(self, codes: Array, offsets: Vector) -> bool:
         if codes.device.shares_memory or self._spool.nbytes:
             return False
-        return self._offsets_lease.try_add(offsets.nbytes) and self._device_lease.try_add(codes.buffer.size)
+        return self._offsets_lease.try_add(offsets.nbytes) and self._try_on_device(codes, 1)
+
+    def _try_on_device(self, codes: Array, sign: int) -> bool:
+        """Add or take off the room of some codes. The lease is for the fullest device, as the budget is for each."""
+        nbytes = self._device_bytes.copy()
+        nbytes[codes.device] += sign * codes.buffer.size
+        if granted := self._device_lease.try_hold(max(nbytes.values())):
+            self._device_bytes[codes.device] = nbytes[codes.device]
+        return granted
 
     def _note_longest(self, sizes: Vector) -> None:
         longer = np.flatnonzero(sizes > (self.longest[-1][0] if len(self.longest) == LONGEST_KEPT else 0))
@@ -98,21 +111,15 @@ class Census:
         found = zip(sizes[longer].tolist(), (longer + self.rows + 1).tolist(), strict=True)
         self.longest = longest_of([*self.longest, *found])
 
-    def _count(self, codes: Array, limit: int) -> None:
-        queue, device = self._queue, self._queue.device
-        if limit > self._table_size or self._uncollected + codes.size >= 1 << 32:
-            self._collect()
-        if self._tables is None:
-            self._table_size = limit + min(limit, 1 << 19) + 4096
-            room = min(self._job.work_bytes // 2, max(TABLES_BYTES, 8 * self._table_size))
-            self._table_count = (
-                1 if device.shape.has_teams else max(1, min(device.teams, room // (4 * self._table_size)))
-            )
-            self._tables = queue.zeros(self._table_count * self._table_size, np.uint32)
-        teams = device.teams if device.shape.has_teams else self._table_count
-        tables = self._tables, self._table_count, self._table_size
-        queue.run(device.kernel("store/census", "count_codes"), teams, codes, codes.size, *tables)
-        self._uncollected += codes.size
+    def _count(self, batch: Batch) -> Array:
+        """Begin to count the codes where they lie, and return them as they are there."""
+        device = batch.data.device if isinstance(batch.data, Array) else self._job.fastest
+        if device not in self._tables:
+            self._tables[device] = _Tables(self._job, device)
+        tables = self._tables[device]
+        if not tables.can_take(batch):
+            self._collect(tables)
+        return tables.count(batch)
 
     def _count_weighted(self, batch: Batch, weights: Vector) -> None:
         check_weight(self.transactions + weights.sum(dtype=np.float64))
@@ -125,20 +132,55 @@ class Census:
         else:  # repeats could overflow the sum, and any bound on a count will do
             self.occurrences[batch.codes[spread > 0]] = MAX_WEIGHT
 
-    def _collect(self) -> None:
-        """Move the device's tables into the totals. Most codes may be unused, and their pages stay untouched."""
-        if self._tables is not None:
-            self._collected += self._uncollected
-            self._grow(self._table_size, np.uint32 if self._collected < 1 << 32 else np.int64)
-            for table in self._queue.get(self._tables).reshape(self._table_count, -1):
-                _add_to(self.occurrences, table)
-        self._tables, self._uncollected = None, 0
+    def _collect(self, tables: "_Tables") -> None:
+        """Move a device's counts into the totals. Most codes may be unused, and their pages stay untouched."""
+        self._collected += tables.counted
+        for table in tables.take():
+            self._grow(len(table), np.uint32 if self._collected < 1 << 32 else np.int64)
+            _add_to(self.occurrences, table)
 
     def _grow(self, size: int, dtype: type) -> None:
         old = self.occurrences
         if size > len(old) or not np.can_cast(dtype, old.dtype):
             self.occurrences = np.zeros(max(size, len(old)), np.promote_types(dtype, old.dtype))
             _add_to(self.occurrences, old)
+
+
+class _Tables:
+    """The counts of codes on one device. See cl/store/census.cl."""
+
+    def __init__(self, job: Job, device: Device) -> None:
+        self._job, self._queue = job, job.queue(device)
+        self._tables: Array | None = None
+        self._number = self._size = self.counted = 0
+        self._is_lent = False  # whether the queue holds on to memory of the host's
+
+    def can_take(self, batch: Batch) -> bool:
+        return batch.limit <= self._size and self.counted + batch.data.size < 1 << 32
+
+    def count(self, batch: Batch) -> Array:
+        queue, device = self._queue, self._queue.device
+        if self._is_lent:  # the last batch was counted while this one was read
+            queue.finish()
+        if self._tables is None:
+            self._size = batch.limit + min(batch.limit, 1 << 19) + 4096
+            room = min(self._job.work_bytes // 2, max(TABLES_BYTES, 8 * self._size))
+            self._number = 1 if device.shape.has_teams else max(1, min(device.teams, room // (4 * self._size)))
+            self._tables = queue.zeros(self._number * self._size, np.uint32)
+        codes, teams = queue.put(batch.data), device.teams if device.shape.has_teams else self._number
+        tables = self._tables, self._number, self._size
+        queue.run(device.kernel("store/census", "count_codes"), teams, codes, codes.size, *tables)
+        self.counted, self._is_lent = self.counted + codes.size, codes is not batch.data
+        return codes
+
+    def let_go(self) -> None:
+        """Have the next count wait for the last, whose codes nothing else keeps on the device."""
+        self._is_lent = True
+
+    def take(self) -> Iterable[Vector]:
+        """The tables so far, whose sum is the counts. Later batches get new ones."""
+        tables, self._tables, self.counted = self._tables, None, 0
+        return () if tables is None else self._queue.get(tables).reshape(self._number, -1)
 
 
 def _add_to(totals: Vector, counts: Vector) -> None:

@@ -54,11 +54,12 @@ class Maker(abc.ABC):
         self._queue.run_each(self._kernel(kernel), tasks, *arguments)
 
 
-def maker_for(queue: Queue, item_of: Vector, items: int, width: int, room: int, density: float) -> Maker:
-    """`density` is the share of the items that a transaction holds, in the mean."""
+def maker_for(queue: Queue, item_of: Vector, items: int, width: int, room: int, density: float, forced: str) -> Maker:
+    """`density` is the share of the items that a transaction holds, in the mean. `forced` is `Tuning.maker`."""
     fits = (items + 2 * SPARE_LANES) * 8 * ceil_div(width, 64) <= min(8 * room, MOST_TABLE_BYTES)
-    on_cpu = _ByLanes if fits and 64 * density >= LEAST_PER_LANE else _ByParts
-    return (_ByEntries if queue.device.shape.has_teams else on_cpu)(queue, item_of, items, width, room)
+    by_lanes = forced == "lanes" if forced else fits and 64 * density >= LEAST_PER_LANE
+    kind = _ByEntries if queue.device.shape.has_teams else _ByLanes if by_lanes else _ByParts
+    return kind(queue, item_of, items, width, room)
 
 
 class _ByLanes(Maker):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
-from oclfim.association import MEASURES, sourcing, table
+from oclfim.association import MEASURES, pruning, sourcing, table
 from oclfim.association.measures import Evidence
 from oclfim.association.options import RANGES
 from oclfim.association.plan import least_fraction
@@ -247,3 +247,23 @@ def test_recommendations_are_the_best_items_that_a_basket_lacks(shape, baskets, 
         assert [sign * score for _, score in suggestions] == sorted(best.values(), reverse=True)[:k]
         assert all(best[item] == sign * score for item, score in suggestions)
         assert len(dict(suggestions)) == len(suggestions)
+
+
+@pytest.mark.parametrize("by", pruning.BOUNDED)
+@pytest.mark.parametrize(
+    "options", [{}, {"min_confidence": 0.9, "min_lift": 1.1}, {"min_length": 4, "measures": "all"}]
+)
+def test_the_best_rules_by_support_or_leverage_need_few_of_the_itemsets(monkeypatch, by, options):
+    rng = random.Random(3)
+    baskets = [[*rng.sample(range(4, 16), 6), *range(4 * (rng.random() < 0.5))] for _ in range(80)]
+    plain = oclfim.rules(baskets, min_count=1, best=5, by=by, **options)
+    thresholds, real = [], sourcing.from_search
+    monkeypatch.setattr(
+        sourcing, "from_search", lambda miner, own: thresholds.append(miner.min_count) or real(miner, own)
+    )
+    for name, value in {"LEAST_PRUNED": 0, "FIRST_TRIAL": 8, "GROWTH": 2}.items():
+        monkeypatch.setattr(pruning, name, value)
+    pruned = oclfim.rules(baskets, min_count=1, best=5, by=by, **options)
+    assert min(thresholds) > 1
+    assert list(pruned) == list(plain)
+    assert (pruned.summary.tests, pruned.summary.itemsets) == (plain.summary.tests, plain.summary.itemsets)

@@ -9,11 +9,13 @@ import oclfim
 from oclfim.core.sizes import MIB
 from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
+from oclfim.device import open_devices
 from oclfim.read import ReadOptions, read
 from oclfim.runtime.job import Resources, open_job
 from oclfim.search import Miner, Query
 from oclfim.store import build_in_memory
 from tests.harness import generate
+from tests.oracle import frequent, make_baskets
 
 # A launch does about as much work here as one does on an H100, and takes far longer.
 LARGE_GPU = {"tuning": Tuning(profile="gpu", copy=True, units=132, launch_work=300_000), "devices": 0, "profile": True}
@@ -65,3 +67,31 @@ def test_a_listed_search_reads_back_little_more_than_its_families():
 @pytest.mark.parametrize("line", ["bytes to it", "waits", "most work-items"])
 def test_the_profile_shows_them(line):
     assert line in str(oclfim.mine([[1, 2]], min_count=1, profile=True).summary.profile)
+
+
+def test_a_block_of_known_words_takes_one_wait(tmp_path):
+    path = tmp_path / "in.dat"
+    path.write_text("tea jam a-label-of-many-bytes 7\n" * 20_000)
+    tuning = Tuning(profile="gpu", copy=True, block_bytes=1 << 14)
+    counts = oclfim.mine(path, min_count=2, count=True, devices=0, profile=True, tuning=tuning)
+    assert counts.total == 15
+    assert counts.summary.profile.phases["read"].traffic[0].waits <= path.stat().st_size // tuning.block_bytes + 12
+
+
+@pytest.mark.pocl
+@pytest.mark.parametrize("last_line", ["1 2", "1\u00a0tea 2"])
+def test_devices_parse_in_turn_and_each_builds_from_its_own_codes(monkeypatch, tmp_path, last_line):
+    tuning, path = Tuning(profile="gpu", copy=True, block_bytes=1 << 15), tmp_path / "in.dat"
+    first, second = open_devices("0,1", tuning)
+    monkeypatch.setattr(second, "rates", first.rates)
+    baskets = make_baskets(1, 300, 9, 5) * 200 + [last_line.split()] * 3
+    path.write_text("".join(" ".join(map(str, basket)) + "\n" for basket in baskets[:-3]) + f"{last_line}\n" * 3)
+    found = oclfim.mine(path, min_count=3, max_length=2, devices="0,1", profile=True, tuning=tuning)
+    expected = frequent([list(map(str, basket)) for basket in baskets], 3)
+    assert {frozenset(map(str, items)): count for items, count in found} == {
+        items: count for items, count in expected.items() if len(items) <= 2
+    }
+    read, build = (found.summary.profile.phases[name].traffic for name in ("read", "build"))
+    for index in (0, 1):
+        assert read[index].sent >= 0.4 * path.stat().st_size
+        assert 0 < build[index].received <= 2 * len(baskets)  # its chunks, and no codes on their way to the other

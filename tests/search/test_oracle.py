@@ -31,6 +31,7 @@ tunings = st.fixed_dictionaries(
         "work_bytes": st.sampled_from([0, 0, 0, 20_000, 200_000]),
         "block_bytes": st.sampled_from([0, 0, 5000]),
         "pairs": st.sampled_from(["", "product", "tally", "walk"]),
+        "maker": st.sampled_from(["", "lanes", "parts"]),
         "gather": st.sampled_from(["", "squeeze", "walk"]),
         "sort_items": st.booleans(),
         "launch_work": st.sampled_from([0, 0, 300]),

@@ -1,33 +1,33 @@
-"""FIMI text: a transaction per line, and items separated by white space. See cl/read/fimi.cl."""
+"""FIMI text: a transaction per line, and items separated by white space.
 
+Several devices parse blocks in turn for as long as every label is a number. The vocabulary of words is on one.
+"""
+
+import collections
 import contextlib
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, page_aligned, round_up
+from oclfim.core.arrays import Vector, page_aligned
 from oclfim.core.errors import InputError, LimitError
 from oclfim.core.sizes import format_size
-from oclfim.device import Array, Data, Device, Queue
-from oclfim.device.programs import Header
+from oclfim.device import Data, Device, Queue, on_host
 from oclfim.read.batch import MAX_TRANSACTION, Batch
 from oclfim.read.reading import Reading
 from oclfim.read.streams.inputs import ENCODING_ADVICE
 from oclfim.read.streams.lines import LONGEST_LINE, TOO_LONG, line_buffers, longest_line
 from oclfim.read.text.overflow import Overflow
+from oclfim.read.text.parsing import FIRST_DENSITIES, FIRST_PRINTABLE, Parse
 from oclfim.read.text.vocabulary import PADDING, PENDING, Vocabulary, Wanted
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 
-STEP = 64  # bytes that the kernels classify at a time
-FIRST_PRINTABLE = 0x21
-CONTENTS = Header("read/fimi.cl").struct("Contents")
-FIRST_DENSITIES = 0.35, 0.03  # the tokens and the lines per byte that the first block is given room for
-ROOM_TO_SPARE = 1.1  # for a later block, as a multiple of what the one before needed
 CPU_RATE = 1e9  # bytes per second that a few cores parse and build into chunks
 # The white space of Unicode beyond ASCII, and the byte-order mark, which joined files have inside them.
 WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]")
@@ -41,23 +41,27 @@ class FimiReader:
     def __init__(self, job: Job, vocabulary: Vocabulary, reading: Reading, keep_empty: bool) -> None:
         self._job, self._vocabulary, self._reading, self._keep_empty = job, vocabulary, reading, keep_empty
         self._densities = FIRST_DENSITIES
+        self._has_words = False
         self._has_wide_spaces = False  # rare, and slow to replace, so blocks are only searched once one has shown
         self._name, self._lines, self._transactions = "", 0, 0
         self._overflow: Overflow | None = None
         self.may_drop = False  # rare words, if there are too many for memory; then `rest` must be read last
 
-    @property
-    def _queue(self) -> Queue:
-        return self._vocabulary.queue
+    @functools.cached_property
+    def _queues(self) -> list[Queue]:
+        return [self._vocabulary.queue, *map(self._job.queue, self._job.loaders[1:])]
 
     def batches(self, stream: IO[bytes], name: str, first_line: int = 1, size: int | None = None) -> Iterator[Batch]:
         """Read UTF-8 text, from after any byte-order mark, to its end. `size` is its bytes, if they are known."""
         self._job.expect((size or 0) / CPU_RATE)
-        self._name, self._lines, device = name, first_line - 1, self._queue.device
-        longest, allocate = longest_line(self._job), functools.partial(_buffer, device)
-        blocks = merged([line_buffers(stream, self._job.block_bytes, longest, allocate, PADDING, 3)], wait=False)
-        with contextlib.closing(blocks):
-            for text, size in blocks:
+        self._name, self._lines, longest = name, first_line - 1, longest_line(self._job)
+        # Each device has buffers of its own, enough for all to parse while one block is read and one waits.
+        devices, buffers = itertools.cycle(self._job.loaders), max(3, 2 * len(self._queues))
+        lines = line_buffers(
+            stream, self._job.block_bytes, longest, lambda n: _buffer(next(devices), n), PADDING, buffers
+        )
+        with contextlib.closing(merged([lines], wait=False)) as blocks:
+            for text, size, begun in self._begun(blocks):
                 if size == TOO_LONG:
                     raise LimitError(
                         f"{name}, line {self._lines + 1}: the line is longer than {format_size(longest)}. "
@@ -67,9 +71,10 @@ class FimiReader:
                 if self._overflow or (self.may_drop and self._reading.least_count and self._vocabulary.crowded):
                     self._set_aside(text, size)
                 else:
-                    yield self._batch(*self._tokens(text, size))
+                    yield self._batch(*self._tokens(text, size, begun=begun))
                 self._job.monitor.advance(size)
-        self._queue.drop_scratch()
+        for queue in self._queues:
+            queue.drop_scratch()
 
     def rest(self) -> Iterator[Batch]:
         """The transactions that were set aside, without the words that cannot be frequent. See overflow.py."""
@@ -81,6 +86,23 @@ class FimiReader:
             self._reading.dropped += self._overflow.dropped
             if self._overflow.dropped:
                 self._job.notes.append("rare labels were too many to keep, so the number of items is a lower bound.")
+
+    def _begun(self, blocks: Iterable[tuple[Vector, int]]) -> Iterator[tuple[Vector, int, Parse | None]]:
+        """The blocks, each with its finished parse if that could be begun while other devices had the ones before."""
+        waiting = collections.deque[tuple[Vector, int, Parse | None]]()
+
+        def oldest() -> tuple[Vector, int, Parse | None]:
+            if parse := waiting[0][2]:
+                parse.finish()
+            return waiting.popleft()
+
+        for (text, size), queue in zip(blocks, itertools.cycle(self._queues)):
+            may_begin = size != TOO_LONG and not self._has_words
+            waiting.append((text, size, Parse(queue, text, size, self._densities) if may_begin else None))
+            while len(waiting) >= (len(self._queues) if may_begin else 1):
+                yield oldest()
+        while waiting:
+            yield oldest()
 
     def _set_aside(self, text: Vector, size: int) -> None:
         """Words that are never learnt are checked here, in the text."""
@@ -112,19 +134,25 @@ class FimiReader:
         self._reading.skipped += len(line_ends) - len(batch)
         return batch
 
-    def _tokens(self, text: Vector, size: int, wanted: Wanted | None = None) -> tuple[Vector, Data, int]:
+    def _tokens(
+        self, text: Vector, size: int, wanted: Wanted | None = None, begun: Parse | None = None
+    ) -> tuple[Vector, Data, int]:
         """The number of tokens up to each line's end, their codes, and a number above those."""
-        if self._has_wide_spaces:
-            plain = WIDE_SPACE.sub(" ", self._decode(text[:size].tobytes())).encode()
-            text, size = _padded(plain), len(plain)
-        on_device = self._queue.put(text[: size + PADDING])
-        contents, line_ends, codes = self._parse(on_device, size)
-        if contents["controls"]:
+        if (parse := begun) is None or parse.largest >= PENDING:
+            self._has_words = True
+            if self._has_wide_spaces:
+                plain = WIDE_SPACE.sub(" ", self._decode(text[:size].tobytes())).encode()
+                text, size = _padded(plain), len(plain)
+            parse = Parse(self._vocabulary.queue, text, size, self._densities, self._vocabulary)
+            parse.finish()
+        self._densities = parse.densities
+        if parse.has_controls:
             self._decode(text[:size].tobytes())
-        if contents["largest"] < PENDING:
-            return line_ends, codes.as_data, int(contents["largest"]) + 1
+        if parse.largest < PENDING:
+            return parse.line_ends, parse.codes.as_data, parse.largest + 1
 
-        resolved, limit, new_words = self._vocabulary.resolve(text, on_device, FIRST_PRINTABLE, codes, wanted)
+        pending = on_host(parse.codes.as_data)
+        resolved, limit, new_words = self._vocabulary.learn(text, parse.text, FIRST_PRINTABLE, pending, wanted)
         if not new_words.isascii():
             try:
                 spaced = WIDE_SPACE.search(new_words.decode())
@@ -135,29 +163,7 @@ class FimiReader:
                 self._note_words(WIDE_SPACE.sub("\0", new_words.decode()).encode())
                 return self._tokens(text, size, wanted)
         self._note_words(new_words)
-        return line_ends, resolved, limit
-
-    def _parse(self, text: Array, size: int) -> tuple[np.void, Vector, Array]:
-        """The block's contents, its line ends and its codes, in one wait unless it is much denser than the last."""
-        queue, device = self._queue, self._queue.device
-        measure, add_up, parse = (device.kernel("read/fimi", name) for name in ("measure", "add_up", "parse"))
-        segment = STEP if device.shape.has_teams else max(4 * STEP, round_up(ceil_div(size, 16 * device.teams), STEP))
-        teams = ceil_div(size, segment * device.shape.group)
-        of_teams, found = queue.scratch("of teams", 2 * teams, np.uint32), queue.zeros(1, CONTENTS)
-        measured = text, size, segment, queue.scratch("before", 2 * teams * device.shape.group, np.uint32), of_teams
-        queue.run(measure, teams, *measured, found)
-        queue.run(add_up, 1, teams, of_teams, found)
-        rooms = [int(size * density * ROOM_TO_SPARE) + STEP for density in self._densities]
-        while True:
-            codes, ends = (queue.empty(room, np.uint32) for room in rooms)
-            queue.run(parse, teams, *measured, *rooms, codes, ends, found)
-            queue.kept(codes)  # where memory is shared, this makes it current
-            line_ends, [contents] = queue.fetch(ends), queue.get(found)
-            tokens, lines = int(contents["tokens"]), int(contents["lines"])
-            if tokens <= rooms[0] and lines <= rooms[1]:
-                self._densities = tokens / size, lines / size
-                return contents, line_ends[:lines], codes.first(tokens)
-            rooms = [tokens, lines]
+        return parse.line_ends, resolved, limit
 
     def _note_words(self, words: bytes) -> None:
         """Labels are integers as long as every word is only a number too large to be its own code."""

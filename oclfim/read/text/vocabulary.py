@@ -9,7 +9,7 @@ import numpy as np
 from oclfim.core.arrays import Vector, offsets_of, ranges, round_up, run_offsets
 from oclfim.core.errors import LimitError
 from oclfim.core.labels import Labels, label_texts, unpack
-from oclfim.device import Array, Data, Queue, on_host
+from oclfim.device import Array, Queue
 from oclfim.runtime.job import Job
 
 DIRECT = 1 << 23  # a plain number below this is its own code; other labels are numbered from here
@@ -62,33 +62,40 @@ class Vocabulary:
         codes = self.queue.write(self.queue.empty(len(positions), np.uint32), positions)
         on_device = self.queue.put(padded)
         self._run("classify", len(positions) // lanes, on_device, 1, codes)
-        return on_host(self.resolve(padded, on_device, 1, codes.first(size))[0])
+        resolved, largest = self._looked_up(on_device, 1, codes.first(size))
+        return resolved if largest < PENDING else self.learn(padded, on_device, 1, resolved)[0]
 
     @property
     def crowded(self) -> bool:
         """Whether it is time to learn only the words that matter, while there is still room for those."""
         return 4 * self._leases[0].nbytes > self._room
 
-    def resolve(
-        self, text: Vector, on_device: Array, stop: int, codes: Array, wanted: Wanted | None = None
-    ) -> tuple[Data, int, bytes]:
-        """Replace the pending codes, whose words end before a byte below `stop`. Unwanted new words stay pending.
+    def look_up(self, text: Array, stop: int, codes: Array) -> Vector:
+        """Queue the replacing of the pending codes whose words are known. A word ends before a byte below `stop`.
+
+        Returns the largest code of each of some parts, which are there after the queue's next wait.
+        """
+        size, parts = codes.size, self._parts(codes.size)
+        largest = self.queue.scratch("largest found", parts, np.uint32)
+        self._run("look_up", parts, text, stop, codes, size, self._slots, self._slot_mask, self._heap, largest)
+        return self.queue.fetch(largest, parts)
+
+    def learn(
+        self, text: Vector, on_device: Array, stop: int, resolved: Vector, wanted: Wanted | None = None
+    ) -> tuple[Vector, int, bytes]:
+        """Replace the codes that `look_up` has left pending. Those of unwanted words stay so.
 
         Returns the codes, a number above all that are not pending, and the new words, each followed by a zero byte.
         """
-        known, largest = self._look_up(on_device, stop, codes)
-        if largest < PENDING:
-            return known, largest + 1, b""
-        resolved = on_host(known)
         new_words, some = [], FIRST_ROUND
         missed = np.flatnonzero(resolved >= PENDING)
         if wanted:
             missed = missed[wanted(self._describe(on_device, stop, resolved[missed])[0])]
         while len(missed):
             pending = resolved[missed]
-            new_words.append(self._learn(text, on_device, stop, pending[:some]))
+            new_words.append(self._add(text, on_device, stop, pending[:some]))
             retried = self.queue.write(self.queue.empty(len(pending), np.uint32), pending)
-            resolved[missed] = found = on_host(self._look_up(on_device, stop, retried)[0])
+            resolved[missed] = found = self._looked_up(on_device, stop, retried)[0]
             missed, some = missed[found >= PENDING], 8 * some
         return resolved, DIRECT + self._words, b"".join(new_words)
 
@@ -114,11 +121,10 @@ class Vocabulary:
         device = self.queue.device
         return min(size // 4 + 1, device.workers) if device.shape.has_teams else min(size // 64 + 1, 8 * device.teams)
 
-    def _look_up(self, text: Array, stop: int, codes: Array) -> tuple[Data, int]:
-        size, parts = codes.size, self._parts(codes.size)
-        largest = self.queue.scratch("largest found", parts, np.uint32)
-        self._run("look_up", parts, text, stop, codes, size, self._slots, self._slot_mask, self._heap, largest)
-        return self.queue.kept(codes), int(self.queue.get(largest, parts).max())
+    def _looked_up(self, text: Array, stop: int, codes: Array) -> tuple[Vector, int]:
+        """The codes after `look_up`, and the largest."""
+        largest = self.look_up(text, stop, codes)
+        return self.queue.get(codes), int(largest.max())
 
     def _describe(self, text: Array, stop: int, pending: Vector) -> tuple[Vector, Vector]:
         """The keys and the lengths of pending words."""
@@ -126,7 +132,7 @@ class Vocabulary:
         self._run("describe", len(pending), text, stop, self.queue.put(pending), keys, lengths)
         return self.queue.get(keys), self.queue.get(lengths)
 
-    def _learn(self, text: Vector, on_device: Array, stop: int, pending: Vector) -> bytes:
+    def _add(self, text: Vector, on_device: Array, stop: int, pending: Vector) -> bytes:
         """Add one word for each key among the pending ones. Two that share a key take two rounds."""
         all_keys, lengths = self._describe(on_device, stop, pending)
         order = np.argsort(all_keys)

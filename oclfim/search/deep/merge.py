@@ -19,7 +19,7 @@ from oclfim.store.chunk import WORD_BITS
 LEAST_WIDTH = 128  # lanes. Shorter rows gain little, as each bit of the weights needs a lane of its own
 WORTH_KEEPING = 2 / 3  # of its width, that a merged projection may have
 TOUCHES_PER_TRANSACTION, TOUCHES_PER_PART = 4, 3  # of a signature
-PRICE_OF_SUCCESS = 1 / 8  # of its time. A failure is charged the whole time, of which its sample took a thirty-second
+LEAST_PRICE = 1 / 8  # of a merge's time. It is charged the share of the width that it kept, and a failure the whole
 LANES_PER_ENTRY = 5  # of the kernel's table, besides the signature
 
 
@@ -59,8 +59,8 @@ class Merger:
             with self._job.monitor.phase("merge"):
                 source = batch.headers[some], batch.lanes, batch.shifts
                 for place, rows, shifts in merged_rows(self._job, *source, keeps, sampled=not self._eager):
+                    prices[place] = max(LEAST_PRICE, len(shifts) / source[0]["width"][place])
                     batch.replace(int(some[place]), rows, shifts)
-                    prices[place] = PRICE_OF_SUCCESS
             self._charged += float(self._seconds[some] @ prices)
 
 

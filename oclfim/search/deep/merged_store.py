@@ -4,6 +4,7 @@ Transactions count as identical if they differ only in items that are not search
 search, and the store that it is made from stays as it is.
 """
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
@@ -13,10 +14,12 @@ import numpy as np
 from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, run_offsets
 from oclfim.device import on_host
 from oclfim.runtime.job import Job
+from oclfim.runtime.ranks import ALONE
 from oclfim.search.deep import gather, merge
 from oclfim.search.deep.layout import PROJECTION
 from oclfim.store import Chunk, DiskChunk, Store
 from oclfim.store.chunk import is_bitmap, row_width
+from oclfim.store.renumbered import RenumberedStore
 from oclfim.store.store import hold
 from oclfim.stream import Feed
 
@@ -35,25 +38,30 @@ class _FewRepeats(Exception):
 def merged_store(job: Job, store: Store, items: Vector) -> Store | None:
     """A store whose item i is `items[i]`, with the same count for every itemset, or None if that would not pay.
 
-    Ranks merge only their projections, as they would have to agree on every step here.
+    Each rank merges its own chunks, and that stands only if it pays on them all.
     """
-    if job.ranks.size > 1 or not merge.is_allowed(job) or len(items) < 2:
+    if not all(job.ranks.all(merge.is_allowed(job))) or len(items) < 2:
         return None
-    try:
+    alone, entries, chunks = dataclasses.replace(job, ranks=ALONE), np.zeros(len(items), np.int64), None
+    with contextlib.suppress(_FewRepeats):
         if job.tuning.merge != "always":
-            _check_sample(job, store, items)
-        entries = np.zeros(len(items), np.int64)
+            _check_sample(alone, store, items)
         with job.monitor.phase("merge"):
-            chunks = hold(_merged_chunks(job, store, items, entries), job)
-    except _FewRepeats:
+            chunks = hold(_merged_chunks(alone, store, items, entries), job)
+    if not all(job.ranks.all(chunks is not None)) or chunks is None:
         return None
     chunks.sort(key=lambda chunk: chunk.shift)  # which spares the deep search reordering its lanes
-    return Store(dataclasses.replace(store.catalog, counts=store.catalog.counts[items], entries=entries), chunks)
+    catalog = dataclasses.replace(
+        store.catalog, counts=store.catalog.counts[items], entries=job.ranks.sum(entries.copy())
+    )
+    return RenumberedStore(catalog, chunks, np.arange(len(items)), entries)
 
 
 def _check_sample(job: Job, store: Store, items: Vector) -> None:
     columns = sum(chunk.transactions for chunk in store.chunks)
-    is_sparse = store.catalog.entries[items].sum() < ENTRIES_PER_PART * ceil_div(len(items) + 1, 64) * columns
+    is_sparse = (
+        store.own_entries[store.own_items(items)].sum() < ENTRIES_PER_PART * ceil_div(len(items) + 1, 64) * columns
+    )
     if columns < LEAST_COLUMNS or len(items) < LEAST_ROWS or is_sparse:
         raise _FewRepeats
     first_slab = next(_slabs(job, store, items))
@@ -90,7 +98,7 @@ def _merged_rows(
 def _merged_chunks(job: Job, store: Store, items: Vector, entries: Vector) -> Iterator[Chunk]:
     """Each row's entries in them are added to `entries`."""
     keeps = 1 if job.tuning.merge == "always" else MERGE_KEEPS
-    at_once = ceil_div(max(chunk.transactions for chunk in store.chunks), 64)
+    at_once = ceil_div(max((chunk.transactions for chunk in store.chunks), default=1), 64)
     for slab in _slabs(job, store, items):
         rows, shifts = _merged_rows(job, store, items, slab, keeps)
         for start, end in itertools.pairwise(run_offsets(shifts).tolist()):
