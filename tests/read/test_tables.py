@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 import oclfim
 from oclfim.core.tuning import Tuning
 from oclfim.read import ReadOptions, read
+from oclfim.read.layouts import categorical
 from oclfim.runtime.job import Resources, open_job
 from tests.oracle import as_dict
 
@@ -361,3 +362,19 @@ def test_labels_that_differ_in_case_stay_apart_with_a_note_or_are_merged(mark):
     for tuning in (None, Tuning(block_bytes=8)):
         merged = reading(source(), tuning, ignore_case=True)
         assert (merged.baskets, merged.notes) == (bag([["tea", "jam"], ["tea"], ["tea", "jam"], ["7"]]), "")
+
+
+@pytest.mark.parametrize("options", [{}, {"bins": 3}, {"missing": "b"}])
+def test_a_wide_table_in_many_blocks_gives_the_items_of_one_block(monkeypatch, tmp_path, options):
+    """Column 0 gets more values, and is cut, only far down. Column 1 has none at first."""
+    rng, path = random.Random(2), tmp_path / "wide.csv"
+    rows = [
+        [rng.randint(0, 1 + row // 60), "x" * (row > 200), *rng.choices(["a", "b", ""], k=40)] for row in range(300)
+    ]
+    rows = [[f"c{column}" for column in range(82)], *([*row, *rng.choices([1, 2], k=40)] for row in rows)]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    options = {"min_count": 1, "max_length": 2, "layout": "categorical", **options}
+    whole, calls, real = list(oclfim.mine(path, **options)), [], categorical.named_values
+    monkeypatch.setattr(categorical, "named_values", lambda *arguments: calls.append(1) or real(*arguments))
+    assert list(oclfim.mine(path, tuning="block_bytes=4096", **options)) == whole
+    assert len(calls) < 3 * 82

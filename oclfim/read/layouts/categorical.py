@@ -22,6 +22,7 @@ from oclfim.read.layouts.bins import QUANTILE_SAMPLE, Sample, bin_labels, bins_o
 from oclfim.read.layouts.coders import codes_of
 from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.items import named_values, opened, side_by_side
+from oclfim.read.layouts.known_cells import KnownCells
 from oclfim.read.layouts.measures import ColumnNumbers
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import RowReader
@@ -63,6 +64,7 @@ class _Labelled:
     """Some cells of a block, whose labels are yet to be coded."""
 
     variable: Variable
+    column: int
     indices: Vector  # of each cell, into `codes`
     codes: Vector  # BLANK, MISSING, or 0 for the values that have labels
     labels: pa.Array
@@ -82,13 +84,14 @@ class _Reader:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._variables: dict[str, Variable] = {}
-        self._waiting = WaitingBatches(context.job)
+        self._waiting, self._known = WaitingBatches(context.job), KnownCells()
         self._beside: list[list[Variable]] = []  # of each batch that waits
         self._rows = 0  # that wait
 
     def batches(self, plans: Iterable[Plan]) -> Iterator[Batch]:
         for plan in plans:
             plan.table.repeating = set(filter(plan.table.has_few_values, plan.columns))
+            self._known = KnownCells()
             reader, cuts, columns = RowReader(plan, self._context), _named_cuts(plan, self._context), {}
             for rows in reader.blocks():
                 for index in (at for at in plan.items if at not in columns and at not in plan.table.unseen):
@@ -126,8 +129,16 @@ class _Reader:
     ) -> tuple[Batch, Vector, Pending]:
         """The items that are known now, which rows are blank, and the cells that must wait."""
         pending: Pending = []
-        blank, others = np.ones(rows.size, bool), []
+        blank, others, single = np.ones(rows.size, bool), [], []
+        known = self._known.look_up(rows, list(columns))
         for index, (variable, reader) in columns.items():
+            if index in known and not variable.is_cut:
+                blank &= known[index] == BLANK
+                if variable.may_be_cut:
+                    pending.append((variable, known[index]))
+                else:
+                    single.append(known[index])
+                continue
             numbers, words = None, np.zeros(0, np.int64)
             if variable.may_be_cut and not plan.holds_lists(index):
                 numbers, words = self._numbers(rows, variable, reader)
@@ -136,7 +147,7 @@ class _Reader:
                 if blank.any() and (blank := blank & np.isnan(numbers)).any():
                     blank &= blank_cells(rows.column(index))
                 if len(words):
-                    others.append(_labelled(variable, take(rows.column(index), words), plan))
+                    others.append(_labelled(variable, index, take(rows.column(index), words), plan))
                     others[-1].sizes = np.bincount(words, minlength=rows.size)
                 continue
             sizes, items = None, rows.column(index)
@@ -144,19 +155,26 @@ class _Reader:
                 sizes, items, no_list = opened(rows, plan, index)
                 blank &= no_list
             others.append(
-                dataclasses.replace(_labelled(variable, items, plan), sizes=sizes, numbers=numbers, words=words)
+                dataclasses.replace(_labelled(variable, index, items, plan), sizes=sizes, numbers=numbers, words=words)
             )
             self._advise(plan, variable, others[-1].labels)
-        return Batch.of_cells(*self._joined(others, blank, pending)), blank, pending
+        return Batch.of_cells(*self._joined(others, single, blank, pending)), blank, pending
 
-    def _joined(self, columns: list[_Labelled], blank: Vector, pending: Pending) -> tuple[Vector, Vector]:
-        """The items of each row. Rows that have some leave `blank`, and columns that may yet be cut join `pending`."""
-        single, ragged = [], []
+    def _joined(
+        self, columns: list[_Labelled], single: list[Vector], blank: Vector, pending: Pending
+    ) -> tuple[Vector, Vector]:
+        """The items of each row, with those of the `single` columns of codes.
+
+        Rows that have some leave `blank`, and columns that may yet be cut join `pending`.
+        """
+        ragged = []
         for column, cells in zip(columns, self._coded(columns), strict=True):
             if column.sizes is not None:
                 ragged.append((column.sizes, cells))
                 continue
             blank &= cells == BLANK
+            if not len(column.words):
+                self._known.learn(column.column, cells)
             if column.numbers is None:
                 single.append(cells)
                 continue
@@ -263,9 +281,9 @@ class _Reader:
         return {variable: np.sort(samples.pop(variable).values) for variable in wanted}
 
 
-def _labelled(variable: Variable, cells: Column, plan: Plan) -> _Labelled:
+def _labelled(variable: Variable, column: int, cells: Column, plan: Plan) -> _Labelled:
     indices, values = distinct(cells)
-    return _Labelled(variable, indices, *named_values(variable.name, values, plan))
+    return _Labelled(variable, column, indices, *named_values(variable.name, values, plan))
 
 
 def _with_bins(batch: Batch, pending: Pending) -> Batch:
