@@ -22,6 +22,7 @@ from tools.bench.suites import SUITES
 
 SLOW = pytest.mark.thorough
 SLOW_TO_START = ("rusket", "rusket-negfin", "mlxtend", "arules", "spark")
+NO_MINERS = ("by hand", "pysubgroup")
 needs_pyfim = pytest.mark.skipif(not PEERS["pyfim"].installed, reason="pyfim is not installed")
 JOB = Job(Path("unread.dat"), 1)
 SEVEN = Answer(7, None)
@@ -150,7 +151,7 @@ def brute_force(target):
     ("name", "target"),
     [
         pytest.param(name, target, marks=[SLOW] if name in SLOW_TO_START or target == "maximal" else [])
-        for name in ["oclfim", *(name for name, peer in PEERS.items() if peer.installed)]
+        for name in ["oclfim", *(name for name, peer in PEERS.items() if peer.installed and name not in NO_MINERS)]
         for target in ("all", "closed", "maximal", "rules", "all rules")
         if name == "oclfim" or target in PEERS[name].targets
         if (name, target) != ("mlxtend", "all rules")  # only from a frame, whose labels are not digits
@@ -159,7 +160,8 @@ def brute_force(target):
 def test_every_installed_miner_is_asked_the_same_question(name, target, lists, settings, tmp_path):
     (path := tmp_path / "in.dat").write_text("".join(" ".join(map(str, items)) + "\n" for items in BASKETS))
     miner = PEERS.get(name) or Case(inputs.CHESS, 2, target).miner(Way(), settings)
-    side, lines = Side(miner, Job(path, 2, target, universal_items=1, lists=lists), settings), brute_force(target)
+    job = Job(path, 2, target, universal_items=1, lists=lists, command="rules" if "rules" in target else "mine")
+    side, lines = Side(miner, job, settings), brute_force(target)
     expected = Answer(len(lines), digest_of("\n".join(lines), tmp_path, len(BASKETS)) if lists else None)
     assert side.answer(side.attempt(600)) == expected
 

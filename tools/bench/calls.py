@@ -117,12 +117,16 @@ def with_oclfim(oclfim: Any, source: Any, job: Job, command: str) -> Found:
     )
     if isinstance(result, oclfim.Counts):
         return result.total, []
+    if isinstance(result, oclfim.Grouped):
+        return len(result.to_pandas()), []
     if not hasattr(result, "to_pandas"):
         summary = getattr(result, "summary", result)
         return getattr(summary, "rules", getattr(summary, "itemsets", 0)), []
     if finish:
         return len(list(result) if finish == "list" else getattr(result, finish)()), result
     frame = result.to_pandas()
+    if function not in ("mine", "rules"):
+        return len(frame), []
     return _rows(frame, ["items"] if "items" in frame else ["antecedent", "consequent"], frame.get("count"))
 
 
@@ -156,18 +160,19 @@ def like_mlxtend(module: Any, source: Any, job: Job, command: str) -> Found:
     return _rows(frame, sides, (round(support * transactions) for support in frame["support"]))
 
 
-# For each library: its module, how it is called, and with which function unless the job names one.
+# For each library: its module, how it is called, and with which function if not the one that the job names.
 LIBRARIES: dict[str, tuple[str, Callable[[Any, Any, Job, str], Found], str]] = {
-    "oclfim": ("oclfim", with_oclfim, "mine"),
+    "oclfim": ("oclfim", with_oclfim, ""),
     "drop-in": ("oclfim.mlxtend", like_mlxtend, "fpgrowth"),
     "mlxtend": ("mlxtend.frequent_patterns", like_mlxtend, "fpgrowth"),
     "rusket": ("rusket", like_mlxtend, "fpgrowth"),
     "rusket-negfin": ("rusket", like_mlxtend, "NegFIN"),
     "pyfim": ("fim", with_pyfim, ""),
+    "by hand": ("tools.bench.by_hand", lambda module, _, job, command: (getattr(module, job.command)(job), []), ""),
 }
 
 
-def main(library: str, command: str = "", **fields: Any) -> None:
+def main(library: str, **fields: Any) -> None:
     job, (name, call, usual) = Job(**fields), LIBRARIES[library]
     module, source = importlib.import_module(name), HOLDERS[job.held or "path"](job)
     if job.held:
@@ -175,7 +180,7 @@ def main(library: str, command: str = "", **fields: Any) -> None:
             import_module(slow)
         signal.setitimer(signal.ITIMER_REAL, float(os.environ["BENCH_SECONDS"]))
     start = time.perf_counter()
-    total, rows = call(module, source, job, command or usual)
+    total, rows = call(module, source, job, usual or job.command)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     signal.setitimer(signal.ITIMER_REAL, 0)
     if job.lists:

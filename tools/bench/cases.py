@@ -40,7 +40,8 @@ class Case:
     target: str = "all"  # see Job
     title: str = "{job}"  # its name, in which {job} stands for the input, the min count and the target
     command: str = ""  # oclfim's, if not mine or rules
-    # A text in them may name {scratch}, {min_count}, the input's {weights}, and what the command before {found}.
+    # A text in them may name {scratch}, {min_count}, the input's {weights} and {item_info}, and what the
+    # command before {found}.
     options: Options = field(default_factory=dict)
     before: tuple[str, Options] | None = None  # a command of oclfim on the input, outside the time
     held: str = ""  # see Job
@@ -65,13 +66,14 @@ class Case:
         path = Path("-") if self.ours.piped else self.input.path(settings)
         min_count = self.input.min_count(self.min_count, settings)
         names: dict[str, Any] = {"scratch": settings.scratch, "min_count": min_count}
-        if "weights" in self.options:
-            names["weights"] = replace(self.input, form="weights").path(settings)
+        for name in self.options.keys() & {"weights", "item_info"}:
+            names[name] = replace(self.input, form=name).path(settings)
         if self.before:
             command = miners.oclfim_command(self.before[0], path, _filled(self.before[1], names))
             names["found"] = miners.summary_total(run(command, time_limit=settings.time_limit).checked("oclfim"))
         options = _filled(self.options, names)
-        return Job(path, min_count, self.target, options, self.input.universal_items, held=self.held)
+        command = self.command or ("rules" if self.target.endswith("rules") else "mine")
+        return Job(path, min_count, self.target, options, self.input.universal_items, held=self.held, command=command)
 
     def rival_miners(self, settings: Settings) -> list[Miner]:
         """Every other way, and every peer that was found and can answer."""
@@ -84,7 +86,6 @@ class Case:
     def miner(self, way: Way, settings: Settings) -> Miner:
         if way.ranks and not shutil.which("mpiexec"):
             raise UnavailableError("mpiexec is not installed")
-        command = self.command or ("rules" if self.target.endswith("rules") else "mine")
         disks = settings.disks or [settings.scratch]
         shards = [disks[shard % len(disks)] / f"{way.name}-{shard}" for shard in range(way.shards)]
 
@@ -93,8 +94,8 @@ class Case:
             options |= {**job.options, **way.options, **({} if way.store is None else {"store": shards})}
             options = {name: value for name, value in options.items() if value is not None}
             if job.held:
-                function = command if way.library == "oclfim" else ""
-                return miners.call_command(way.library, job, command=function, options=options)
+                return miners.call_command(way.library, job, options=options)
+            command = job.command
             if command in ("mine", "rules") and "output" not in options:
                 options |= {"format": "fimi", "output": LISTING} if job.lists else {"count": True}
             source = None if "store" in options and command != "build" else job.path

@@ -17,7 +17,7 @@ from tools.bench.inputs import UNIVERSAL_ITEMS
 
 ROWS_AT_ONCE = 1 << 20
 DISTINCT_TRANSACTIONS = 5000
-CLUSTERS = 20
+CLUSTERS, SHOPS = 20, 100
 LONG_PREFIX = "department/aisle/shelf/brand/" * 3
 LOG_FIELDS, LOG_TEMPLATES, LOG_NOISE = 20, 3000, 0.03
 PIXELS, BRIGHT, IDX_HEADER_BYTES = 28 * 28, 128, 16
@@ -62,6 +62,25 @@ def long_table(baskets: Baskets, seed: int) -> Any:
     rows = pc.list_parent_indices(baskets).to_numpy() << 32 | baskets.values.to_numpy()
     np.random.default_rng(seed).shuffle(rows)
     return pa.table({"order": rows >> 32, "product": named(pa.array(rows.astype(np.int32)))})
+
+
+def write_sales(baskets: Baskets, path: Path, seed: int) -> None:
+    """A long table in the order of its orders, with their shops and a quantity on each row."""
+    orders = pc.list_parent_indices(baskets).to_numpy()
+    quantities = np.random.default_rng(seed).geometric(0.2, len(orders))
+    columns = {"order": orders, "product": named(baskets.values), "shop": orders % SHOPS, "quantity": quantities}
+    parquet.write_table(pa.table(columns), path)
+
+
+def write_item_info(baskets: Baskets, path: Path, seed: int) -> None:
+    items = np.unique(baskets.values)
+    write_csv(pa.table({"product": named(pa.array(items)), "shelf": named(pa.array(items // 4), "shelf-")}), path)
+
+
+def write_fields(baskets: Baskets, path: Path, seed: int) -> None:
+    """Transactions of one length as a table, with a column for each place."""
+    columns = baskets.values.to_numpy().reshape(len(baskets), -1).T
+    parquet.write_table(pa.table({f"f{at}": named(pa.array(own), "v") for at, own in enumerate(columns)}), path)
 
 
 def wide_table(baskets: Baskets, absent: str | None, present: str) -> Any:
@@ -126,6 +145,9 @@ FORMS: dict[str, Callable[[Baskets, Path, int], None]] = {
     "long.parquet": lambda baskets, path, seed: parquet.write_table(long_table(baskets, seed), path),
     "onehot.csv": lambda baskets, path, seed: write_csv(wide_table(baskets, "0", "1"), path),
     "categorical.csv": lambda baskets, path, seed: write_csv(wide_table(baskets, "?", "bought"), path),
+    "sales.parquet": write_sales,
+    "fields.parquet": write_fields,
+    "item_info": write_item_info,
     "arff": write_arff,
     "weights": as_text(lambda baskets: pa.array(np.arange(len(baskets)) % 3).cast(pa.string())),
     "distinct.dat": as_text(with_own_item),

@@ -29,10 +29,11 @@ class Job:
     min_count: int
     # Or closed, maximal or generators; or "rules", with one item on the right as most peers have it; or "all rules".
     target: str = "all"
-    options: Options = field(default_factory=dict)  # peers heed only min_length and max_length
+    options: Options = field(default_factory=dict)  # the miners among the peers heed only min_length and max_length
     universal_items: int = 0
     lists: bool = False  # write the results, and do not only count them
     held: str = ""  # a key of calls.HOLDERS, to time one call in Python and not the whole process
+    command: str = "mine"  # oclfim's
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,12 @@ def oclfim_command(command: str, source: Path | None, options: Options) -> Comma
 
 def summary_total(result: Run) -> int:
     """What oclfim's summary line says that it found."""
-    found = re.search(r"(?m)^oclfim: ([\d,]+) (?:rule|itemset)", result.stderr)
+    found = re.search(r"(?m)(?:^oclfim:|; measured) ([\d,]+) (?:rule|itemset|subgroup|suggestion|match)", result.stderr)
     return int(found[1].replace(",", "")) if found else 0
 
 
-def call_command(library: str, job: Job, **more: Any) -> Command:
-    arguments = {"library": library, **vars(job), **more}
+def call_command(library: str, job: Job, **changes: Any) -> Command:
+    arguments = {"library": library, **vars(job), **changes}
     return [sys.executable, "-m", "tools.bench.calls", json.dumps(arguments, default=str)]
 
 
@@ -133,6 +134,10 @@ def _spark_words(job: Job) -> Command:
     return ["--driver-memory", f"{half_of_memory}m", *_script_words("with_spark.py", job)]
 
 
+def _pysubgroup_words(job: Job) -> Command:
+    return [Path(__file__).with_name("with_pysubgroup.py"), job.options["outcome"], job.options["max_length"]]
+
+
 def _library(name: str, module: str, *targets: str, total: Callable[[Job, Run], int] = total_after()) -> Miner:  # noqa: B008
     return Miner(name, partial(call_command, name), total, targets, f"import {module}")
 
@@ -158,6 +163,8 @@ PEERS = {
             "Rscript",
         ),
         _program("spark", total_after(), ("all", "rules"), _spark_words, "spark-submit"),
+        _program("pysubgroup", total_after(), ("all",), _pysubgroup_words, "pysubgroup-python"),
+        _library("by hand", "fim", "all"),
         _library("pyfim", "fim", *BORGELT_TARGETS, total=partial(_borgelt_total, "^total\t")),
         _library("rusket", "rusket", "all", "all rules"),
         _library("rusket-negfin", "rusket", "all"),  # its fastest method on dense data

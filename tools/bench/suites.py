@@ -89,7 +89,7 @@ FRAMES = [
 BASKETS, FEW, SHEET = ((replace(inputs.SHORT, transactions=rows), rows // 200) for rows in (MILLION, 200_000, 50_000))
 COLUMNS = quest("T8I4N40", "-T 8 -I 4 -N 40", MILLION), 20_000
 SEARCHED = inputs.SHORT, 500
-BORGELT = ("fpgrowth", "eclat")
+BORGELT, BY_HAND = ("fpgrowth", "eclat"), ("by hand",)
 STORE, SAVED = {"store": "{scratch}/store"}, {"itemsets": "{scratch}/saved.parquet"}
 AT_THRESHOLD, NO_THRESHOLD = {"min_count": "{min_count}"}, {"min_count": None}
 BUILD, SAVE = ("build", STORE), ("mine", AT_THRESHOLD | {"output": SAVED["itemsets"]})
@@ -123,8 +123,35 @@ def held(name: str, form: str, holder: str, job: tuple[Input, int] = BASKETS, **
     return feature(f"read {name}", job, form, None, peers, held=holder, options=options)
 
 
+def sales(title: str, min_count: int, **options: Any) -> list[Case]:
+    return feature(title, (inputs.SHORT, min_count), "sales.parquet", BY_HAND, BY_HAND, options=LONG | options)
+
+
+def applied(command: str) -> list[Case]:
+    """The rules are those of the baskets themselves. The shell writes Parquet."""
+    rules, job = {"rules": "{scratch}/rules.parquet"}, (FEW[0], 200)
+    mining = "rules", AT_THRESHOLD | {"min_confidence": 0.5, "max_consequent": 1, "output": rules["rules"]}
+    how: dict[str, Any] = {"command": command, "before": mining}
+    return [
+        *feature(command, job, "", BY_HAND, None, options=NO_THRESHOLD | rules | {"output": "out.parquet"}, **how),
+        *feature(command, job, "", None, BY_HAND, options=NO_THRESHOLD | rules, **how),
+    ]
+
+
+def subgroups(title: str, baseline: str = "", **options: Any) -> list[Case]:
+    job, peers = (replace(inputs.LOG, transactions=300_000), 100), ("pysubgroup",)
+    options = {"outcome": "f0=v2", **options}
+    return feature(title, job, "fields.parquet", peers, peers, command="subgroups", options=options, baseline=baseline)
+
+
 FORMATS = ("fimi", "spmf", "csv", "jsonl", "parquet", "csv.zst")
 FEATURES = [
+    subgroups("subgroups, unfiltered", max_length=3, unfiltered=True),
+    subgroups("subgroups", "the unfiltered list", max_length=3),
+    sales("where", 1000, where="quantity > 1"),
+    sales("groups", 100, group_by="shop"),
+    sales("level", 1000, item_info="{item_info}", level="shelf"),
+    *map(applied, ("recommend", "evaluate", "match")),
     reader("FIMI", ""),
     reader("words", "words.txt"),
     reader("gzip", "dat.gz", peer="pyfim"),
