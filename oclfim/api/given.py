@@ -64,7 +64,7 @@ def _listed(source: Any, job: Job) -> GivenItemsets:
     reading, parts = read(source, ReadOptions(), job), []
     with job.budget.lease() as lease:
         for batch in reading.batches:
-            lease.hold(lease.nbytes + LISTED_BYTES * len(batch.codes), f"{reading.name}: these itemsets", "list fewer")
+            lease.add(LISTED_BYTES * len(batch.codes), f"{reading.name}: these itemsets", "list fewer")
             parts.append(ItemLists(batch.offsets, batch.codes.copy()))
         whole = ItemLists.joined(parts)
         codes, items = np.unique(whole.items, return_inverse=True)

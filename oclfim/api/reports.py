@@ -98,7 +98,7 @@ def _report_groups(source: Source, wanted: RuleOptions, page: PageOptions, file:
 
 def _make_room_for(made: Report, lease: Lease) -> None:
     nbytes = PAGE_BYTES_PER_RULE * len(made.rules) + PAGE_BYTES_PER_ITEM * len(made.items)
-    lease.hold(lease.nbytes + nbytes, "the page", "lower --rows, or raise a threshold")
+    lease.add(nbytes, "the page", "lower --rows, or raise a threshold")
 
 
 def _report(source: Source, miner: Miner, wanted: RuleOptions, page: PageOptions, groups: int = 1) -> Report:

@@ -117,7 +117,7 @@ class ItemInfo:
         for rows in table.read(wanted, all_others=False):
             texts = [as_text(rows.column(index)) for index in wanted]
             nbytes = ROW_BYTES * rows.size + 3 * sum(own.nbytes for own in texts)
-            self._lease.hold(self._lease.nbytes + nbytes, f"the --item-info table {self.name}")
+            self._lease.add(nbytes, f"the --item-info table {self.name}")
             for index, own in zip(wanted, texts, strict=True):
                 parts[index].append(own)
         return {index: pa.concat_arrays(own) for index, own in parts.items()}

@@ -84,6 +84,9 @@ class Lease:
             self._resize(nbytes)
             return self
 
+    def add(self, nbytes: int, what: str, remedy: str = "") -> None:
+        self.hold(self.nbytes + nbytes, what, remedy)
+
     def release(self) -> None:
         with self._budget._lock:
             self._resize(0)

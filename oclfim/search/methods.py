@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from oclfim.core.errors import LimitError
-from oclfim.results import Block, Tally
+from oclfim.core.families import Block, Tally
 from oclfim.runtime.threads import Stream
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import search as deep

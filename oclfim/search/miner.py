@@ -13,8 +13,8 @@ import numpy as np
 
 from oclfim.core.arrays import CountArray, Items, Places
 from oclfim.core.errors import StoreError
+from oclfim.core.families import Block, Tally
 from oclfim.core.labels import Labels, label_order
-from oclfim.results import Block, Tally
 from oclfim.results.summary import count_by_length
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import Stream

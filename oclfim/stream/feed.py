@@ -175,7 +175,7 @@ class Feed:
         return per_item[items]
 
     def _hold_rows(self, nbytes: int) -> None:
-        self._rows_lease.hold(self._rows_lease.nbytes + nbytes, f"tables of {len(self):,} items", "raise the threshold")
+        self._rows_lease.add(nbytes, f"tables of {len(self):,} items", "raise the threshold")
 
     def _affordable_queues(self, name: str) -> int:
         """Each compute queue holds a chunk and its other forms. A store may have been built with more memory."""

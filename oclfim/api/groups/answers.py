@@ -50,7 +50,7 @@ def deliver_each(
             elif writer is None:
                 results[name] = Itemsets.of(result) if isinstance(result, ItemsetTables) else result
                 remedy = "raise the threshold, or write them to a file with --output"
-                lease.hold(lease.nbytes + KEPT_BYTES + _nbytes(result), "the results of the groups", remedy)
+                lease.add(KEPT_BYTES + _nbytes(result), "the results of the groups", remedy)
         if writer is not None:
             writer.keep(groups.summary().of(summaries))
     summary = groups.summary().of(summaries)

@@ -135,7 +135,7 @@ class _Reader:
             if index in known and not variable.is_cut:
                 blank &= known[index] == BLANK
                 if variable.may_be_cut:
-                    pending.append((variable, known[index]))
+                    pending.append((variable, known[index].copy()))  # a view would keep the whole block
                 else:
                     single.append(known[index])
                 continue

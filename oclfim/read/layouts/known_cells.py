@@ -14,7 +14,7 @@ from oclfim.read.cells.columns import distinct
 from oclfim.read.formats.table import Rows
 
 LEAST_COLUMNS, MOST_VALUES = 64, 128
-UNKNOWN = np.iinfo(np.int32).min
+UNSEEN = np.iinfo(np.int32).min
 
 
 class KnownCells:
@@ -37,10 +37,10 @@ class KnownCells:
             return {}
         if list(self._columns) != columns:
             self._columns = {column: place for place, column in enumerate(columns)}
-            self._codes = np.full((len(columns), MOST_VALUES), UNKNOWN, np.int32)
+            self._codes = np.full((len(columns), MOST_VALUES), UNSEEN, np.int32)
         self._cells = np.array(numbers, np.uint8)[indices].reshape(rows.size, len(columns)).T
         codes = np.take_along_axis(self._codes, self._cells, axis=1)
-        return {columns[place]: codes[place] for place in np.flatnonzero((codes != UNKNOWN).all(axis=1)).tolist()}
+        return {columns[place]: codes[place] for place in np.flatnonzero((codes != UNSEEN).all(axis=1)).tolist()}
 
     def learn(self, column: int, codes: Vector) -> None:
         """Note the codes of a column's cells in the last block."""

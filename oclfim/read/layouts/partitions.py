@@ -78,7 +78,7 @@ class Partitions:
         if len(self._pieces) < WAYS:
             ways %= len(self._pieces)
         table = table.take(to_arrow(np.argsort(ways, kind="stable")))
-        self._spills = self._spills or not self._lease.try_hold(self._lease.nbytes + table.nbytes)
+        self._spills = self._spills or not self._lease.try_add(table.nbytes)
         for way, (first, end) in enumerate(itertools.pairwise(offsets_of(np.bincount(ways)).tolist())):
             if end > first:
                 piece = table.slice(first, end - first)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, portions, ranges
+from oclfim.core.families import Block, Tally
 from oclfim.core.sizes import MIB
 from oclfim.device import OUT_OF_MEMORY, Data
-from oclfim.results import Block, Tally
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather
 from oclfim.search.deep.driver import Searcher

@@ -58,7 +58,7 @@ class Numbering:
         numbers = self._numbers
         new = dict.fromkeys(itertools.filterfalse(numbers.__contains__, labels))
         text_bytes = sum(map(len, map(str, new)))
-        self._lease.hold(self._lease.nbytes + BYTES_PER_LABEL * len(new) + text_bytes, "the saved labels")
+        self._lease.add(BYTES_PER_LABEL * len(new) + text_bytes, "the saved labels")
         numbers.update(zip(new, itertools.count(len(numbers))))
         return np.fromiter(map(numbers.__getitem__, labels), np.uint32, len(labels))
 
