@@ -1,4 +1,4 @@
-"""Exact frequent itemsets and association rules, on any OpenCL device."""
+"""Exact frequent itemsets, association rules and subgroups, on any OpenCL device."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -16,7 +16,8 @@ from oclfim.search import Miner, miner_for
 BOUNDED = ("support", "leverage")
 LEAST_PRUNED = 1 << 20  # itemsets; fewer are split sooner than a threshold is found
 FIRST_TRIAL, GROWTH = 1 << 12, 16  # itemsets in the first trial, and times as many in each later one
-LAST_TRIAL = 1 << 16  # from which any bound will do, as trying for a better one takes too long
+AMPLE_TRIAL = 1 << 16  # if one so large gives K rules, no larger one is made for a better bound
+MOST_SECONDS, MOST_COUNTED = 10, 10**10  # to count the itemsets; beyond that the job is left to be refused
 
 
 def pruned_chooser(miner: Miner, options: RuleOptions) -> Chooser | None:
@@ -26,7 +27,11 @@ def pruned_chooser(miner: Miner, options: RuleOptions) -> Chooser | None:
     is_plain = query.target == "all" and query.top_k is None and not query.require and not plan.filters_items
     if not best or by not in BOUNDED or not is_plain or options.max_fdr is not None:
         return None
-    by_length = miner.asking(dataclasses.replace(sourcing.narrowed(query, plan), min_length=1)).count()
+    whole = miner.asking(dataclasses.replace(sourcing.narrowed(query, plan), min_length=1))
+    # Ranks must stop together, and their clocks differ.
+    by_length = whole.count(seconds=MOST_SECONDS) if job.ranks.size == 1 else whole.count(enough=MOST_COUNTED)
+    if whole.stopped_early:
+        return None
     itemsets, min_count, tried = sum(by_length.values()), miner.min_count, max(FIRST_TRIAL, GROWTH * best)
 
     def chooser_at(count: int) -> Chooser:
@@ -40,7 +45,7 @@ def pruned_chooser(miner: Miner, options: RuleOptions) -> Chooser | None:
             break
         if len(found := chooser_at(trial_count).collect()) >= best:
             min_count = max(min_count, int(found.evidence.scores(by).min() * catalog.transactions * (1 - 2 * NEAR)))
-            if min_count >= trial_count // 2 or tried >= LAST_TRIAL:
+            if min_count >= trial_count // 2 or tried >= AMPLE_TRIAL:
                 break
         tried *= GROWTH
     return chooser_at(min_count) if min_count > miner.min_count else None

@@ -14,26 +14,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import oclfim
+from oclfim.cli.commands import COMMANDS
 from oclfim.cli.startup import drivers_loading
-
-# Each command is a function in a module of this package, imported only when it runs.
-COMMANDS = {
-    "mine": ("mining", "find the frequent itemsets of files or of a store"),
-    "rules": ("rules", "find association rules, in files, a store or saved itemsets"),
-    "subgroups": ("subgroups", "find the combinations that go with an outcome, such as errors, cost or change"),
-    "report": ("reports", "write one HTML page with plots and a table of the itemsets and rules"),
-    "preview": ("previews", "show how many itemsets each of a range of thresholds would give"),
-    "support": ("lookups", "count a given list of itemsets in files or a store"),
-    "recommend": ("applying", "suggest items for each basket, by saved rules"),
-    "evaluate": ("applying", "measure saved rules on other transactions, and how often their suggestions are right"),
-    "match": ("applying", "tell which transactions hold each of some itemsets or antecedents"),
-    "build": ("stores", "save transactions as a store, to mine them many times or from several disks"),
-    "drop": ("stores", "remove groups from a store, and free their space"),
-    "info": ("stores", "describe a store, and check it with --verify"),
-    "devices": ("hardware", "list the OpenCL devices, each with its self-test"),
-    "tune": ("tuning", "time tile, group and chunk sizes on each device, and keep the best for later jobs"),
-}
-
 
 STOPS = {"SIGINT": "interrupted", "SIGTERM": "terminated", "SIGHUP": "hung up"}  # each cleans up as Ctrl-C does
 _received: list[int] = []
@@ -87,13 +69,21 @@ def say(text: object) -> None:
             print(text, file=sys.stderr, flush=True)
 
 
+def named(package: str, path: str) -> Any:
+    """What `module.name` stands for in one of our packages, which is imported only now."""
+    module, name = path.split(".")
+    return getattr(importlib.import_module(f"oclfim.{package}.{module}"), name)
+
+
 def _dispatch(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
     if name in COMMANDS:
         with drivers_loading():
-            module = importlib.import_module(f"oclfim.cli.{COMMANDS[name][0]}")
+            runner = named("cli", COMMANDS[name].runner)
+            if COMMANDS[name].keywords:
+                named("api", COMMANDS[name].keywords)
         with warnings.catch_warnings(action="ignore", category=oclfim.NoteWarning):  # each command prints its notes
-            getattr(module, name)(arguments[1:])
+            runner(name, arguments[1:])
     elif name == "--version":
         print("oclfim", oclfim.__version__)
     elif name in ("-h", "--help"):
@@ -104,7 +94,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def _usage() -> str:
-    commands = "".join(f"  {name:<11}{summary}\n" for name, (_, summary) in COMMANDS.items())
+    commands = "".join(f"  {name:<11}{command.summary}\n" for name, command in COMMANDS.items())
     return (
         f"usage: oclfim COMMAND [options]\n\n{oclfim.__doc__}\n\n{commands}\n"
         "For example: oclfim mine baskets.dat --min-support 1%\n`oclfim COMMAND --help` lists a command's options."

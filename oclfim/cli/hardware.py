@@ -1,7 +1,7 @@
-"""`oclfim devices`."""
+"""`oclfim devices` and `oclfim tune`."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import oclfim
 from oclfim.cli.parser import Parser
@@ -12,11 +12,15 @@ from oclfim.device import DeviceReport, device_errors, list_devices, open_device
 from oclfim.device.discover import install_advice
 from oclfim.device.opencl import cl
 
+SELF_TEST = "device/"  # whose kernels have run in a child process
 
-def devices(arguments: Sequence[str]) -> None:
-    parser = Parser("devices", "[options]")
-    parser.add_argument("--check", action="store_true", help="run every kernel against known answers, on each device")
-    parser.add_argument("--compile", action="store_true", help="build every kernel now, so that no job has to")
+
+def devices(name: str, arguments: Sequence[str]) -> None:
+    parser = Parser(name)
+    parser.usual.add_argument(
+        "--check", action="store_true", help="run every kernel against known answers, on each device"
+    )
+    parser.usual.add_argument("--compile", action="store_true", help="build every kernel now, so that no job has to")
     options = parser.options(arguments)
     reports = list_devices()
     for report in reports:
@@ -53,9 +57,7 @@ def _check(reports: Sequence[DeviceReport]) -> None:
             problem = check.problem(index, Tuning())
             print(f"  {check.name:<40}{f'FAILED: {problem}' if problem else 'ok'}", flush=True)
             failed += [index] if problem else []
-        kernels = {
-            name for name in programs.kernel_names(device.shape.name) if not name.startswith("device/")
-        }  # the self-test's
+        kernels = {name for name in programs.kernel_names(device.shape.name) if not name.startswith(SELF_TEST)}
         print(f"  {len(kernels & device.kernels_built)} of {len(kernels)} kernels ran", flush=True)
         for program in sorted(device.fell_back):
             print(f"  {program} did not build with the CPU's own instructions, and ran without them", flush=True)
@@ -64,3 +66,27 @@ def _check(reports: Sequence[DeviceReport]) -> None:
             f"device {', '.join(map(str, sorted(set(failed))))} failed. "
             "Choose another with --devices, and paste the report above into a bug."
         )
+
+
+def tune(name: str, arguments: Sequence[str]) -> None:
+    from oclfim.diagnostics.tune import Tuner
+
+    parser = Parser(name)
+    parser.usual.add_argument(
+        "--devices", metavar="LIST", help="as for `oclfim mine` (default: every GPU, else the CPU)"
+    )
+    parser.usual.add_argument("--reset", action="store_true", help="go back to the default sizes, and time nothing")
+    options = parser.options(arguments)
+    with device_errors():
+        for device in open_devices(options.get("devices"), Tuning(tuned=False)):
+            tuner = Tuner(device.index, Tuning())
+            print(f"device {device.index}: {device.name}\n  defaults: {_listed(tuner.defaults)}", flush=True)
+            for trial in () if options["reset"] else tuner.trials():
+                outcome = f"FAILED: {trial.problem}" if trial.problem else f"{trial.ratio:.2f} of the time"
+                print(f"  {trial.name}={trial.value}: {outcome}{', clearly faster' * trial.wins}", flush=True)
+            changed = tuner.save()
+            print(f"  later jobs use {_listed(changed) or 'the defaults'}", flush=True)
+
+
+def _listed(sizes: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sizes.items())

@@ -4,18 +4,19 @@ import argparse
 import dataclasses
 import difflib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import IO, Any, NoReturn
 
 import configargparse
 
-from oclfim.cli import COMMANDS, say
+from oclfim.cli import named, say
+from oclfim.cli.commands import COMMANDS
 from oclfim.core.errors import UsageError
-from oclfim.core.options import flag, groups, pick
-from oclfim.runtime.ranks import Cluster, open_ranks
+from oclfim.core.options import flag, groups
 
 STORE_HELP = "a folder of the store; give one for each disk"
 PREFIX = "OCLFIM_"
+NOT_OVERRIDDEN = ("where", "outcome_where", "group_by", "outcome", "sheet")
 
 
 class _ConfigLines(configargparse.DefaultConfigFileParser):
@@ -45,40 +46,48 @@ class _ConfigLines(configargparse.DefaultConfigFileParser):
 
 
 class Parser(configargparse.ArgumentParser):
-    def __init__(self, command: str, usage: str, keywords: Any = None) -> None:
-        """`keywords` is the class that declares the keywords of the command's function."""
-        summary = COMMANDS[command][1]
+    def __init__(self, name: str, reads: bool = False, needs_store: bool = False) -> None:
+        """A command that `reads` takes inputs, or a store in their place unless it `needs_store` as well."""
+        command = COMMANDS[name]
         super().__init__(
-            prog=f"oclfim {command}",
-            usage=f"oclfim {command} {usage}",
-            description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog="Any option can also come from a line such as `min-support = 1%` in the --config file, or from "
-            "a variable such as OCLFIM_MIN_SUPPORT. The command line wins over variables, and they win over the file.",
+            prog=f"oclfim {name}",
+            usage=f"oclfim {name} {command.usage}",
+            description=f"{command.summary[0].upper()}{command.summary[1:]}. For example:\n\n"
+            f"  oclfim {name} {command.example}",
+            epilog="Any option can also come from a line `some-option = value` in the --config file, or from\n"
+            "a variable OCLFIM_SOME_OPTION. The command line wins over variables, and they win over the file.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
             auto_env_var_prefix=PREFIX,
             config_file_parser_class=_ConfigLines,
             config_file_open_func=_open_config,
             add_config_file_help=False,
             add_env_var_help=False,
+            add_help=False,
             allow_abbrev=False,
         )
         self._config_file_parser.parser = self
-        self._inputs_or_store = False
-        self.add_argument(
-            "--config", is_config_file=True, metavar="FILE", env_var="OCLFIM_CONFIG", help="read options from this file"
-        )
-        for group in groups(keywords) if keywords else ():
-            self._add_group(group)
-
-    def add_inputs(self, store_required: bool = False) -> None:
-        self._inputs_or_store = not store_required
-        self.add_argument("inputs", nargs="*", metavar="INPUT", help="files of transactions; - is standard input")
-        self.add_argument("--store", action="append", metavar="DIR", required=store_required, help=STORE_HELP)
+        self._inputs_or_store = reads and not needs_store
+        self.usual = self.add_argument_group("what most people need")
+        if reads:
+            inputs_help = "files, folders or quoted globs of transactions; - is standard input"
+            self.usual.add_argument("inputs", nargs="*", metavar="INPUT", help=inputs_help)
+        if command.keywords:
+            self._add_groups(groups(named("api", command.keywords)), command.usual.split())
+        if reads or needs_store:
+            self.usual.add_argument("--store", action="append", metavar="DIR", required=needs_store, help=STORE_HELP)
+        last = self.add_argument_group("other options")
+        config_help = "read options from this file"
+        last.add_argument("--config", is_config_file=True, metavar="FILE", env_var="OCLFIM_CONFIG", help=config_help)
+        last.add_argument("-h", "--help", action="help", help="show this help")
 
     def options(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Keywords for the Python function. Its `source` is the list of inputs, if there are any."""
         cut = arguments.index("--") if "--" in arguments else len(arguments)
         words, only_inputs = list(arguments[:cut]), list(arguments[cut + 1 :])
-        names = {PREFIX + spelling[2:].replace("-", "_").upper() for spelling in self.actions()}
+        names = {
+            getattr(own, "env_var", None) or PREFIX + key[2:].replace("-", "_").upper()
+            for key, own in self.actions().items()
+        }
         variables = {name: value for name, value in os.environ.items() if name in names and value}
         if variables or any(word.startswith("--config") for word in words):
             parsed, extra = self.parse_known_args(words, env_vars=variables)
@@ -104,7 +113,7 @@ class Parser(configargparse.ArgumentParser):
                 del options[max(rivals, key=distance)]
         return options
 
-    def actions(self) -> dict[str, argparse.Action]:
+    def actions(self) -> dict[str, Any]:
         return {spelling: action for action in self._actions for spelling in action.option_strings}
 
     def unknown(self, option: str) -> str:
@@ -115,20 +124,41 @@ class Parser(configargparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message.rstrip('.')}. `{self.prog} --help` lists the options.")
 
-    def _add_group(self, group: Any) -> None:
-        section = self.add_argument_group(group.__doc__.splitlines()[0].rstrip(".").lower())
-        for field in dataclasses.fields(group):
-            if not field.metadata:  # a keyword that `add_inputs` spells
-                continue
-            argument = dict(field.metadata["argument"])
-            if field.default is False:
-                argument["action"] = "store_true"
-            elif argument.get("action") == "boolean":
-                argument["action"] = argparse.BooleanOptionalAction
-            text = field.metadata["help"].replace("%", "%%") or argparse.SUPPRESS
-            section.add_argument(
-                *field.metadata["flags"], flag(field.name), dest=field.name, default=None, help=text, **argument
-            )
+    def _add_groups(self, all_groups: Sequence[Any], usual: Sequence[str]) -> None:
+        """The `usual` options come first, and the others under the first line of their group's docstring."""
+        fields = {field.name: field for group in all_groups for field in dataclasses.fields(group)}
+        for name in usual:
+            _add_option(self.usual, fields[name])
+        for group in all_groups:
+            section = self.add_argument_group(group.__doc__.splitlines()[0].rstrip(".").lower())
+            for field in dataclasses.fields(group):
+                if field.metadata and field.name not in usual:  # the others are the inputs and the store
+                    _add_option(section, field)
+
+
+class _Once(argparse._StoreAction):
+    """For an option that a user may expect to add up. Keeping only its last value would give a wrong answer."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, spelling: str | None = None) -> None:
+        if (earlier := getattr(namespace, self.dest)) not in (None, value):
+            if not self.dest.endswith("where"):
+                raise UsageError(f"{spelling} takes one value, and was given {earlier!r} and {value!r}. Choose one.")
+            value = f"({earlier}) AND ({value})"
+        setattr(namespace, self.dest, value)
+
+
+def _add_option(section: Any, field: dataclasses.Field) -> None:
+    argument = dict(field.metadata["argument"])
+    if field.default is False:
+        argument["action"] = "store_true"
+    elif argument.get("action") == "boolean":
+        argument["action"] = argparse.BooleanOptionalAction
+    elif field.name in NOT_OVERRIDDEN:
+        argument["action"] = _Once
+    text = field.metadata["help"].replace("%", "%%") or argparse.SUPPRESS
+    section.add_argument(
+        *field.metadata["flags"], flag(field.name), dest=field.name, default=None, help=text, **argument
+    )
 
 
 def _open_config(path: str) -> IO[str]:
@@ -143,16 +173,3 @@ def tell(outcome: Any, line: object, profile: bool) -> None:
         f"oclfim: {line}",
     ):
         say(text)
-
-
-def run_job(
-    parser: Parser, function: Callable[..., Any], arguments: Sequence[str], line: Callable[[Any], object] = str
-) -> None:
-    """Call a function that reads inputs and writes results, by default to standard output. `line` sums it up."""
-    parser.add_inputs()
-    options = {"output": "-"} | parser.options(arguments)
-    result = function(**options)
-    summary = getattr(result, "summary", result)
-    with open_ranks(pick(Cluster, options)) as ranks:
-        if ranks.leads:
-            tell(summary, line(summary), "profile" in options)

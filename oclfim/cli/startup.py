@@ -31,6 +31,8 @@ def drivers_loading() -> Iterator[None]:
         importlib.import_module(name)
     loader = threading.Thread(target=load, daemon=True)
     loader.start()
-    yield
-    imported.set()
-    loader.join()
+    try:
+        yield
+    finally:
+        imported.set()
+        loader.join()

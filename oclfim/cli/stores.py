@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from oclfim.api import stores
 from oclfim.api.store_info import StoreInfo
-from oclfim.cli.parser import STORE_HELP, Parser, tell
+from oclfim.cli.parser import Parser, tell
 from oclfim.core.sizes import format_size
 from oclfim.results.summary import plural, reading_text
 
 
-def build(arguments: Sequence[str]) -> None:
-    parser = Parser("build", "INPUT... [THRESHOLD] --store DIR [--store DIR ...] [options]", stores.BuildKeywords)
-    parser.add_inputs(store_required=True)
+def build(name: str, arguments: Sequence[str]) -> None:
+    parser = Parser(name, reads=True, needs_store=True)
     options = parser.options(arguments)
     if "source" not in options:
         parser.error("name the input")
@@ -20,19 +19,16 @@ def build(arguments: Sequence[str]) -> None:
     tell(built, _state(built), "profile" in options)
 
 
-def drop(arguments: Sequence[str]) -> None:
-    parser = Parser("drop", "--store DIR [--store DIR ...] --group NAME [--group NAME ...]", stores.DropKeywords)
-    parser.add_argument("--store", action="append", metavar="DIR", required=True, help=STORE_HELP)
-    left = stores.drop(**parser.options(arguments))
+def drop(name: str, arguments: Sequence[str]) -> None:
+    left = stores.drop(**Parser(name, needs_store=True).options(arguments))
     tell(left, f"dropped {plural(len(left.removed), 'group')}; {_state(left)}", False)
 
 
-def info(arguments: Sequence[str]) -> None:
-    parser = Parser("info", "--store DIR [--store DIR ...] [--verify] [--format json]")
-    parser.add_argument("--store", action="append", metavar="DIR", required=True, help=STORE_HELP)
-    parser.add_argument("--verify", action="store_true", help="read every chunk, and check it against its hashes")
+def info(name: str, arguments: Sequence[str]) -> None:
+    parser = Parser(name, needs_store=True)
+    parser.usual.add_argument("--verify", action="store_true", help="read every chunk, and check it against its hashes")
     # OCLFIM_FORMAT is the format of results, so this option has a variable of its own.
-    parser.add_argument("--format", choices=("text", "json"), env_var="OCLFIM_INFO_FORMAT", help="default: text")
+    parser.usual.add_argument("--format", choices=("text", "json"), env_var="OCLFIM_INFO_FORMAT", help="default: text")
     options = parser.options(arguments)
     as_json = options.pop("format", "text") == "json"
     described = stores.info(**options)
@@ -43,6 +39,6 @@ def _state(store: StoreInfo) -> str:
     reading = reading_text(
         store.layout or "empty", store.transactions, store.items + store.dropped_items, store.skipped
     )
-    groups = f", has {plural(len(store.groups), 'group')}," if store.groups else ""
-    serves = f"serves min count {store.min_count:,} or more"
-    return f"the store takes {format_size(store.nbytes)}{groups} and {serves} ({reading})"
+    groups = f", has {plural(len(store.groups), 'group')}" if store.groups else ""
+    serves = f", serves min count {store.min_count:,} or more" if store.min_count > 1 else ""
+    return f"the store takes {format_size(store.nbytes)}{groups}{serves} ({reading})"

@@ -1,10 +1,12 @@
 """PoCL's own cache. It trusts the libraries in there, and aborts the process on one that a crash or a full disk cut."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 from oclfim.device.opencl import cl
@@ -19,10 +21,16 @@ def remove_damaged_files(device: cl.Device, binary: bytes | None = None) -> None
         return
     named = PROGRAM_FOLDER.search(binary[:256]) if binary else None
     root = _folder()
-    for program in [root / named[0].decode()] if named else root.glob("??/*"):
+    for program in [root / named[0].decode()] if named else _unchecked(root):
         with contextlib.suppress(OSError):  # another process is at work in there
             if any(map(_is_cut, program.glob("*/*/*.so"))):
                 shutil.rmtree(program)
+
+
+@functools.cache
+def _unchecked(root: Path) -> Iterator[Path]:
+    """Every program's folder, once in a process: the iterator is spent after that."""
+    return iter(list(root.glob("??/*")))
 
 
 def _folder() -> Path:

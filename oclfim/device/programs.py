@@ -89,18 +89,16 @@ def build(context: cl.Context, path: Path, defines: Mapping[str, int], watched: 
     """Build a program, or load the cached binary: that takes 2 ms, and PoCL's own cache takes 25."""
     [device] = context.devices
     source, options, key = _recipe(device, path, defines, watched)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)
-        binary = cache.load(key)
-        if not binary and children.must_compile():  # if the child fails, a build in this process shows why
-            place = cl.get_platforms().index(device.platform), device.platform.get_devices().index(device)
-            if binary := children.ask(__name__, [*place, source, options])[0]:
-                cache.save(key, binary)
-        if binary:
-            pocl.remove_damaged_files(device, binary)
-            with contextlib.suppress(cl.Error):
-                return cl.Program(context, [device], [binary]).build(options)
-        program = _compiled(context, source, options)
+    binary = cache.load(key)
+    if not binary and children.must_compile():  # if the child fails, a build in this process shows why
+        place = cl.get_platforms().index(device.platform), device.platform.get_devices().index(device)
+        if binary := children.ask(__name__, [*place, source, options])[0]:
+            cache.save(key, binary)
+    if binary:
+        pocl.remove_damaged_files(device, binary)
+        with contextlib.suppress(cl.Error), warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            return cl.Program(context, [device], [binary]).build(options)
+    program = _compiled(context, source, options)
     cache.save(key, program.binaries[0])
     return program
 
@@ -112,7 +110,8 @@ def answer(platform: int, number: int, source: str, options: list[str]) -> bytes
 
 def _compiled(context: cl.Context, source: str, options: list[str]) -> cl.Program:
     pocl.remove_damaged_files(context.devices[0])
-    return cl.Program(context, source).build(options)
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return cl.Program(context, source).build(options)
 
 
 def _with_watch(source: str) -> str:

@@ -79,7 +79,6 @@ class Builder:
         reading, census, codes = self._reading, self.census, self.codes
         top_count = int(self._counts.max()) if len(codes) else int(census.occurrences.max(initial=0))
         labels: Callable[[Vector], Vector] = lambda items: reading.labels(codes[items])  # noqa: E731
-        about = reading.name, reading.layout, census.transactions, reading.skipped, self._distinct
         occurrences, floor = self._bounds, self._floor
 
         def rare() -> tuple[Labels, Vector]:
@@ -87,8 +86,22 @@ class Builder:
             return reading.labels(dropped), occurrences[dropped].astype(np.int64)
 
         knows_rare = not reading.dropped and self._job.ranks.size == 1
-        totals = floor, top_count, census.longest, self._counts, self._entries
-        return Catalog(*about, *totals, labels, reading.settings, rare if knows_rare else None, _kin(reading, labels))
+        return Catalog(
+            name=reading.name,
+            layout=reading.layout,
+            transactions=census.transactions,
+            skipped=reading.skipped,
+            distinct=self._distinct,
+            floor=floor,
+            top_count=top_count,
+            longest=census.longest,
+            counts=self._counts,
+            entries=self._entries,
+            labels=labels,
+            settings=reading.settings,
+            rare=rare if knows_rare else None,
+            kin=_kin(reading, labels),
+        )
 
     def chunks(self) -> Iterator[Chunk]:
         """The chunks, in the host's memory and in the order of the input."""

@@ -67,7 +67,7 @@ class Census:
         def stream(own: collections.deque[Batch]) -> Iterator[Batch]:
             while own:
                 if last_time:
-                    self._try_on_device(cast(Array, own[0].data), -1)
+                    self._note_freed(cast(Array, own[0].data))
                 yield own.popleft()
             for offsets, codes, *weights in iter(take, None):
                 yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
@@ -84,7 +84,7 @@ class Census:
             if self._stays_on_device(codes, batch.offsets):
                 self._on_devices.append(batch.with_data(codes, facts={}))
                 return
-            self._tables[codes.device].let_go()
+            self._tables[codes.device].must_wait = True
         else:
             self._count_weighted(batch, batch.weights)
         # Memory that is new to the process costs more than this copy, after which the reader's is used again.
@@ -94,15 +94,15 @@ class Census:
     def _stays_on_device(self, codes: Array, offsets: Vector) -> bool:
         if codes.device.shares_memory or self._spool.nbytes:
             return False
-        return self._offsets_lease.try_add(offsets.nbytes) and self._try_on_device(codes, 1)
+        # The lease is for the fullest device, as the budget is for each.
+        nbytes = max(self._device_lease.nbytes, self._device_bytes[codes.device] + codes.buffer.size)
+        if stays := self._offsets_lease.try_add(offsets.nbytes) and self._device_lease.try_hold(nbytes):
+            self._device_bytes[codes.device] += codes.buffer.size
+        return stays
 
-    def _try_on_device(self, codes: Array, sign: int) -> bool:
-        """Add or take off the room of some codes. The lease is for the fullest device, as the budget is for each."""
-        nbytes = self._device_bytes.copy()
-        nbytes[codes.device] += sign * codes.buffer.size
-        if granted := self._device_lease.try_hold(max(nbytes.values())):
-            self._device_bytes[codes.device] = nbytes[codes.device]
-        return granted
+    def _note_freed(self, codes: Array) -> None:
+        self._device_bytes[codes.device] -= codes.buffer.size
+        self._device_lease.try_hold(max(self._device_bytes.values()))
 
     def _note_longest(self, sizes: Vector) -> None:
         longer = np.flatnonzero(sizes > (self.longest[-1][0] if len(self.longest) == LONGEST_KEPT else 0))
@@ -153,14 +153,14 @@ class _Tables:
         self._job, self._queue = job, job.queue(device)
         self._tables: Array | None = None
         self._number = self._size = self.counted = 0
-        self._is_lent = False  # whether the queue holds on to memory of the host's
+        self.must_wait = False  # for the last count before the next, as the queue holds memory that nothing else would
 
     def can_take(self, batch: Batch) -> bool:
         return batch.limit <= self._size and self.counted + batch.data.size < 1 << 32
 
     def count(self, batch: Batch) -> Array:
         queue, device = self._queue, self._queue.device
-        if self._is_lent:  # the last batch was counted while this one was read
+        if self.must_wait:  # the last batch was counted while this one was read
             queue.finish()
         if self._tables is None:
             self._size = batch.limit + min(batch.limit, 1 << 19) + 4096
@@ -170,12 +170,8 @@ class _Tables:
         codes, teams = queue.put(batch.data), device.teams if device.shape.has_teams else self._number
         tables = self._tables, self._number, self._size
         queue.run(device.kernel("store/census", "count_codes"), teams, codes, codes.size, *tables)
-        self.counted, self._is_lent = self.counted + codes.size, codes is not batch.data
+        self.counted, self.must_wait = self.counted + codes.size, codes is not batch.data
         return codes
-
-    def let_go(self) -> None:
-        """Have the next count wait for the last, whose codes nothing else keeps on the device."""
-        self._is_lent = True
 
     def take(self) -> Iterable[Vector]:
         """The tables so far, whose sum is the counts. Later batches get new ones."""

@@ -68,7 +68,7 @@ class _ByLanes(Maker):
     @functools.cached_property
     def _table(self) -> tuple[Array, int]:
         """With its stride: an odd number of cache lines, so that an item's lanes do not compete for cache sets."""
-        stride = SPARE_LANES * (1 + ceil_div(self._item_count, SPARE_LANES) | 1)
+        stride = SPARE_LANES * ((1 + ceil_div(self._item_count, SPARE_LANES)) | 1)
         return self._queue.empty(stride * ceil_div(self._most_transactions, 64), np.uint64), stride
 
     def stage(self, offsets: Vector, codes: Array, first_transaction: int, first_entry: int) -> None:

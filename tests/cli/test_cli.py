@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import subprocess
 import sys
 import termios
@@ -49,7 +50,7 @@ def test_results_go_to_standard_output_and_one_line_to_standard_error(shell):
 
 def test_build_append_info_and_mine(run, tmp_path):
     (tmp_path / "more.dat").write_text(fimi_text(LATER))
-    assert "serves min count 1 or more" in run("build in.dat --store a --store b").err
+    assert "the store takes" in run("build in.dat --store a --store b").err
     run("build --append --store b --store a more.dat")
     lines = [line.split() for line in run("info --store a --store b --verify").out.splitlines()]
     assert ["transactions", str(len(FIRST + LATER))] in lines
@@ -255,3 +256,17 @@ def test_the_output_may_not_replace_the_weights(shell, tmp_path, command):
     options = "--min-count", 1, "--weights", "weights.txt", "-o", "weights.txt"
     assert "would replace" in shell(command, "-", *options, stdin=b"1 2\n", status=2).stderr
     assert (tmp_path / "weights.txt").read_text() == "3\n"
+
+
+def test_a_repeated_condition_adds_up_and_a_repeated_grouping_is_refused(run, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,1\n1,2\n2,1\n2,2\n1,1\n")
+    job = "mine t.csv --layout categorical --min-count 1 --count"
+    assert "2 transactions" in run(f"{job} --where a=1 --where b=1").err
+    assert "--group-by takes one value" in run(f"{job} --group-by a --group-by b", status=2).err
+
+
+@pytest.mark.parametrize(("name", "first"), [("recommend", "--rules"), ("mine", "--min-support"), ("drop", "--group")])
+def test_help_leads_with_an_example_and_the_options_that_most_people_need(run, name, first):
+    before, after = run(f"{name} --help").out.split("what most people need:")
+    assert f"For example:\n\n  oclfim {name} " in before
+    assert re.search(r"\n  (--[\w-]+)", after)[1] == first

@@ -95,3 +95,14 @@ def test_devices_parse_in_turn_and_each_builds_from_its_own_codes(monkeypatch, t
     for index in (0, 1):
         assert read[index].sent >= 0.4 * path.stat().st_size
         assert 0 < build[index].received <= 2 * len(baskets)  # its chunks, and no codes on their way to the other
+
+
+@pytest.mark.pocl
+def test_a_block_that_is_parsed_again_for_its_words_leaves_the_next_one_whole(monkeypatch, tmp_path):
+    """The third block has far more tokens than was guessed, so its codes are written after the second's are."""
+    tuning, path = Tuning(block_bytes=4096), tmp_path / "in.dat"
+    first, second = open_devices("0,1", tuning)
+    monkeypatch.setattr(second, "rates", first.rates)
+    path.write_text("1234567\n" * 700 + "tea    \n" + "1234567\n" * 323 + "1 2\n" * 1024 + "1234567\n" * 512)
+    found = oclfim.mine(path, min_count=1, max_length=1, layout="fimi", devices="0,1", tuning=tuning)
+    assert dict(found) == {("1",): 1024, ("2",): 1024, ("1234567",): 1535, ("tea",): 1}

@@ -1,6 +1,5 @@
 """`oclfim tune` keeps what is clearly faster and gives the right answer, and later jobs use it."""
 
-import dataclasses
 import re
 
 import pytest
@@ -91,7 +90,7 @@ def test_another_group_is_kept_only_if_every_kernel_works_with_it(monkeypatch):
     tuner = tune.Tuner(0, as_gpu)
     assert [(trial.name, trial.value) for trial in tuner.trials() if trial.wins] == [("group", 32)]
     tuner.save()
-    assert open_devices(0, as_gpu)[0].shape == dataclasses.replace(GPU, group=32)
+    assert vars(open_devices(0, as_gpu)[0].shape) == vars(GPU) | {"group": 32}
 
     monkeypatch.setattr("oclfim.diagnostics.check.Check.problem", lambda *_: "wrong answer")
     assert not any(trial.wins for trial in tune.Tuner(0, as_gpu).trials())

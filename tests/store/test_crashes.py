@@ -27,7 +27,7 @@ OPTIONS = {"append": ["--append"], "compact": ["--append"], "replace": ["--repla
 # A moment is a number of Python calls, on any thread, and so does not depend on the machine's speed.
 KILL_AT_CALL = """
 import atexit, itertools, os, sys, threading
-import oclfim.cli.mining, oclfim.cli.stores
+import oclfim.api.mining, oclfim.api.stores, oclfim.cli.jobs, oclfim.cli.stores
 calls = itertools.count()
 def count(frame, event, _):
     if event == "call" and next(calls) == {moment}:

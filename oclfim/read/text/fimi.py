@@ -41,7 +41,7 @@ class FimiReader:
     def __init__(self, job: Job, vocabulary: Vocabulary, reading: Reading, keep_empty: bool) -> None:
         self._job, self._vocabulary, self._reading, self._keep_empty = job, vocabulary, reading, keep_empty
         self._densities = FIRST_DENSITIES
-        self._has_words = False
+        self._has_words = False  # from then on, blocks are parsed only beside the vocabulary
         self._has_wide_spaces = False  # rare, and slow to replace, so blocks are only searched once one has shown
         self._name, self._lines, self._transactions = "", 0, 0
         self._overflow: Overflow | None = None

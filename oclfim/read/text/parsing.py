@@ -33,8 +33,8 @@ class Parse:
         self.text = queue.put(text[: size + PADDING])
         segment = STEP if device.shape.has_teams else max(4 * STEP, round_up(ceil_div(size, 16 * device.teams), STEP))
         self._teams = teams = ceil_div(size, segment * device.shape.group)
-        of_teams, self._found = queue.scratch("of teams", 2 * teams, np.uint32), queue.zeros(1, CONTENTS)
-        before = queue.scratch("before", 2 * teams * device.shape.group, np.uint32)
+        of_teams, self._found = queue.empty(2 * teams, np.uint32), queue.zeros(1, CONTENTS)
+        before = queue.empty(2 * teams * device.shape.group, np.uint32)  # no scratch: a queue may have two parses
         self._measured = self.text, size, segment, before, of_teams
         queue.run(device.kernel("read/fimi", "measure"), teams, *self._measured, self._found)
         queue.run(device.kernel("read/fimi", "add_up"), 1, teams, of_teams, self._found)
