@@ -49,7 +49,7 @@ INLINE word joined_digits(word digits, word leading)
 // The code of the token that starts with these eight bytes, in each lane. A byte below `stop` ends a token.
 INLINE codes_t token_codes(word head, codes_t position, uint stop)
 {
-    // These mark bytes by their top bit. A sum carries only out of a byte that is no digit, and none after that matters.
+    // These mark bytes by their top bit. Only a byte that is no digit carries, and those after it do not matter.
     const word digits = head ^ EACH_BYTE('0');
     const word others = ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80), before = others - 1;
     const word ends_well = others & ~before & ~((head + EACH_BYTE(0x80 - stop)) | head);

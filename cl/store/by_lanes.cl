@@ -31,9 +31,9 @@ CPU_KERNEL mark_lanes(uint tasks, const __global uint *offsets, const __global u
     __global ulong *lanes = table + (size_t)lane * stride;
     for (uint i = 0; first % 64 == 0 && i < stride; i++) lanes[i] = 0;
     for (uint t = first; t < end; t++) {
-        const __global uint *own = offsets + (t - first_transaction);
+        const uint from = offsets[t - first_transaction], upto = offsets[t - first_transaction + 1];
         const ulong bit = 1UL << t % 64;
-        FOR_CODE_BYTES(bytes, code_bytes, mark_transaction(codes, bytes, own[0], own[1], item_of, last_code, lanes, bit));
+        FOR_CODE_BYTES(bytes, code_bytes, mark_transaction(codes, bytes, from, upto, item_of, last_code, lanes, bit));
     }
 }
 

@@ -30,8 +30,8 @@ STAGED_BYTES = 16  # for each entry of the chunk that is being made
 def build_in_memory(reading: Reading, threshold: Threshold, job: Job) -> Store:
     """A store for this job alone. It spills to a temporary file if it must."""
     builder = Builder(reading, threshold, job)
-    with job.monitor.phase("build"):
-        chunks = hold(builder.chunks_where_made(job.loaders), job)
+    with job.monitor.phase("build"), contextlib.closing(builder.chunks_where_made(job.loaders)) as made:
+        chunks = hold(made, job)
         store = Store(builder.catalog(), chunks)
         if job.ranks.size == 1:
             return store
@@ -107,7 +107,7 @@ class Builder:
         """The chunks, in the host's memory and in the order of the input."""
         return (chunk.on_host() for chunk in self.chunks_where_made([self._job.fastest]))
 
-    def chunks_where_made(self, devices: Sequence[Device]) -> Iterator[Chunk]:
+    def chunks_where_made(self, devices: Sequence[Device]) -> Stream[Chunk]:
         """Each device makes chunks of the batches that it has parsed, so with several they come in no fixed order.
 
         A transaction of weight 5 goes into a chunk of weight 1 and one of weight 4, so kernels need only shift.

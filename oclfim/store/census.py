@@ -2,7 +2,6 @@
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Census:
         self.longest: list[tuple[int, int]] = []  # the size and the number, from 1, of the longest transactions
         self._job = job
         self._tables: dict[Device, _Tables] = {}
-        self._on_devices: collections.deque[Batch] = collections.deque()  # the first batches, while those have room
+        self._on_devices: list[tuple[Array, Batch]] = []  # the first batches and their codes, while there is room
         self._device_bytes = collections.Counter[Device]()
         self._device_lease, self._offsets_lease = job.device_budget.lease(), job.budget.lease()
         self._spool = Spool(job.scratch, job.budget)  # the rest
@@ -56,19 +55,19 @@ class Census:
         On the last reading, each is let go as soon as it has been used. Their codes may be of a narrower type than a
         reader's; see cl/store/codes.h.
         """
-        held = {device: collections.deque[Batch]() for device in devices}
-        for batch in self._on_devices:
-            held.get(cast(Array, batch.data).device, held[devices[0]]).append(batch)
+        held = {device: collections.deque[tuple[Array, Batch]]() for device in devices}
+        for codes, batch in self._on_devices:
+            held.get(codes.device, held[devices[0]]).append((codes, batch))
         if last_time:
             self._on_devices.clear()
         records = self._spool.records(last_time)
         take = locked(lambda: next(records, None))
 
-        def stream(own: collections.deque[Batch]) -> Iterator[Batch]:
+        def stream(own: collections.deque[tuple[Array, Batch]]) -> Iterator[Batch]:
             while own:
                 if last_time:
-                    self._note_freed(cast(Array, own[0].data))
-                yield own.popleft()
+                    self._note_freed(own[0][0])
+                yield own.popleft()[1]
             for offsets, codes, *weights in iter(take, None):
                 yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
 
@@ -82,7 +81,7 @@ class Census:
             self.weight_bits |= 1
             codes = self._count(batch)
             if self._stays_on_device(codes, batch.offsets):
-                self._on_devices.append(batch.with_data(codes, facts={}))
+                self._on_devices.append((codes, batch.with_data(codes, facts={})))
                 return
             self._tables[codes.device].must_wait = True
         else:
