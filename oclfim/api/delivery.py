@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar, Union, runtime_checkable
 
-from oclfim.core.columns import Columns, Table, plain, row_count
+from oclfim.core.columns import Columns, Table, plain, row_count, without_rows
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels
 from oclfim.core.options import pick, refuse_unknown
@@ -96,7 +96,7 @@ def deliver_to(
         by_length = findings.count()
         counts = Counts(by_length, findings.summary(sum(by_length.values())))
         if writer is not None:
-            writer.counts(counts, group)
+            writer.counts({group: counts})
         return counts
     if not output.sort:
         return findings.summary(findings.job.ranks.of(0, findings.stream(writer, group)))
@@ -114,11 +114,9 @@ def write_table(output: Destination, file: IO[bytes], job: Job, parts: Iterator[
             yield {name: plain(column[first : first + at_once]) for name, column in part.items()}
 
     first = next(parts)
-    empty = {name: plain(column[:0]) for name, column in first.items()}
     with output.writer(file, job) as writer:
-        return writer.table(
-            empty, itertools.chain.from_iterable(map(spelled_out, itertools.chain([first], parts))), labels
-        )
+        pieces = itertools.chain.from_iterable(map(spelled_out, itertools.chain([first], parts)))
+        return writer.table(without_rows(first), pieces, labels)
 
 
 def save(collected: Collected, path: Any, format: str | None, default: str, resources: Mapping[str, Any]) -> None:
@@ -137,6 +135,9 @@ def write_collected(writer: Writer, collected: Collected, group: str | None = No
     if isinstance(collected, ItemsetTables):
         writer.keep(collected.summary, collected.complete, collected.origin)
         writer.itemsets(collected.blocks(), labels, transactions, group)
+    elif collected.block.evidence.partial:
+        writer.note.settings = collected.summary.settings
+        writer.partial_rules(collected.block, labels, group)
     else:
         writer.keep(collected.summary)
         writer.rules(collected.blocks(), labels, collected.measures, transactions, collected.summary.tests, group)

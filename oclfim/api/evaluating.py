@@ -8,12 +8,11 @@ import numpy as np
 
 from oclfim.api.baskets import Baskets, UseSummary, open_baskets_and_store
 from oclfim.api.delivery import write_table
-from oclfim.api.given import given_rules
-from oclfim.api.groups.options import GroupChoice
+from oclfim.api.given import SavedGroupChoice, given_rules, source_and_group
 from oclfim.api.lookups import counter_for
 from oclfim.api.public import delivers
 from oclfim.api.recommending import Suggesting
-from oclfim.api.sources import LABELS_AT_ONCE, Source, settings_of
+from oclfim.api.sources import LABELS_AT_ONCE, settings_of
 from oclfim.association import RuleTable, holdout
 from oclfim.association.measures import MEASURES, Evidence
 from oclfim.core.arrays import Vector, run_sums
@@ -27,7 +26,7 @@ from oclfim.results.frames import Tabular
 from oclfim.results.summary import plural
 from oclfim.runtime.job import Job, Resources
 from oclfim.store import Catalog, Store
-from oclfim.write.output import Destination
+from oclfim.write.output import TableDestination
 
 ALWAYS_SHOWN = ("support", "confidence", "lift")
 BYTES_PER_RULE = 320  # for its new counts and its columns
@@ -114,7 +113,7 @@ def _values(evidence: Evidence, measure: str) -> Vector:
 
 
 @keywords
-class EvaluateKeywords(Hiding, Destination, GroupChoice, ReadOptions, Resources, Suggesting): ...
+class EvaluateKeywords(Hiding, TableDestination, SavedGroupChoice, ReadOptions, Resources, Suggesting): ...
 
 
 @delivers(EvaluateKeywords, Evaluation, EvaluationSummary)
@@ -128,10 +127,11 @@ def evaluate(source: Any = None, rules: Any = None, **options: Any) -> Evaluatio
     >>> evaluate([["tea", "jam"], ["jam"]], rules([["tea", "jam"]], min_count=1)).measure("confidence").tolist()
     [0.5, 1.0]
     """
-    named, output = Source(source, options | {"rules": rules}), pick(Destination, options)
+    named, group = source_and_group(source, options | {"rules": rules})
+    output = pick(TableDestination, options)
     asked, hiding = pick(Suggesting, options), pick(Hiding, options)
     with output.open(named.paths) as file, named.job() as job, job.budget.lease() as lease:
-        given = given_rules(rules, job)
+        given = given_rules(rules, job, group)
         lease.hold(BYTES_PER_RULE * len(given), "the measures of these rules", "evaluate fewer")
         with open_baskets_and_store(named, job, settings_of(given.summary)) as (baskets, opened):
             evidence = _counted(given, opened, job)

@@ -7,8 +7,7 @@ import numpy as np
 
 from oclfim.api.baskets import Baskets, UseSummary, open_baskets
 from oclfim.api.delivery import write_table
-from oclfim.api.given import GivenItemsets, distinct, given_itemsets, given_rules
-from oclfim.api.groups.options import GroupChoice
+from oclfim.api.given import GivenItemsets, SavedGroupChoice, distinct, given_itemsets, given_rules, source_and_group
 from oclfim.api.public import delivers
 from oclfim.api.sources import Inputs, Source, settings_of
 from oclfim.association.baskets import Matcher
@@ -23,7 +22,7 @@ from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.runtime.budget import Lease
 from oclfim.runtime.job import Job, Resources
-from oclfim.write.output import Destination
+from oclfim.write.output import TableDestination
 
 BYTES_PER_MATCH, BYTES_PER_BASKET = 8, 96  # at the peak of collecting them
 
@@ -74,7 +73,7 @@ class Matches(Tabular):
 
 
 @keywords
-class MatchKeywords(Destination, GroupChoice, ReadOptions, Resources, Sought): ...
+class MatchKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, Sought): ...
 
 
 @delivers(MatchKeywords, Matches, UseSummary)
@@ -89,9 +88,10 @@ def match(source: Any = None, itemsets: Any = None, **options: Any) -> Matches |
     """
     if (itemsets is None) == (options.get("rules") is None):
         raise UsageError("say what to look for: pass either --itemsets or --rules.")
-    named, output = Source(source, options | {"itemsets": itemsets}), pick(Destination, options)
+    named, group = source_and_group(source, options | {"itemsets": itemsets})
+    output = pick(TableDestination, options)
     with output.open(named.paths) as file, named.job() as job, job.budget.lease() as lease:
-        sought = _sought(named, job)
+        sought = _sought(named, job, group)
         sets = _whole(sought, lease)
         with open_baskets(named, job, sought.settings) as baskets:
             parts = _matches(baskets, sets, sought)
@@ -109,10 +109,10 @@ def match(source: Any = None, itemsets: Any = None, **options: Any) -> Matches |
             return made
 
 
-def _sought(source: Source, job: Job) -> GivenItemsets:
+def _sought(source: Source, job: Job, group: str | None) -> GivenItemsets:
     if source.options.get("rules") is None:
-        return given_itemsets(source.options["itemsets"], job)
-    rules = given_rules(source.options["rules"], job)
+        return given_itemsets(source.options["itemsets"], job, group)
+    rules = given_rules(source.options["rules"], job, group)
     return distinct(rules.antecedents, rules.labels, settings_of(rules.summary))
 
 

@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,14 +18,9 @@ AGAIN = "Mine again, or name the transactions: rules(source=...) in Python, or a
 
 def note_origin(source: Source, catalog: Catalog, min_count: int) -> Origin | None:
     """None for a source that cannot be read twice, such as a pipe or a generator."""
-    files, keywords = input_paths(source.given), source.read_keywords
-    if (
-        isinstance(source.given, Iterator)
-        or hasattr(source.given, "read")
-        or "-" in files
-        or not all(map(os.path.isfile, files))
-    ):
+    if not source.can_be_read_again:
         return None
+    keywords = source.read_keywords
     for name in FILE_OPTIONS:
         if isinstance(keywords.get(name), str | os.PathLike):
             keywords[name] = os.path.abspath(keywords[name])

@@ -80,6 +80,8 @@ def preview(source: Any = None, **options: Any) -> Preview:
 
     The numbers are exact for as long as `seconds` allows, and then lower bounds. Other keywords are `mine`'s.
     """
+    if options.get("group") is not None and options.get("store") is None:
+        raise UsageError("--group chooses among the groups of a --store. For an input, pass --where.")
     lowest, query, patience = pick(Threshold, options), pick(Query, options), pick(Patience, options)
     if query.top_k is not None:
         raise UsageError("--top-k chooses its own threshold, so there is nothing to preview. Leave it out.")

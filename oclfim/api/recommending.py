@@ -8,10 +8,9 @@ import numpy as np
 
 from oclfim.api.baskets import Baskets, Meeting, UseSummary, open_baskets
 from oclfim.api.delivery import write_table
-from oclfim.api.given import given_rules
-from oclfim.api.groups.options import GroupChoice
+from oclfim.api.given import SavedGroupChoice, given_rules, source_and_group
 from oclfim.api.public import delivers
-from oclfim.api.sources import Inputs, Source, settings_of
+from oclfim.api.sources import Inputs, settings_of
 from oclfim.association import MEASURES, RuleTable
 from oclfim.association.baskets import Recommender
 from oclfim.association.block import RuleBlock
@@ -23,7 +22,7 @@ from oclfim.core.records import record
 from oclfim.read import ReadOptions
 from oclfim.results.frames import Tabular
 from oclfim.runtime.job import Job, Resources
-from oclfim.write.output import Destination
+from oclfim.write.output import TableDestination
 
 BYTES_PER_SUGGESTION, BYTES_PER_BASKET = 40, 96  # at the peak of collecting them
 FILE_COLUMNS = ("id", "rank", "item", "score", "antecedent")
@@ -91,7 +90,7 @@ class Recommendations(Tabular):
 
 
 @keywords
-class RecommendKeywords(Destination, GroupChoice, ReadOptions, Resources, Suggesting): ...
+class RecommendKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, Suggesting): ...
 
 
 @delivers(RecommendKeywords, Recommendations, UseSummary)
@@ -106,10 +105,10 @@ def recommend(source: Any = None, rules: Any = None, **options: Any) -> Recommen
     >>> recommend({"ann": ["jam"]}, rules([["tea", "jam"], ["tea"]], min_count=1)).to_arrow()["id"].to_pylist()
     ['ann']
     """
-    named = Source(source, options | {"rules": rules})
-    asked, output = pick(Suggesting, options), pick(Destination, options)
+    named, group = source_and_group(source, options | {"rules": rules})
+    asked, output = pick(Suggesting, options), pick(TableDestination, options)
     with output.open(named.paths) as file, named.job() as job:
-        given = given_rules(rules, job)
+        given = given_rules(rules, job, group)
         with open_baskets(named, job, settings_of(given.summary)) as baskets:
             parts = _suggestions(baskets, given, asked)
             if file is None:

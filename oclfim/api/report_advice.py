@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
@@ -12,9 +11,8 @@ from oclfim.api.rules import rules_of
 from oclfim.api.sources import Source
 from oclfim.association import RuleOptions, RuleTable
 from oclfim.association.measures import P_VALUES
-from oclfim.core.errors import LimitError, StoreError
+from oclfim.core.errors import InputError, LimitError, StoreError
 from oclfim.core.options import flag
-from oclfim.results.origin import paths_of
 from oclfim.results.summary import plural
 from oclfim.search import Miner
 
@@ -24,10 +22,11 @@ ITEMSETS_TRIED = 20  # the commonest that are long enough for a rule
 
 def advice(source: Source, miner: Miner, wanted: RuleOptions) -> str:
     """First the measures' thresholds are eased. If that gives no rule either, the count's is too."""
-    with contextlib.suppress(LimitError, StoreError):  # too many ties to go through; a store without its rarer items
+    # Too many ties to go through; a store without its rarer items; an object that the first reading used up after all.
+    with contextlib.suppress(LimitError, StoreError, InputError):
         if wanted.bounds and len(rules := _best_unbounded(miner, wanted)):
             return _sentence([*_eased_bounds(rules, wanted)], rules)
-        if miner.query.target != "maximal" and not by_group(source.options) and _can_be_read_again(source):
+        if miner.query.target != "maximal" and not by_group(source.options) and source.can_be_read_again:
             shortest = max(miner.query.min_length, wanted.min_antecedent + wanted.min_consequent)
             if shortest <= (miner.query.max_length or shortest):
                 with _commonest_itemsets(source, shortest).miner() as lower:
@@ -65,14 +64,6 @@ def _eased_bounds(rules: RuleTable, wanted: RuleOptions) -> Iterator[str]:
             worst, rounding = (values.max(), ROUND_CEILING) if measure in P_VALUES else (values.min(), ROUND_FLOOR)
             value = Context(prec=2, rounding=rounding).create_decimal(str(worst))
             yield f"{flag(_keyword(measure))}{'=' if value < 0 else ' '}{float(value):g}"
-
-
-def _can_be_read_again(source: Source) -> bool:
-    if source.store is not None:
-        return True
-    if paths := paths_of(source.given):
-        return all(path != "-" and (os.path.isfile(path) or os.path.isdir(path) or "*" in path) for path in paths)
-    return hasattr(source.given, "__len__") or hasattr(source.given, "shape")
 
 
 def _commonest_itemsets(source: Source, shortest: int) -> Source:

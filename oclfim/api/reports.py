@@ -87,7 +87,8 @@ def _report_groups(source: Source, wanted: RuleOptions, page: PageOptions, file:
     reports = {}
     with open_groups(source.given, source.options) as groups, groups.job.budget.lease() as lease:
         for name, miner in groups.miners(wanted):
-            reports[name] = _report(source, miner, wanted, page, len(groups))
+            with groups.naming(name):
+                reports[name] = _report(source, miner, wanted, page, len(groups))
             _make_room_for(reports[name], lease)
         summary = groups.summary().of(own.summary for own in reports.values())
         made = GroupReports(Grouped(reports, summary), summary)
@@ -108,8 +109,9 @@ def _report(source: Source, miner: Miner, wanted: RuleOptions, page: PageOptions
     if not chosen.total:
         summary = dataclasses.replace(summary, notes=(advice(source, miner, wanted), *summary.notes))
 
-    others = wanted.measures if wanted.measures != RuleOptions().measures else ALSO_SHOWN
-    measures = list(dict.fromkeys((*ALWAYS_SHOWN, *others, *wanted.bounds, by)))
+    others = ALSO_SHOWN if source.options.get("measures") is None else wanted.measures
+    tested = () if wanted.max_fdr is None else ("p_value",)
+    measures = list(dict.fromkeys((*ALWAYS_SHOWN, *others, *wanted.bounds, *tested, by)))
     singles = np.arange(len(miner.items), dtype=np.uint32)[:, None], miner.store.catalog.counts[miner.items]
     shortest = miner.query.min_length  # shorter itemsets may have been mined too, for their counts
     by_length = {length: number for length, number in found.chooser.by_length.items() if length >= shortest}

@@ -15,6 +15,7 @@ from oclfim.api.public import delivers
 from oclfim.api.rule_sets import Rules
 from oclfim.api.sources import Inputs, Source, summarise
 from oclfim.association import RuleOptions, RuleSummary, sourcing
+from oclfim.association.block import RuleBlock
 from oclfim.association.choose import Chooser
 from oclfim.association.pruning import pruned_chooser
 from oclfim.association.splitter import NOTHING, WHOLE, Share
@@ -34,7 +35,7 @@ from oclfim.write.room import free_bytes
 from oclfim.write.writer import Writer
 
 LEAST_LINE = 20  # bytes: `1 -> 2 (2, 1.0000)`
-PACKED = (".gz", ".zst", ".parquet", ".pq")  # files in which a rule may take a tenth of that
+PACKING = 10  # times fewer, in a compressed file
 
 
 @record
@@ -95,9 +96,11 @@ class FoundRules:
         return Rules(self.chooser.collect(), plan.labels, plan.options.measures, self.summary(0))
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
-        room, path = self.job.ranks.of(0, (free_bytes(writer.file), writer.path) if writer else (None, None))
+        room, is_compressed = self.job.ranks.of(
+            0, (free_bytes(writer.file), writer.is_compressed) if writer else (None, False)
+        )
         if room is not None:
-            most = room // LEAST_LINE * (10 if (path or "").lower().endswith(PACKED) else 1)
+            most = room // LEAST_LINE * (PACKING if is_compressed else 1)
             self.chooser.refuse_more_than(most, f", too many for the {format_size(room)} that the disk has left")
         if writer is None:
             collections.deque(self.chooser.splits(share=NOTHING), maxlen=0)
@@ -108,9 +111,29 @@ class FoundRules:
         return self._write(writer, None, Share(self.job.ranks.own, self.job.ranks.size))
 
     def _write(self, writer: Writer, group: str | None, share: Share) -> int:
-        splits, plan = self.chooser.splits(share=share), self.chooser.plan
+        chooser, plan = self.chooser, self.chooser.plan
+        parts = self._by_lift(chooser.blocks(share), writer) if writer.is_for_people else chooser.splits(share=share)
         writer.keep(self.summary(0))
-        return writer.rules(splits, plan.labels, plan.options.measures, plan.transactions, self.chooser.tests, group)
+        return writer.rules(parts, plan.labels, plan.options.measures, plan.transactions, chooser.tests, group)
+
+    def _by_lift(self, blocks: Iterator[RuleBlock], writer: Writer) -> Iterator[RuleBlock]:
+        """Unlike `collect`, this stops at the writer's last row, and gives up the order if memory is short."""
+        held, rows, nbytes, room = [], 0, 0, self.job.budget.spare // 2  # sorting takes three times as much
+        with self.job.budget.lease() as lease:
+            for block in blocks:
+                held.append(block)
+                rows, nbytes = rows + len(block), nbytes + block.nbytes
+                writer.check_rows(rows)
+                if nbytes > room or not lease.try_hold(2 * nbytes):
+                    self.job.notes.append("the rules are too many to sort within --memory, so they come in no order.")
+                    break
+            else:
+                if held:
+                    with self.job.monitor.phase("sort"):
+                        held = [RuleBlock.joined(held)]
+                        held = [held.pop().sorted("lift")]
+            yield from (held.pop() for _ in range(len(held)))
+        yield from blocks
 
     def summary(self, found: int) -> RuleSummary:
         chooser, monitor = self.chooser, self.job.monitor
@@ -129,7 +152,9 @@ def _open_rules(source: Source, wanted: RuleOptions, ranks: Ranks) -> Iterator[F
         raise UsageError("--mpi shares the mining, and these itemsets are already mined. Leave it out.")
     else:
         with splitter_of(source, wanted) as (splitter, summary):
-            yield FoundRules(Chooser(splitter), lambda: summary)
+            yield FoundRules(
+                Chooser(splitter), lambda: dataclasses.replace(summary, notes=tuple(splitter.itemsets.job.notes))
+            )
 
 
 def rules_of(miner: Miner, wanted: RuleOptions, may_prune: bool = False) -> FoundRules:

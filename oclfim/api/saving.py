@@ -5,7 +5,7 @@ from typing import Any
 
 from oclfim.api.itemsets import Itemsets
 from oclfim.api.rule_sets import Rules
-from oclfim.write.loading import SavedTable, itemsets_of, rules_of, saved_kind
+from oclfim.write.loading import SavedTable, itemsets_in, rules_in, saved_kind
 
 
 def load(path: str | os.PathLike[str], *, transactions: int | None = None, group: str | None = None) -> Any:
@@ -18,7 +18,7 @@ def load(path: str | os.PathLike[str], *, transactions: int | None = None, group
     whole = SavedTable(path, "rules" if are_rules else "itemsets", group, None)
 
     def result(table: SavedTable) -> Itemsets | Rules:
-        return Rules.of(rules_of(table, transactions)) if are_rules else Itemsets.of(itemsets_of(table, transactions))
+        return Rules.of(rules_in(table, transactions)) if are_rules else Itemsets.of(itemsets_in(table, transactions))
 
     tables = whole.by_group() if group is None else {None: whole}
     if None in tables:

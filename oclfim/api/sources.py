@@ -24,6 +24,7 @@ from oclfim.core.thresholds import Threshold
 from oclfim.read import Category, Reading, ReadOptions, ReadSettings, input_paths, read
 from oclfim.read.case import CHECKED, remark_on_case
 from oclfim.read.parts import read_part
+from oclfim.read.streams.paths import as_files
 from oclfim.results import Summary
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Job, Resources, open_job
@@ -60,15 +61,26 @@ class Source:
     @property
     def paths(self) -> list[str]:
         """Every file that the job reads. No output may replace one, and a resumed run checks that none has changed."""
-        values = self.given, *map(self.options.get, FILE_OPTIONS)
         shards = (glob.glob(os.path.join(glob.escape(folder), "*.h5")) for folder in paths_of(self.store))
-        return list(itertools.chain(*map(input_paths, values), *map(sorted, shards)))
+        return list(itertools.chain(*map(input_paths, self._inputs), *map(sorted, shards)))
+
+    @property
+    def can_be_read_again(self) -> bool:
+        """Whether nothing that the job reads comes from a pipe, an open file or a generator."""
+        files = (file for value in self._inputs for file in as_files(value))
+        is_used_up = any(isinstance(value, Iterator) for value in self._inputs) or not all(map(paths_of, files))
+        return not is_used_up and all(path != "-" and os.path.isfile(path) for path in self.paths)
 
     @property
     def is_in_files(self) -> bool:
-        """Whether nothing that the job reads comes from a pipe or from an object of Python's."""
-        values = [value for value in (self.given, *map(self.options.get, FILE_OPTIONS)) if value is not None]
-        return all(map(paths_of, values)) and "-" not in self.paths and all(map(os.path.isfile, self.paths))
+        """Whether, beyond that, none of it is an object of Python's."""
+        return all(map(paths_of, self._inputs)) and self.can_be_read_again
+
+    @property
+    def _inputs(self) -> list[Any]:
+        """What is read, besides a store. With one, `against` names groups."""
+        options = (name for name in FILE_OPTIONS if name != "against" or self.store is None)
+        return [value for value in (self.given, *map(self.options.get, options)) if value is not None]
 
     @property
     def read_keywords(self) -> dict[str, Any]:

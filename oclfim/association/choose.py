@@ -57,8 +57,8 @@ class Chooser:
             made = filter(len, (self._chosen(piece, cutoff) for piece in in_pieces(made, self._at_once)))
         yield from after.of(made)
 
-    def blocks(self) -> Iterator[RuleBlock]:
-        return map(self._block, in_pieces(self.splits(), self._at_once))
+    def blocks(self, share: Share = WHOLE) -> Iterator[RuleBlock]:
+        return map(self._block, in_pieces(self.splits(share=share), self._at_once))
 
     def count(self) -> dict[int, int]:
         """The number of rules, by the length of their itemset."""

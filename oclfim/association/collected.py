@@ -75,7 +75,7 @@ class RuleTable(Tabular):
 
     def __getitem__(self, which: Any) -> Self:
         """The rules that a slice, a mask or an array of indices selects."""
-        which = which if isinstance(which, slice) else np.atleast_1d(which)
+        which = which if isinstance(which, slice | list) else np.atleast_1d(which)
         return type(self)(self.block[which], self.labels, self.measures, self.summary)
 
     def __iter__(self) -> Iterator[Rule]:

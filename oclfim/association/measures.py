@@ -25,7 +25,7 @@ class Evidence:
     consequent_counts: CountArray
     transactions: int
     tests: int = 1  # rules that were looked at, for the adjusted p-value
-    partial: bool = False  # the rules come from a file that has neither the consequents' counts nor the transactions
+    partial: bool = False  # their file lacks the consequents' counts, which are then 0, or the transactions
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -54,11 +54,12 @@ class Evidence:
         return sign_of(measure) * self.values(measure)
 
     def columns(self, measures: Iterable[str]) -> dict[str, Vector]:
+        is_lost = self.partial and not self.consequent_counts.all()
         return {
             "count": self.counts,
             **{name: self.values(name) for name in measures},
             "antecedent_count": self.antecedent_counts,
-            "consequent_count": self.consequent_counts,
+            **({} if is_lost else {"consequent_count": self.consequent_counts}),
         }
 
     def exact(self, measure: str) -> tuple[Vector, Vector]:

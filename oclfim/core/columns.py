@@ -62,6 +62,17 @@ def row_count(columns: Table) -> int:
     return len(next(iter(columns.values())))
 
 
+def without_rows(columns: Table) -> Columns:
+    return {name: plain(column[:0]) for name, column in columns.items()}
+
+
+def count_columns(by_length: Mapping[int, int]) -> dict[str, Vector]:
+    """The number of results of each length: Python's integers, if one needs more than 63 bits."""
+    numbers = list(by_length.values())
+    kind = object if max(numbers, default=0) >> 63 else np.int64
+    return {"length": np.array(list(by_length), np.int64), "count": np.array(numbers, kind)}
+
+
 def in_pieces(parts: Iterable[Any], rows: int) -> Iterator[Any]:
     """Cut columns, or anything else that can be sliced, into pieces of at most so many rows. None is empty."""
     for part in parts:

@@ -60,16 +60,18 @@ class Tabular(abc.ABC):
     def _repr_html_(self) -> str:
         import html
 
-        def line(tag: str, cells: Any) -> str:
+        def escaped(text: str) -> str:
             # Notebooks would take what lies between two dollar signs for a formula.
-            texts = (html.escape(_cell(cell)).replace("$", "<span>$</span>") for cell in cells)
-            return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+            return html.escape(text).replace("$", "<span>$</span>")
+
+        def line(tag: str, cells: Any) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escaped(_cell(cell))}</{tag}>" for cell in cells) + "</tr>"
 
         columns = self._objects(ROWS_SHOWN + 1)
         rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))
         body = "".join(line("td", row) for row in rows[:ROWS_SHOWN])
         shown = f" (the first {ROWS_SHOWN} rows)" if len(rows) > ROWS_SHOWN else ""
-        caption = html.escape(repr(self).strip("<>") + shown)
+        caption = escaped(repr(self).strip("<>") + shown)
         return f"<table><thead>{line('th', columns)}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
 
 

@@ -7,6 +7,8 @@ from oclfim.core.errors import UsageError
 
 TEXT_FORMATS = ("fimi", "spmf", "csv", "tsv", "jsonl", "json")
 FORMATS = (*TEXT_FORMATS, "parquet", "xlsx")
+TABLE_FORMATS = tuple(name for name in FORMATS if name not in ("fimi", "spmf"))  # which take any columns
+NO_TABLES = "fimi and spmf hold only itemsets and rules. Choose another format, such as csv."
 EXTENSIONS = {name: name for name in FORMATS} | {"dat": "fimi", "ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
 CODECS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"}
 

@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterator
 from typing import IO, Any, Self
 
+from oclfim.core.errors import UsageError
 from oclfim.core.options import one_of, option
 from oclfim.core.records import record
 from oclfim.read.parts import RANK
 from oclfim.results.origin import paths_of
 from oclfim.runtime.files import open_output, refuse_overwriting
 from oclfim.runtime.job import Job
-from oclfim.write.formats import FORMATS, Promise, promise_of
+from oclfim.write.formats import FORMATS, NO_TABLES, TABLE_FORMATS, Promise, promise_of
 from oclfim.write.writer import Writer
 
 
@@ -89,6 +90,18 @@ class Destination:
         with contextlib.closing(writer):
             yield writer
             writer.finish()
+
+
+@record
+class TableDestination(Destination):
+    """Where the results go."""
+
+    format: str | None = option(None, "default: from the file's extension, else csv", choices=TABLE_FORMATS)
+
+    def __post_init__(self) -> None:
+        if self.named_format in FORMATS and self.named_format not in TABLE_FORMATS:
+            raise UsageError(NO_TABLES)
+        one_of("format", self.format or "csv", TABLE_FORMATS)
 
 
 @record

@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from oclfim.core.columns import Columns, in_pieces, row_count
 from oclfim.core.errors import UsageError
@@ -16,6 +16,7 @@ from oclfim.write import zstd_frames
 from oclfim.write.batches import Batch
 from oclfim.write.compression import Compressor
 from oclfim.write.families import Families, Frames
+from oclfim.write.formats import NO_TABLES
 from oclfim.write.press import Press, Text
 from oclfim.write.room import Amount
 from oclfim.write.row_text import RowText
@@ -23,6 +24,7 @@ from oclfim.write.styles import ITEMSET_SHAPE, SIDES, STYLES, Shape, Words
 from oclfim.write.writer import Writer
 
 if TYPE_CHECKING:
+    from oclfim.association.block import RuleBlock
     from oclfim.association.splits import Splits
     from oclfim.write.rule_stream import RuleStream
 
@@ -44,20 +46,28 @@ class TextWriter(Writer):
         """Go on after the header and so many itemsets, which the file holds already."""
         self.written, self._has_header, self._has_lines = written, True, written.rows > 0
 
-    def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
+    def partial_rules(self, rules: "RuleBlock", labels: Labels, group: str | None = None) -> None:
+        if not isinstance(self._style, Words):
+            super().partial_rules(rules, labels, group)
+        elif "lift" in self._style.rule_columns:
+            raise UsageError("spmf shows the lift, and these rules were saved without it. Save them as CSV or Parquet.")
+        else:
+            self.rules([rules], labels, ["confidence"], rules.evidence.transactions, rules.evidence.tests, group)
+
+    def counts(self, by_group: Mapping[Any, Mapping[int, int]]) -> None:
         if not self._plain_counts:
-            return super().counts(by_length, group)
-        opening = "" if group is None else STYLES["fimi"].text(as_objects([group]))[0] + "\t"
-        numbers = [*by_length.items(), ("total", sum(by_length.values()))]
-        # Through Decimal, as Python refuses to print an int of more than 4,300 digits.
-        self._put("".join(f"{opening}{name}\t{Decimal(number)}\n" for name, number in numbers))
-        self.advance(Amount(len(by_length)))
-        return len(by_length)
+            super().counts(by_group)
+            return
+        for group, by_length in by_group.items():
+            opening = "" if group is None else STYLES["fimi"].text(as_objects([group]))[0] + "\t"
+            numbers = [*by_length.items(), ("total", sum(by_length.values()))]
+            # Through Decimal, as Python refuses to print an int of more than 4,300 digits.
+            self._put("".join(f"{opening}{name}\t{Decimal(number)}\n" for name, number in numbers))
+            self.advance(Amount(len(by_length)))
 
     def _finish(self) -> None:
-        if self._style.footer or (
-            self._compressor and not self.written.nbytes
-        ):  # an empty file is not a compressed one
+        needs_frame = self._compressor and not self.written.nbytes  # an empty file is not a compressed one
+        if self._style.footer or needs_frame:
             self._put(self._style.footer)
 
     def close(self) -> None:
@@ -104,7 +114,7 @@ class TextWriter(Writer):
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
         shape = {name: isinstance(column, ItemLists) for name, column in empty.items()}
         if not self.takes_tables:
-            raise UsageError("fimi and spmf hold only itemsets and rules. Choose another format, such as csv.")
+            raise UsageError(NO_TABLES)
         speller = RowText(self._press, self._style, labels, self._style.frame(shape, group))
         at_once = speller.rows_at_once(len(shape))
 

@@ -45,6 +45,8 @@ SEPARATOR = ", "
 
 
 class WorkbookWriter(Writer):
+    is_for_people = True
+
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         super().__init__(file, job, path)
         self._spool = job.scratch.file()
@@ -53,6 +55,13 @@ class WorkbookWriter(Writer):
         self._words: Any = None  # the labels, as they stand in a list
         self._widths: dict[str, int] = {}  # the longest text of each column
         self._nbytes = 0  # of the rows
+
+    def check_rows(self, more: int = 0) -> None:
+        if self.rows + more > MOST_ROWS:
+            raise LimitError(
+                f"{self.path or 'the output'}: a sheet holds {MOST_ROWS:,} rows, and there are more. Write .csv or "
+                ".parquet; or keep fewer, with a higher threshold, --max-length, --top-k or --best."
+            )
 
     def _finish(self) -> None:
         scratch = self.job.scratch
@@ -96,11 +105,7 @@ class WorkbookWriter(Writer):
             table = self._cells(part, group)
             self.written += Amount(len(table))
             self._nbytes += table.nbytes
-            if self.rows > MOST_ROWS:
-                raise LimitError(
-                    f"{self.path or 'the output'}: a sheet holds {MOST_ROWS:,} rows, and there are more. Write .csv or "
-                    ".parquet; or keep fewer, with a higher threshold, --max-length, --top-k or --best."
-                )
+            self.check_rows()
             with self.job.scratch.errors():
                 self._stream.write_table(table, ROWS_AT_ONCE)
 

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from oclfim.core.columns import Coded, Columns
+from oclfim.core.columns import Coded, Columns, count_columns, without_rows
 from oclfim.core.families import Block
 from oclfim.core.labels import Labels, as_objects
 from oclfim.core.sizes import format_size
@@ -33,10 +33,12 @@ BYTES_PER_RULE = 128  # while its sides and its measures are worked out
 
 
 class Writer(abc.ABC):
-    """Call one of `itemsets`, `rules`, `table` and `counts`, and again for each further group. Each returns its rows.
+    """Call one of `itemsets`, `rules` and `table`, and again for each further group. Each returns its rows.
 
     Items are places in that call's `labels`. A `group` makes a first column of that name.
     """
+
+    is_for_people = False  # who want the strongest rules first
 
     def __init__(self, file: IO[bytes], job: Job, path: str | None) -> None:
         self.file, self.job, self.path = file, job, path
@@ -123,16 +125,24 @@ class Writer(abc.ABC):
         self._table(_coded(empty), map(_coded, parts), labels, group)
         return self.rows - before
 
-    def counts(self, by_length: Mapping[int, int], group: str | None = None) -> int:
-        """The number of results of each length. If one needs more than 63 bits, they are all written as text."""
-        numbers = list(by_length.values())
-        too_long = max(numbers, default=0) >> 63
-        columns = {
-            "length": np.array(list(by_length), np.int64),
-            "count": as_objects(map(str, map(Decimal, numbers))) if too_long else np.array(numbers, np.int64),
-        }
-        empty = {name: column[:0] for name, column in columns.items()}
-        return self.table(empty, [columns], np.empty(0, np.int64), group)
+    def partial_rules(self, rules: "RuleBlock", labels: Labels, group: str | None = None) -> None:
+        """Loaded rules that have only their confidence. The note gets no number of transactions, as none is known."""
+        self._release()
+        self.note.count(group)
+        columns = rules.columns(["confidence"])
+        self.table(without_rows(columns), [columns], labels, group)
+
+    def counts(self, by_group: Mapping[Any, Mapping[int, int]]) -> None:
+        """The number of results of each length, for all groups or under None. If one passes 63 bits, all are text."""
+        tables = {group: count_columns(by_length) for group, by_length in by_group.items()}
+        as_text = any(columns["count"].dtype == object for columns in tables.values())
+        for group, columns in tables.items():
+            if as_text:
+                columns["count"] = as_objects(map(str, map(Decimal, columns["count"].tolist())))
+            self.table(without_rows(columns), [columns], np.empty(0, np.int64), group)
+
+    def check_rows(self, more: int = 0) -> None:  # noqa: B027
+        """Refuse so many further rows, if the format has no room for them."""
 
     def finish(self) -> None:
         """Complete the file."""
@@ -198,7 +208,7 @@ class Writer(abc.ABC):
             self._itemsets([batch])
         if self._held_tables.rows:
             (columns, labels), self._held_tables = self._held_tables.joined(), HeldTables()
-            self._table({name: column[:0] for name, column in columns.items()}, [columns], labels, None)
+            self._table(without_rows(columns), [columns], labels, None)
 
     def _rules(self, rules: "RuleStream", labels: Labels, group: str | None) -> None:
         self._table(rules.empty, rules.tables(1 + self.job.block_bytes // BYTES_PER_RULE), labels, group)

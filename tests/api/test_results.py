@@ -92,3 +92,11 @@ def test_the_summary_shows_the_commonest_items():
     labels = ["tea", "jam", "x" * 99, "oat"]
     summary = oclfim.mine([labels[:size] for size in (1, 2, 3, 4)], min_count=1).summary
     assert str(summary).endswith(f"4 items; commonest: 'tea', 'jam', '{'x' * 30}'...)")
+
+
+def test_an_empty_list_selects_no_rules():
+    assert len(oclfim.rules([["tea", "jam"]], min_count=1)[[]]) == 0
+
+
+def test_a_notebook_sees_no_formula_between_the_dollar_signs_of_labels():
+    assert "$" not in oclfim.mine([["$1", "$2"]], min_count=1)._repr_html_().replace("<span>$</span>", "")

@@ -127,3 +127,9 @@ def test_a_groups_report_is_that_of_its_transactions_alone(options):
         alone = oclfim.report(sales[sales.shop == shop], **options)
         assert as_rule_dict(own.rules) == as_rule_dict(alone.rules)
         assert (dict(own.lengths), dict(own.items)) == (dict(alone.lengths), dict(alone.items))
+
+
+@pytest.mark.parametrize(("option", "shown"), [("max_fdr", "p_value"), ("max_adjusted_p_value", "adjusted_p_value")])
+def test_a_test_of_significance_adds_only_its_own_column(option, shown):
+    made = oclfim.report([["tea", "jam"], ["oat"]], min_count=1, **{option: 1})
+    assert made.rules.measures == ("support", "confidence", "lift", "leverage", "conviction", shown)

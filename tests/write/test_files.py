@@ -66,7 +66,16 @@ def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):
     oclfim.mine(TEA, min_count=2, output=tmp_path / "full.xlsx")
     with pytest.raises(oclfim.LimitError, match="a sheet holds 3 rows"):
         oclfim.mine(TEA, min_count=1, output=tmp_path / "over.xlsx")
+    with pytest.raises(oclfim.LimitError, match="a sheet holds 3 rows"):
+        oclfim.rules([["tea", "jam", "oat"]], min_count=1, output=tmp_path / "over.xlsx")
     assert os.listdir(tmp_path) == ["full.xlsx"]
+
+
+@pytest.mark.parametrize(("options", "by"), [({}, "lift"), ({"sort": True}, None), ({"by": "support"}, "support")])
+def test_a_workbook_has_the_rules_by_lift_unless_told_otherwise(tmp_path, options, by):
+    baskets = [["a", "b"]] * 3 + [["a", "c"], ["b"], ["y", "z"]]
+    oclfim.rules(baskets, min_count=1, output=tmp_path / "r.xlsx", **options)
+    assert list(oclfim.load(tmp_path / "r.xlsx")) == list(oclfim.rules(baskets, min_count=1, by=by))
 
 
 @pytest.mark.parametrize("name", ["closed.parquet", "closed.xlsx"])

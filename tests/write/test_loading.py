@@ -10,7 +10,7 @@ from oclfim.core.sizes import MIB
 from oclfim.runtime.budget import Budget
 from oclfim.runtime.job import Resources, open_job
 from oclfim.write.formats import FORMATS
-from oclfim.write.loading import SavedItemsets, load_itemsets, load_rules, saved_kind, tables
+from oclfim.write.loading import SavedItemsets, SavedTable, itemsets_in, rules_in, saved_kind, tables
 from oclfim.write.output import Destination
 from tests.write.test_formats import AWKWARD, TEA
 
@@ -62,6 +62,20 @@ def test_rules_in_the_formats_of_other_miners_have_their_confidence_and_no_made_
         loaded.sorted("lift")
 
 
+@pytest.mark.parametrize("first", ["fimi", "csv"])
+def test_rules_with_only_their_confidence_are_saved_again_with_nothing_made_up(tmp_path, first):
+    oclfim.rules(TEA, min_count=1, measures="confidence", sort=True, output=tmp_path / f"first.{first}")
+    loaded = oclfim.load(tmp_path / f"first.{first}")
+    assert ("consequent_count" in loaded.columns()) == (first == "csv")
+    for name in ("again.parquet", "again.xlsx", "again.csv", "again.json", "again.fimi"):
+        loaded.save(tmp_path / name)
+        again = oclfim.load(tmp_path / name)
+        assert [(*rule[:3], rule.confidence) for rule in again] == [(*rule[:3], rule.confidence) for rule in loaded]
+        assert np.isnan(again.measure("lift")).all()
+    with pytest.raises(oclfim.UsageError, match="spmf shows the lift"):
+        loaded.save(tmp_path / "again.spmf")
+
+
 def test_the_total_is_given_or_worked_out_from_the_lift(tmp_path, rules):
     rules.save(tmp_path / "saved.spmf")
     assert list(oclfim.load(tmp_path / "saved.spmf", transactions=len(BASKETS))) == list(rules)
@@ -72,7 +86,7 @@ def test_the_total_is_given_or_worked_out_from_the_lift(tmp_path, rules):
 @pytest.mark.parametrize("name", NAMES)
 def test_no_rules_load_as_none(tmp_path, rules, name):
     rules[:0].save(tmp_path / name)
-    assert len(load_rules(tmp_path / name)) == 0
+    assert len(rules_in(SavedTable(tmp_path / name, "rules", None, None))) == 0
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -94,11 +108,13 @@ def test_an_itemset_that_is_listed_twice_streams_once(tmp_path, job):
         SavedItemsets(tmp_path / "saved", job, 3)
 
 
-@pytest.mark.parametrize(("function", "loader"), [(oclfim.mine, load_itemsets), (oclfim.rules, load_rules)])
-def test_a_file_too_large_for_the_budget_is_refused(tmp_path, function, loader):
+@pytest.mark.parametrize(
+    ("function", "kind", "loader"), [(oclfim.mine, "itemsets", itemsets_in), (oclfim.rules, "rules", rules_in)]
+)
+def test_a_file_too_large_for_the_budget_is_refused(tmp_path, function, kind, loader):
     function([list(range(14))], min_count=1, max_length=5, output=tmp_path / "saved.csv")
     with pytest.raises(oclfim.LimitError, match="--memory"):
-        loader(tmp_path / "saved.csv", budget=Budget(MIB))
+        loader(SavedTable(tmp_path / "saved.csv", kind, None, Budget(MIB)))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -110,10 +126,10 @@ def test_groups_are_never_mixed(tmp_path, job, name):
             writer.itemsets(own.blocks(), own.labels, own.transactions, group)
     for group, own in groups.items():
         total = own.transactions if "fimi" in name or "spmf" in name else None
-        loaded = load_itemsets(tmp_path / name, total, group)
+        loaded = oclfim.load(tmp_path / name, transactions=total, group=group)
         assert (list(loaded), loaded.transactions) == (list(own), own.transactions)
     with pytest.raises(oclfim.InputError, match="several groups"):
-        load_itemsets(tmp_path / name, 99)
+        SavedItemsets(tmp_path / name, job, 99)
 
 
 def test_a_fimi_result_that_starts_like_parquet_loads(tmp_path):
@@ -148,7 +164,7 @@ def test_one_kind_is_not_taken_for_the_other(tmp_path, rules):
     (tmp_path / "in.dat").write_text("PAR1 2\n")
     assert (saved_kind(tmp_path / "rules.spmf"), saved_kind(tmp_path / "in.dat")) == ("rules", None)
     with pytest.raises(oclfim.InputError, match="holds rules, and no itemsets"):
-        load_itemsets(tmp_path / "rules.spmf")
+        oclfim.rules(itemsets=tmp_path / "rules.spmf")
 
 
 @pytest.mark.parametrize("name", ["saved.csv.gz", "saved.csv.zst", "saved.parquet", "saved.xlsx"])

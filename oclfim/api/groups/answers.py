@@ -43,7 +43,10 @@ def deliver_each(
             writer = closer.enter_context(output.writer(file, job, output.format_for(groups.store.catalog.layout)))
         for name, findings in found:
             with groups.naming(name):
-                result = deliver_to(writer, findings, output, name) if writer or output.count else findings.collect()
+                if output.count:  # written at the end, as the greatest count decides the type of their column
+                    result = deliver_to(None, findings, output)
+                else:
+                    result = findings.collect() if writer is None else deliver_to(writer, findings, output, name)
             summaries.append(getattr(result, "summary", result))
             if output.count:
                 results[name] = result
@@ -52,6 +55,8 @@ def deliver_each(
                 remedy = "raise the threshold, or write them to a file with --output"
                 lease.add(KEPT_BYTES + _nbytes(result), "the results of the groups", remedy)
         if writer is not None:
+            if output.count:
+                writer.counts(results)
             writer.keep(groups.summary().of(summaries))
     summary = groups.summary().of(summaries)
     return summary if writer is not None and not output.count else Grouped(results, summary)

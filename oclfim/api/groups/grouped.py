@@ -10,7 +10,7 @@ import numpy as np
 
 from oclfim.api.delivery import write_collected
 from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.columns import Columns
+from oclfim.core.columns import Columns, count_columns
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, as_objects
 from oclfim.core.options import pick, refuse_unknown
@@ -92,7 +92,7 @@ class Grouped(Mapping[str, Result], Tabular):
     def columns(self, rows: int | None = None) -> Columns:
         parts, left = [], rows
         for result, places in zip(self._results.values(), self._numbered_labels()[0], strict=True):
-            own = _count_columns(result) if isinstance(result, Counts) else result.columns(left)
+            own = count_columns(result) if isinstance(result, Counts) else result.columns(left)
             parts.append({name: _renumbered(column, places) for name, column in own.items()})
             if left is not None and (left := left - _rows(own)) <= 0:
                 break
@@ -115,10 +115,10 @@ class Grouped(Mapping[str, Result], Tabular):
             if file is None:
                 raise UsageError("say where to save: pass a path, or a binary file.")
             with output.writer(file, job, "parquet" if are_itemsets else "csv") as writer:
-                for name, result in self._results.items():
-                    if isinstance(result, Counts):
-                        writer.counts(result, name)
-                    else:
+                if isinstance(next(iter(self.values())), Counts):
+                    writer.counts(self._results)
+                else:
+                    for name, result in self._results.items():
                         write_collected(writer, result, name)
                 writer.keep(self.summary)
 
@@ -134,12 +134,6 @@ class Grouped(Mapping[str, Result], Tabular):
 
     def __repr__(self) -> str:
         return f"<Grouped: {self.summary}>"
-
-
-def _count_columns(counts: Counts) -> Columns:
-    numbers = list(counts.values())
-    kind = object if max(numbers, default=0) >> 63 else np.int64
-    return {"length": np.array(list(counts), np.int64), "count": np.array(numbers, kind)}
 
 
 def _rows(columns: Columns) -> int:

@@ -21,6 +21,7 @@ from oclfim.search.groups import group_miners
 from oclfim.store.groups.names import listed
 from oclfim.store.groups.store import GroupedStore
 
+SHORT = 3  # items: even one transaction of hundreds has few subsets that are no longer
 ONE_ANSWER_ONLY = {
     "mpi": "--mpi shares one search among the ranks",
     "checkpoint": "--checkpoint resumes one search",
@@ -74,7 +75,17 @@ class OpenGroups:
             yield
         except LimitError as error:
             threshold = f", whose min count is {self._min_count:,}" if self._min_count else ""
-            raise LimitError(f"in the group {group!r}{threshold}: {error}") from error
+            cause, stop, advice = str(error).partition(". ")
+            remedy = self._remedy() if "--max-length" in advice else ""
+            raise LimitError(f"in the group {group!r}{threshold}: {cause}{stop}{remedy}{advice}") from error
+
+    def _remedy(self) -> str:
+        """For too many results. A higher share is little help, as that of the smallest group is still a low count."""
+        threshold, query = self.source.question()
+        ways = [f"pass --max-length {SHORT}"] if query.min_length <= SHORT < (query.max_length or SHORT + 1) else []
+        if threshold.min_support is not None:
+            ways.append("replace --min-support with --min-count, which is as high in a small group as in a large one")
+        return f"For groups, {'; or '.join(ways)}. " if ways else ""
 
     def summary(self) -> GroupsSummary:
         """Of the input. `GroupsSummary.of` adds what was found."""

@@ -16,7 +16,6 @@ from oclfim.core.subsets import item_keys
 from oclfim.results.itemsets import ItemsetTables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
-from oclfim.runtime.budget import Budget
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.write.loading.tables import SavedTable, Total
@@ -25,14 +24,8 @@ SORTING_BYTES = 40  # for each item of the itemsets that are loaded whole, at th
 BYTES_PER_HASH = 16  # while the parts are joined
 
 
-def load_itemsets(
-    path: Any, transactions: int | None = None, group: str | None = None, budget: Budget | None = None
-) -> ItemsetTables:
+def itemsets_in(table: SavedTable, transactions: int | None = None) -> ItemsetTables:
     """All the itemsets of a file, in order. `transactions` overrides what the file says."""
-    return itemsets_of(SavedTable(path, "itemsets", group, budget), transactions)
-
-
-def itemsets_of(table: SavedTable, transactions: int | None) -> ItemsetTables:
     total, lists, counts, items = Total(), [], [np.empty(0, np.int64)], 0
     with table.budget.lease() as lease:
         for piece in table.pieces():
@@ -51,7 +44,7 @@ def itemsets_of(table: SavedTable, transactions: int | None) -> ItemsetTables:
 class SavedItemsets:
     """The itemsets of a file, which is read once. They are kept on disk unless the budget can spare their room.
 
-    `labels`, `summary`, `complete` and `origin` are those that `load_itemsets` would give. Without `need_counts`,
+    `labels`, `summary`, `complete` and `origin` are those that `itemsets_in` would give. Without `need_counts`,
     a file need not say how many transactions there were.
     """
 

@@ -10,7 +10,6 @@ from oclfim.core.labels import label_order
 from oclfim.core.options import whole_number
 from oclfim.core.ragged import ItemLists
 from oclfim.results.summary import Summary
-from oclfim.runtime.budget import Budget
 from oclfim.write.loading.tables import Piece, SavedTable, Total
 
 if TYPE_CHECKING:
@@ -20,14 +19,8 @@ BYTES_PER_ITEM, BYTES_PER_RULE = 32, 160  # at the peak, while the pieces are jo
 SHOWN_STEPS = 10_000  # of a confidence in the fimi format
 
 
-def load_rules(
-    path: Any, transactions: int | None = None, group: str | None = None, budget: Budget | None = None
-) -> "RuleTable":
+def rules_in(table: SavedTable, transactions: int | None = None) -> "RuleTable":
     """The rules of a file, in its order. Those whose file lacks a count that a measure needs are `partial`."""
-    return rules_of(SavedTable(path, "rules", group, budget), transactions)
-
-
-def rules_of(table: SavedTable, transactions: int | None) -> "RuleTable":
     from oclfim.association import RuleSummary, RuleTable  # loading itemsets does not pay for these
     from oclfim.association.block import RuleBlock
     from oclfim.association.measures import MEASURES, Evidence

@@ -21,6 +21,7 @@ from oclfim.core.labels import Labels, as_objects
 from oclfim.core.sizes import MIB
 from oclfim.runtime.budget import Budget
 from oclfim.runtime.memory import work_memory
+from oclfim.store.groups.names import listed
 from oclfim.write import spelling
 from oclfim.write.loading.lists import Numbering, values_of
 from oclfim.write.loading.sniffing import LISTS, PARQUET, form_of, open_text, reading
@@ -74,18 +75,19 @@ class SavedTable:
     def pieces(self) -> Iterator[Piece]:
         """The rows of the chosen group, or of the only one."""
         groups: dict[str, None] = {}
-        for name, piece in self._runs() if self._own is None else self._own:
+        for name, piece in (runs := self._runs() if self._own is None else iter(self._own)):
             if name is not None:
                 groups[name] = None
                 if self.group is None and len(groups) > 1:
-                    raise self._group_error("this holds the results of several groups", groups)
+                    raise self._several_groups([*(self.note.groups or [*groups, *(str(own) for own, _ in runs)])])
             if self.group is None or name == str(self.group):
                 self.rows += len(piece["count"])
                 yield piece
         if self.group is None:
             self.group = next(iter(groups or self.note.groups), None)
         elif self._own is None and str(self.group) not in (groups := groups | dict.fromkeys(self.note.groups)):
-            raise self._group_error(f"this holds no group {self.group!r}", groups)
+            remedy = f"Its groups are {listed(list(groups))}" if groups else "It has no groups, so leave --group out"
+            raise InputError(f"{self.path}: this holds no group {self.group!r}. {remedy}.")
 
     def by_group(self) -> dict[str | None, "SavedTable"]:
         """Read the whole file, and give a table for each group. A file without groups has one, under None."""
@@ -119,13 +121,11 @@ class SavedTable:
             edges.setdefault(found[1], set()).update(filter(math.isfinite, map(float, found.group(2, 3))))
         return {"layout": "categorical", "edges": {name: sorted(own) for name, own in edges.items()}} if edges else {}
 
-    def _group_error(self, cause: str, groups: dict[str, None]) -> InputError:
-        if not groups:
-            return InputError(f"{self.path}: {cause}, nor any other. Leave group= out.")
+    def _several_groups(self, names: list[str]) -> InputError:
         return InputError(
-            f"{self.path}: {cause}; it has {', '.join(map(repr, itertools.islice(groups, 3)))}"
-            f"{' and more' if len(groups) > 3 else ''}. Save one group's results, or choose one with "
-            "oclfim.load(path, group=NAME)."
+            f"{self.path}: this holds the results of several groups: {listed(list(dict.fromkeys(names)))}. With an "
+            "input that is no store, recommend, evaluate and match choose one by --group NAME. Otherwise make the file "
+            "again, with --group NAME for only that one."
         )
 
     def _format(self) -> str:
