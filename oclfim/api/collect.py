@@ -2,17 +2,18 @@
 
 import collections
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from oclfim.api.itemsets import Itemsets
 from oclfim.api.sources import summarise
 from oclfim.core.arrays import CountArray, ItemTable
 from oclfim.core.errors import LimitError
-from oclfim.core.families import expanded
+from oclfim.core.families import expanded, table_bytes
 from oclfim.core.ragged import row_order
 from oclfim.core.sizes import MIB, format_size
-from oclfim.results import ItemsetTables, Summary
+from oclfim.results import Summary
 from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import explosion, rough
@@ -33,7 +34,7 @@ class MinedItemsets:
     def count(self) -> dict[int, int]:
         return self._miner.count()
 
-    def collect(self) -> ItemsetTables:
+    def collect(self) -> Itemsets:
         miner = self._miner
         with self.job.budget.lease() as lease, contextlib.closing(miner.blocks()) as blocks:
             parts = collections.deque(
@@ -42,7 +43,7 @@ class MinedItemsets:
             with self.job.monitor.phase("sort"):
                 tables = sorted_tables(parts.popleft() for _ in range(len(parts)))
         summary = self.summary(sum(len(counts) for _, counts in tables.values()))
-        return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
+        return Itemsets(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         miner, about = self._miner, self.summary(0)
@@ -92,10 +93,6 @@ def sorted_tables(parts: Iterable[tuple[ItemTable, CountArray]]) -> Tables:
         order = row_order(table)
         tables[length] = table.take(order, axis=0), counts[order]
     return tables
-
-
-def table_bytes(by_length: Mapping[int, int]) -> int:
-    return sum((4 * length + 8) * number for length, number in by_length.items())
 
 
 def holds_subsets(query: Query) -> bool:

@@ -119,15 +119,21 @@ def write_table(output: Destination, file: IO[bytes], job: Job, parts: Iterator[
         return writer.table(without_rows(first), pieces, labels)
 
 
-def save(collected: Collected, path: Any, format: str | None, default: str, resources: Mapping[str, Any]) -> None:
-    """`default` is the format if neither `format` nor the path's extension gives one."""
+@contextlib.contextmanager
+def saving(output: Destination, resources: Mapping[str, Any]) -> Iterator[tuple[IO[bytes], Job]]:
+    """The file and the job for a result's `save`."""
     refuse_unknown(resources, Resources)
-    output = Destination(path, format)
     with output.open() as file, open_job(pick(Resources, resources)) as job:
         if file is None:
             raise UsageError("say where to save: pass a path, or a binary file.")
-        with output.writer(file, job, default) as writer:
-            write_collected(writer, collected)
+        yield file, job
+
+
+def save(collected: Collected, path: Any, format: str | None, default: str, resources: Mapping[str, Any]) -> None:
+    """`default` is the format if neither `format` nor the path's extension gives one."""
+    output = Destination(path, format)
+    with saving(output, resources) as (file, job), output.writer(file, job, default) as writer:
+        write_collected(writer, collected)
 
 
 def write_collected(writer: Writer, collected: Collected, group: str | None = None) -> None:

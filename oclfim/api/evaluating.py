@@ -11,7 +11,7 @@ from oclfim.api.delivery import write_table
 from oclfim.api.given import SavedGroupChoice, given_rules, source_and_group
 from oclfim.api.lookups import counter_for
 from oclfim.api.public import delivers
-from oclfim.api.recommending import Suggesting
+from oclfim.api.recommending import RecommendOptions
 from oclfim.api.sources import LABELS_AT_ONCE, settings_of
 from oclfim.association import RuleTable, holdout
 from oclfim.association.measures import MEASURES, Evidence
@@ -33,7 +33,7 @@ BYTES_PER_RULE = 320  # for its new counts and its columns
 
 
 @record
-class Hiding:
+class EvaluateOptions:
     """The test of suggestions."""
 
     seed: int = option(0, "chooses which item of each basket is hidden (default: 0)", metavar="N")
@@ -113,7 +113,9 @@ def _values(evidence: Evidence, measure: str) -> Vector:
 
 
 @keywords
-class EvaluateKeywords(Hiding, TableDestination, SavedGroupChoice, ReadOptions, Resources, Suggesting): ...
+class EvaluateKeywords(
+    EvaluateOptions, TableDestination, SavedGroupChoice, ReadOptions, Resources, RecommendOptions
+): ...
 
 
 @delivers(EvaluateKeywords, Evaluation, EvaluationSummary)
@@ -129,7 +131,7 @@ def evaluate(source: Any = None, rules: Any = None, **options: Any) -> Evaluatio
     """
     named, group = source_and_group(source, options | {"rules": rules})
     output = pick(TableDestination, options)
-    asked, hiding = pick(Suggesting, options), pick(Hiding, options)
+    asked, hiding = pick(RecommendOptions, options), pick(EvaluateOptions, options)
     with output.open(named.paths) as file, named.job() as job, job.budget.lease() as lease:
         given = given_rules(rules, job, group)
         lease.hold(BYTES_PER_RULE * len(given), "the measures of these rules", "evaluate fewer")
@@ -158,7 +160,9 @@ def _counted(rules: RuleTable, store: Store, job: Job) -> Evidence:
     return Evidence(both, left, right, store.catalog.transactions, len(rules))
 
 
-def _hide_and_suggest(rules: RuleTable, baskets: Baskets, store: Store, asked: Suggesting, seed: int) -> list[int]:
+def _hide_and_suggest(
+    rules: RuleTable, baskets: Baskets, store: Store, asked: RecommendOptions, seed: int
+) -> list[int]:
     """The baskets that were tested, the hits of the rules, and those of the best sellers."""
     recommender, meeting = asked.recommender(rules, baskets)
     ranks = _sales_ranks(baskets, store.catalog, asked.k)

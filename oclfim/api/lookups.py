@@ -1,12 +1,13 @@
 """`oclfim.support`."""
 
+import collections
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from oclfim.api.collect import sorted_tables, table_bytes
+from oclfim.api.collect import sorted_tables
 from oclfim.api.delivery import deliver, write_collected
 from oclfim.api.given import GivenItemsets, given_itemsets
 from oclfim.api.groups.options import Grouping, by_group
@@ -16,7 +17,7 @@ from oclfim.api.sources import Inputs, Source, dropped_error, find_items, summar
 from oclfim.association.recount import StoreCounter
 from oclfim.core.arrays import CountArray, ItemTable, Marks
 from oclfim.core.errors import UsageError
-from oclfim.core.families import Block, in_tables
+from oclfim.core.families import Block, in_tables, table_bytes
 from oclfim.core.labels import Labels
 from oclfim.core.options import keywords, option, pick
 from oclfim.core.records import record
@@ -30,14 +31,14 @@ from oclfim.write.writer import Writer
 
 
 @record
-class Asked(Inputs):
+class SupportOptions(Inputs):
     """What to count."""
 
     itemsets: Any = option(None, "saved itemsets or rules, or a file with an itemset on each line", metavar="FILE")
 
 
 @keywords
-class SupportKeywords(Destination, Grouping, ReadOptions, Resources, Asked): ...
+class SupportKeywords(Destination, Grouping, ReadOptions, Resources, SupportOptions): ...
 
 
 @delivers(SupportKeywords, Itemsets, Summary)
@@ -55,7 +56,7 @@ def support(source: Any = None, itemsets: Any = None, **options: Any) -> Any:
     if itemsets is None:
         raise UsageError("say which itemsets to count: pass --itemsets, with saved itemsets or a list of them.")
     named = Source(source, options | {"itemsets": itemsets})
-    output = Output(**vars(pick(Destination, options)))
+    output = pick(Output, options)
     if by_group(options):
         from oclfim.api.groups import trends  # a job without groups does not pay for this import
 
@@ -71,22 +72,20 @@ class CountedItemsets:
 
     def __init__(self, job: Job, store: Store, wanted: GivenItemsets) -> None:
         self.job, self._store, self._wanted = job, store, wanted
-        used, self._lengths = np.zeros(len(wanted.labels), bool), np.zeros(0, np.int64)
+        used, self._lengths = np.zeros(len(wanted.labels), bool), collections.Counter[int]()
         for block in wanted.blocks():
             used[block.items >> 1] = True
-            own = np.bincount(block.sizes, minlength=len(self._lengths))
-            own[: len(self._lengths)] += self._lengths
-            self._lengths = own
+            self._lengths.update(dict(enumerate(np.bincount(block.sizes).tolist())))
         self._counter = counter_for(job, store, wanted.labels, used, wanted.settings)
 
     def count(self) -> dict[int, int]:
-        return {length: number for length, number in enumerate(self._lengths.tolist()) if number}
+        return dict(+self._lengths)
 
     def collect(self) -> Itemsets:
         remedy = "write them to a file with --output"
         with self.job.budget.lease().hold(2 * table_bytes(self.count()), "these itemsets", remedy):
             tables = sorted_tables(self._counted())
-        return Itemsets(tables, self._wanted.labels, self.summary(int(self._lengths.sum())))
+        return Itemsets(tables, self._wanted.labels, self.summary(self._lengths.total()))
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "itemsets are looked up on one rank"
@@ -97,13 +96,13 @@ class CountedItemsets:
             writer.keep(about := self.summary(0))
             blocks = itertools.starmap(Block.of_table, self._counted())
             writer.itemsets(blocks, self._wanted.labels, about.transactions, group)
-        return int(self._lengths.sum())
+        return self._lengths.total()
 
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._store, 0, found)
 
     def _counted(self) -> Iterator[tuple[ItemTable, CountArray]]:
-        self.job.monitor.begin("counting", int(self._lengths.sum()), " itemsets")
+        self.job.monitor.begin("counting", self._lengths.total(), " itemsets")
         for table, _ in in_tables(self._wanted.blocks(), self.job.block_bytes // 2):
             yield table, self._counter(table)
             self.job.monitor.advance(len(table))

@@ -28,7 +28,7 @@ BYTES_PER_MATCH, BYTES_PER_BASKET = 8, 96  # at the peak of collecting them
 
 
 @record
-class Sought(Inputs):
+class MatchOptions(Inputs):
     """What to look for."""
 
     itemsets: Any = option(None, "saved itemsets, or a file with an itemset on each line", metavar="FILE")
@@ -73,7 +73,7 @@ class Matches(Tabular):
 
 
 @keywords
-class MatchKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, Sought): ...
+class MatchKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, MatchOptions): ...
 
 
 @delivers(MatchKeywords, Matches, UseSummary)

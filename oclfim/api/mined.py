@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Union
 
-from oclfim.api.collect import sorted_tables, table_bytes
+from oclfim.api.collect import sorted_tables
 from oclfim.api.named_items import KnownItems
 from oclfim.api.origins import check_catalog, not_theirs, source_behind
 from oclfim.api.sources import Source, find_items, settings_of
@@ -15,7 +15,7 @@ from oclfim.association.recount import StoreCounter, has_every_subset
 from oclfim.association.splitter import Splitter
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.errors import UsageError
-from oclfim.core.families import in_tables
+from oclfim.core.families import in_tables, table_bytes
 from oclfim.core.options import flag, names, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.results import ItemsetTables, Summary

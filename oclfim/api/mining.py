@@ -13,7 +13,7 @@ from oclfim.core.errors import UsageError
 from oclfim.core.options import keywords, pick
 from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadOptions
-from oclfim.results import ItemsetTables, Summary
+from oclfim.results import Summary
 from oclfim.runtime.job import Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
 from oclfim.search import Query
@@ -57,8 +57,7 @@ def mine(source: Any = None, **options: Any) -> Any:
         )
         lacks_subsets = is_kept and not holds_subsets(miner.query)
         origin = note_origin(named, miner.store.catalog, miner.min_count) if lacks_subsets else None
-        result = deliver(MinedItemsets(miner, origin), output, file)
-        return Itemsets.of(result) if isinstance(result, ItemsetTables) else result
+        return deliver(MinedItemsets(miner, origin), output, file)
 
 
 def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
@@ -68,5 +67,5 @@ def _with_checkpoints(source: Source, output: ResumableOutput) -> Summary:
         raise UsageError("a run with --mpi cannot be resumed. Leave --checkpoint out, or run on one machine.")
     check_resumable(output, source.paths)
     with source.miner() as miner:
-        written = write_resumably(miner, source.paths, output, source.read_keywords, source.is_in_files)
+        written = write_resumably(miner, source.paths, output, source.read_keywords if source.is_in_files else None)
         return summarise(miner.job, miner.store, miner.min_count, written)

@@ -25,7 +25,7 @@ from oclfim.store import Catalog, Store
 
 
 @record
-class Patience:
+class PreviewOptions:
     """How long a preview takes."""
 
     seconds: Any = option(3, "time for counting, once the input is read (default: 3)", metavar="S")
@@ -37,7 +37,7 @@ class Patience:
 
 
 @keywords
-class PreviewKeywords(Patience, Threshold, Query, GroupChoice, ReadOptions, Resources, Inputs): ...
+class PreviewKeywords(PreviewOptions, Threshold, Query, GroupChoice, ReadOptions, Resources, Inputs): ...
 
 
 class Step(NamedTuple):
@@ -82,14 +82,14 @@ def preview(source: Any = None, **options: Any) -> Preview:
     """
     if options.get("group") is not None and options.get("store") is None:
         raise UsageError("--group chooses among the groups of a --store. For an input, pass --where.")
-    lowest, query, patience = pick(Threshold, options), pick(Query, options), pick(Patience, options)
+    lowest, query, asked = pick(Threshold, options), pick(Query, options), pick(PreviewOptions, options)
     if query.top_k is not None:
         raise UsageError("--top-k chooses its own threshold, so there is nothing to preview. Leave it out.")
     with Source(source, options).open(lowest) as (job, opened):
         catalog = opened.catalog
         least = lowest.count_for(catalog.transactions) if lowest.given else catalog.floor
         query = KnownItems.of(catalog, least).resolved(query, job.notes)
-        steps = tuple(_steps(job, opened, query, _thresholds(catalog, least), patience.seconds))
+        steps = tuple(_steps(job, opened, query, _thresholds(catalog, least), asked.seconds))
         return Preview(steps, tuple(catalog.longest), summarise(job, opened, least, steps[-1].itemsets))
 
 

@@ -10,7 +10,6 @@
 the class. So does the command's `Parser`.
 """
 
-import contextlib
 import contextvars
 import dataclasses
 import functools
@@ -18,7 +17,7 @@ import inspect
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import IO, Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from oclfim.core.errors import NoteWarning
@@ -30,7 +29,7 @@ Result = TypeVar("Result", covariant=True)
 Written = TypeVar("Written", bound=Summary, covariant=True)
 Target = str | os.PathLike[str] | IO[bytes]
 
-_warns = contextvars.ContextVar("warns", default=True)
+_warns = contextvars.ContextVar("warns", default=True)  # unlike a filter of `warnings`, it affects no other thread
 
 
 class Delivering(Protocol[Keywords, Result, Written]):
@@ -62,8 +61,11 @@ def takes(declaration: Callable[Keywords, object]) -> Callable[[Callable[..., Re
         @functools.wraps(function)
         def public(*arguments: Any, **options: Any) -> Any:
             refuse_unknown([name for name in options if name not in own.parameters], *groups(declaration))
-            with without_warnings():  # a public function that calls another passes its notes on
+            before = _warns.set(False)  # a public function that calls another passes its notes on
+            try:
                 result = function(*arguments, **options)
+            finally:
+                _warns.reset(before)
             for note in getattr(result, "summary", result).notes if _warns.get() else ():
                 warnings.warn(note, NoteWarning, stacklevel=_depth_of_caller())
             return result
@@ -82,16 +84,6 @@ def delivers(
 ) -> Callable[[Callable[..., Any]], Delivering[Keywords, Result, Written]]:
     """`takes`, for a function whose result depends on `count` and `output`."""
     return cast(Any, takes(declaration))
-
-
-@contextlib.contextmanager
-def without_warnings() -> Iterator[None]:
-    """For a caller that shows the notes itself. Unlike a filter of `warnings`, this affects no other thread."""
-    before = _warns.set(False)
-    try:
-        yield
-    finally:
-        _warns.reset(before)
 
 
 def _depth_of_caller() -> int:

@@ -29,7 +29,7 @@ FILE_COLUMNS = ("id", "rank", "item", "score", "antecedent")
 
 
 @record
-class Suggesting(Inputs):
+class RecommendOptions(Inputs):
     """What to suggest."""
 
     rules: Any = option(None, "a file that `oclfim rules -o` wrote", metavar="FILE")
@@ -90,7 +90,7 @@ class Recommendations(Tabular):
 
 
 @keywords
-class RecommendKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, Suggesting): ...
+class RecommendKeywords(TableDestination, SavedGroupChoice, ReadOptions, Resources, RecommendOptions): ...
 
 
 @delivers(RecommendKeywords, Recommendations, UseSummary)
@@ -106,7 +106,7 @@ def recommend(source: Any = None, rules: Any = None, **options: Any) -> Recommen
     ['ann']
     """
     named, group = source_and_group(source, options | {"rules": rules})
-    asked, output = pick(Suggesting, options), pick(TableDestination, options)
+    asked, output = pick(RecommendOptions, options), pick(TableDestination, options)
     with output.open(named.paths) as file, named.job() as job:
         given = given_rules(rules, job, group)
         with open_baskets(named, job, settings_of(given.summary)) as baskets:
@@ -119,7 +119,7 @@ def recommend(source: Any = None, rules: Any = None, **options: Any) -> Recommen
             return baskets.summary(len(given), write_table(output, file, job, tables, given.labels), "suggestion")
 
 
-def _suggestions(baskets: Baskets, rules: RuleTable, asked: Suggesting) -> Iterator[Recommendations]:
+def _suggestions(baskets: Baskets, rules: RuleTable, asked: RecommendOptions) -> Iterator[Recommendations]:
     """For runs of the baskets. There is always one."""
     (recommender, meeting), scores = asked.recommender(rules, baskets), rules.measure(asked.by)
     if not baskets.rows:

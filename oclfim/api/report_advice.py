@@ -11,6 +11,7 @@ from oclfim.api.rules import rules_of
 from oclfim.api.sources import Source
 from oclfim.association import RuleOptions, RuleTable
 from oclfim.association.measures import P_VALUES
+from oclfim.association.options import bound_keyword
 from oclfim.core.errors import InputError, LimitError, StoreError
 from oclfim.core.options import flag
 from oclfim.results.summary import plural
@@ -42,13 +43,9 @@ def _sentence(options: list[str], rules: RuleTable) -> str:
     return f"No rule meets the thresholds. Ease them to {' '.join(options)} for at least {plural(len(rules), 'rule')}."
 
 
-def _keyword(measure: str) -> str:
-    return f"max_{measure}" if measure in P_VALUES else f"min_{measure}"
-
-
 def _best_unbounded(miner: Miner, wanted: RuleOptions) -> RuleTable:
     """The best few rules by the first measure that has a threshold, when no measure has one."""
-    changes: dict[str, Any] = {_keyword(measure): None for measure in wanted.bounds}
+    changes: dict[str, Any] = {bound_keyword(measure): None for measure in wanted.bounds}
     eased = dataclasses.replace(wanted, **changes, best=RULES_SOUGHT, by=next(iter(wanted.bounds), "lift"))
     if "adjusted_p_value" not in wanted.bounds and wanted.max_fdr is None:  # which depend on how many rules are tried
         smallest = max(wanted.min_consequent, len(wanted.consequent_has))
@@ -63,7 +60,7 @@ def _eased_bounds(rules: RuleTable, wanted: RuleOptions) -> Iterator[str]:
             values = rules.measure(measure)
             worst, rounding = (values.max(), ROUND_CEILING) if measure in P_VALUES else (values.min(), ROUND_FLOOR)
             value = Context(prec=2, rounding=rounding).create_decimal(str(worst))
-            yield f"{flag(_keyword(measure))}{'=' if value < 0 else ' '}{float(value):g}"
+            yield f"{flag(bound_keyword(measure))}{'=' if value < 0 else ' '}{float(value):g}"
 
 
 def _commonest_itemsets(source: Source, shortest: int) -> Source:

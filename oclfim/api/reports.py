@@ -1,9 +1,8 @@
 """`oclfim.report`."""
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from oclfim.reporting.selection import select
 from oclfim.results import Counts, ItemsetTables
 from oclfim.results.origin import paths_of
 from oclfim.runtime.budget import Lease
-from oclfim.runtime.files import open_output, refuse_overwriting
+from oclfim.runtime.files import open_if_named
 from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
 from oclfim.search.query import as_labels
@@ -46,12 +45,6 @@ class PageOptions:
         settle(self, rows=whole_number("rows", self.rows))
         refuse_other_formats(self.output)
 
-    @contextlib.contextmanager
-    def open(self, inputs: list[str]) -> Iterator[IO[bytes] | None]:
-        refuse_overwriting(self.output, inputs)
-        with contextlib.nullcontext() if self.output is None else open_output(self.output) as file:
-            yield file
-
 
 @keywords
 class ReportKeywords(Threshold, PageOptions, RuleOptions, Query, Grouping, ReadOptions, Resources, Inputs): ...
@@ -69,7 +62,7 @@ def report(source: Any = None, **options: Any) -> Any:
     ['items', 'lengths', 'scatter', 'graph']
     """
     named, page, wanted = Source(source, options), pick(PageOptions, options), pick(RuleOptions, options)
-    with page.open(named.paths) as file:
+    with open_if_named(page.output, named.paths) as file:
         if by_group(options):
             return _report_groups(named, wanted, page, file)
         with named.miner() as miner, miner.job.budget.lease() as lease:
@@ -85,7 +78,7 @@ def _report_groups(source: Source, wanted: RuleOptions, page: PageOptions, file:
     from oclfim.api.groups.opening import open_groups
 
     reports = {}
-    with open_groups(source.given, source.options) as groups, groups.job.budget.lease() as lease:
+    with open_groups(source) as groups, groups.job.budget.lease() as lease:
         for name, miner in groups.miners(wanted):
             with groups.naming(name):
                 reports[name] = _report(source, miner, wanted, page, len(groups))

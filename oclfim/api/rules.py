@@ -39,7 +39,7 @@ PACKING = 10  # times fewer, in a compressed file
 
 
 @record
-class Mined:
+class ItemsetsOptions:
     """Rules from itemsets that were mined before."""
 
     itemsets: Any = option(None, "make the rules from these saved itemsets", metavar="FILE")
@@ -48,7 +48,7 @@ class Mined:
 
 @keywords
 class RulesKeywords(
-    Threshold, RuleOptions, Query, Mined, Output, Grouping, ReadOptions, Resources, Cluster, Inputs
+    Threshold, RuleOptions, Query, ItemsetsOptions, Output, Grouping, ReadOptions, Resources, Cluster, Inputs
 ): ...
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from oclfim.association.block import RuleBlock
 from oclfim.association.measures import MEASURES
 from oclfim.core.arrays import Vector
-from oclfim.core.columns import Columns
+from oclfim.core.columns import Columns, in_pieces
 from oclfim.core.garbage import making
 from oclfim.core.labels import Labels
 from oclfim.core.options import one_of
@@ -100,7 +100,7 @@ class RuleTable(Tabular):
         return (self.block if rows is None else self.block[:rows]).columns(self.measures)
 
     def blocks(self) -> Iterator[RuleBlock]:
-        return (self.block[first : first + ROWS_AT_ONCE] for first in range(0, len(self), ROWS_AT_ONCE))
+        return in_pieces([self.block], ROWS_AT_ONCE)
 
     def __repr__(self) -> str:
         return f"<Rules: {self.summary}>"

@@ -4,7 +4,6 @@ A rule's confidence does not depend on its group's total, so the device applies 
 Each group's chooser then judges its own rules by the other measures.
 """
 
-import collections
 import dataclasses
 from collections.abc import Iterator
 
@@ -15,7 +14,7 @@ from oclfim.association.options import RuleOptions
 from oclfim.association.plan import Floors, Plan
 from oclfim.association.recount import CountingSplitter
 from oclfim.association.splits import Splits
-from oclfim.association.splitter import WHOLE, Share, TableSplitter
+from oclfim.association.splitter import TableSplitter
 from oclfim.association.spooled import SpooledItemsets
 from oclfim.core.arrays import Vector, run_sums
 from oclfim.core.families import Block
@@ -82,20 +81,12 @@ class GroupSplitter(CountingSplitter):
     def look_up(self, table: Vector) -> Vector:
         return self._rules.splitter.look_up(table + self._rules.answer.row_offsets[self._place])
 
-    def splits(self, floors: Floors, share: Share = WHOLE) -> Iterator[Splits]:
-        for splits in share.of(self._rules.of_group(self._place)):
+    def splits(self, floors: Floors) -> Iterator[Splits]:
+        for splits in self._rules.of_group(self._place):
             if floors.confidence and not self._rules.floors.confidence:
                 splits = splits[splits.evidence(self.plan.transactions, 1).reaches("confidence", floors.confidence)]
             if len(splits):
                 yield splits
-
-    def count(self, floors: Floors) -> dict[int, int]:
-        if not floors.confidence:
-            return super().count(floors)
-        by_length: collections.Counter[int] = collections.Counter()
-        for splits in self.splits(floors):
-            by_length.update(dict(enumerate(np.bincount(splits.lengths).tolist())))
-        return dict(+by_length)
 
 
 class _GroupItemsets(SpooledItemsets):

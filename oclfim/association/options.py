@@ -76,8 +76,8 @@ class RuleOptions:
 
     def __post_init__(self) -> None:
         for measure in RANGES:
-            if (value := getattr(self, _keyword(measure))) is not None:
-                settle(self, **{_keyword(measure): _bound(_keyword(measure), value, *RANGES[measure])})
+            if (value := getattr(self, bound_keyword(measure))) is not None:
+                settle(self, **{bound_keyword(measure): _bound(bound_keyword(measure), value, *RANGES[measure])})
         for name in ("max_fdr", "min_improvement"):
             if (value := getattr(self, name)) is not None:
                 settle(self, **{name: _bound(name, value, 0, 1)})
@@ -92,7 +92,7 @@ class RuleOptions:
     @property
     def bounds(self) -> dict[str, Fraction | float]:
         """The threshold of each measure that has one."""
-        return {name: bound for name in RANGES if (bound := getattr(self, _keyword(name))) is not None}
+        return {name: bound for name in RANGES if (bound := getattr(self, bound_keyword(name))) is not None}
 
     def _settle_side(self, side: str) -> None:
         least, most = getattr(self, f"min_{side}"), getattr(self, f"max_{side}")
@@ -118,7 +118,8 @@ class RuleOptions:
         return chosen
 
 
-def _keyword(measure: str) -> str:
+def bound_keyword(measure: str) -> str:
+    """The option that sets a measure's threshold."""
     return f"max_{measure}" if measure in P_VALUES else f"min_{measure}"
 
 

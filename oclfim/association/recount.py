@@ -82,7 +82,7 @@ class CountingSplitter:
         by_length: collections.Counter[int] = collections.Counter()
         if floors.confidence:
             for splits in self.splits(floors):
-                by_length[int(splits.itemsets.offsets[1])] += len(splits)
+                by_length.update(dict(enumerate(np.bincount(splits.lengths).tolist())))
             return dict(+by_length)
         for table, _ in self._tables():
             _, forced, free = self.plan.roles(table)

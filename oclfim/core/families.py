@@ -1,13 +1,13 @@
 """What a search yields: blocks of itemsets, or only their numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from oclfim.core.arrays import CountArray, ItemTable, Offsets, Vector, offsets_of, portions, ranges, run_sums
-from oclfim.core.ragged import Ragged
+from oclfim.core.ragged import ItemLists, Ragged
 from oclfim.core.records import record
 
 
@@ -26,6 +26,15 @@ class Block(Ragged):
         items = table.astype(np.uint32).reshape(-1)
         items <<= 1
         return cls(np.arange(len(counts) + 1) * table.shape[1], items, counts)
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        lists = ItemLists.joined(blocks)
+        return cls(lists.offsets, lists.items, np.concatenate([np.empty(0, np.int64), *(own.counts for own in blocks)]))
+
+    @property
+    def nbytes(self) -> int:
+        return self.items.nbytes + 16 * len(self)
 
     def _of_some(self, which: Vector | slice, offsets: Offsets, items: Vector, **per_list: Any) -> Self:
         return super()._of_some(which, offsets, items, counts=self.counts[which])
@@ -64,6 +73,11 @@ class Block(Ragged):
             waiting = [(np.where(before, shorter[:, :-1] & ~np.uint32(1), shorter[:, 1:]), counts[family])]
             result[length] = table >> 1, counts
         return result
+
+
+def table_bytes(by_length: Mapping[int, int]) -> int:
+    """Of the tables and the counts of so many itemsets of each length."""
+    return sum((4 * length + 8) * number for length, number in by_length.items())
 
 
 def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[ItemTable, CountArray]]:

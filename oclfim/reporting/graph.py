@@ -7,7 +7,6 @@ import numpy as np
 from oclfim.association import MEASURES, RuleTable
 from oclfim.core.options import one_of, whole_number
 from oclfim.reporting.layout import graph_layout, without_overlap
-from oclfim.reporting.selection import scores_of
 from oclfim.reporting.style import INK, LONGEST_LABEL, by_lift, figure, literal, rule_texts
 from oclfim.results.summary import plural
 
@@ -62,7 +61,7 @@ def rule_graph(rules: RuleTable, by: str = "lift", best: int = 25) -> Any:
 
 def _one_per_itemset(rules: RuleTable, by: str, best: int) -> RuleTable:
     one_of("by", by, MEASURES)
-    places = np.argsort(-scores_of(rules.block.evidence, by), kind="stable")[: max(CANDIDATES, 4 * best)]
+    places = np.argsort(-rules.block.evidence.scores(by), kind="stable")[: max(CANDIDATES, 4 * best)]
     firsts: dict[frozenset[Any], int] = {}
     for place, rule in zip(places, rules[places], strict=True):
         firsts.setdefault(frozenset(rule.antecedent + rule.consequent), place)

@@ -15,7 +15,7 @@ import numpy as np
 
 from oclfim.association.block import RuleBlock
 from oclfim.association.choose import Chooser
-from oclfim.association.measures import Evidence, sign_of
+from oclfim.association.measures import Evidence
 from oclfim.core.arrays import Vector, ceil_div, run_offsets
 
 SUPPORT_STEPS, CONFIDENCE_STEPS = 160, 50
@@ -33,11 +33,6 @@ class Selection:
     right_totals: Vector
 
 
-def scores_of(evidence: Evidence, by: str) -> Vector:
-    """Higher is better."""
-    return sign_of(by) * evidence.values(by)
-
-
 def cells_of(evidence: Evidence, min_count: int) -> Vector:
     """Supports are on a logarithmic scale, from the threshold to all the transactions."""
     least = max(1, min_count)
@@ -49,7 +44,7 @@ def cells_of(evidence: Evidence, min_count: int) -> Vector:
 
 def outstanding(evidence: Evidence, by: str, best: int, min_count: int) -> Vector:
     """The places of the `best` rules and of each cell's best, best first. Of equals, the earlier wins."""
-    order = np.argsort(-scores_of(evidence, by), kind="stable")
+    order = np.argsort(-evidence.scores(by), kind="stable")
     firsts = np.unique(cells_of(evidence, min_count)[order], return_index=True)[1]
     return order[np.union1d(np.arange(min(best, len(order))), firsts)]
 
@@ -135,7 +130,7 @@ class _Contests:
 
     def _entries(self, rules: RuleBlock) -> Iterator[tuple[_Contest, Vector, tuple[Vector, Vector, Vector]]]:
         """For each contest: the rule of each entry, and the entries' heats, scores and lengths."""
-        each, scores, lengths = np.arange(len(rules)), scores_of(rules.evidence, self._by), rules.lengths
+        each, scores, lengths = np.arange(len(rules)), rules.evidence.scores(self._by), rules.lengths
         yield self._overall, each, (np.zeros_like(each), scores, lengths)
         if self._grid:
             yield self._grid, each, (cells_of(rules.evidence, self._min_count), scores, lengths)

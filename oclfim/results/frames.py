@@ -2,7 +2,7 @@
 
 import abc
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -107,21 +107,19 @@ def arrow_numbers(values: Vector) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def arrow_column(column: Column, labels: Any) -> Any:
-    """`labels` is an Arrow array."""
+def arrow_table(columns: Table, labels: Any, values: Callable[[Labels], Any] = arrow_labels) -> Any:
+    """`labels` is an Arrow array, and `values` makes one of a column's objects."""
     import pyarrow as pa
 
-    if isinstance(column, ItemLists):
-        return pa.LargeListArray.from_arrays(arrow_numbers(column.offsets), labels.take(arrow_numbers(column.items)))
-    if isinstance(column, Coded):
-        return arrow_labels(column.values).take(arrow_numbers(column.codes))
-    return arrow_labels(column) if column.dtype == object else arrow_numbers(column)
+    def array(column: Column) -> Any:
+        if isinstance(column, ItemLists):
+            offsets = arrow_numbers(column.offsets.astype(np.int64, copy=False))
+            return pa.LargeListArray.from_arrays(offsets, labels.take(arrow_numbers(column.items)))
+        if isinstance(column, Coded):
+            return values(column.values).take(arrow_numbers(column.codes))
+        return values(column) if column.dtype == object else arrow_numbers(column)
 
-
-def arrow_table(columns: Table, labels: Any) -> Any:
-    import pyarrow as pa
-
-    return pa.Table.from_arrays([arrow_column(plain(column), labels) for column in columns.values()], list(columns))
+    return pa.Table.from_arrays([array(plain(column)) for column in columns.values()], list(columns))
 
 
 def _library(name: str) -> Any:

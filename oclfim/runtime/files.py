@@ -29,12 +29,12 @@ def open_output(target: Any) -> Iterator[IO[bytes]]:
     """Open a path, `-` for standard output, or a binary file object that the caller keeps."""
     if not isinstance(target, str | os.PathLike):
         name, opener = "the output", _borrowed(target)
-    elif (name := os.fspath(target)) == target == "-":
+    elif target == "-":  # but Path("-") is a file
         name, opener = "standard output", _standard_output()
-    elif DESCRIPTOR.fullmatch(name) or (os.path.exists(name) and not os.path.isfile(name)):
-        opener = _in_place(name)
     else:
-        opener = _replacing(name)
+        name = os.fspath(target)
+        is_special = DESCRIPTOR.fullmatch(name) or (os.path.exists(name) and not os.path.isfile(name))
+        opener = _in_place(name) if is_special else _replacing(name)
     try:
         with opener as file:
             yield file
@@ -42,6 +42,12 @@ def open_output(target: Any) -> Iterator[IO[bytes]]:
         if isinstance(error, BrokenPipeError) or error.filename is not None:  # a failed write names no file
             raise
         raise _unwritten(name, error) from error
+
+
+def open_if_named(target: Any, inputs: Iterable[Any]) -> contextlib.AbstractContextManager[IO[bytes] | None]:
+    """`open_output` for a job that reads these inputs. Without a target, there is no file."""
+    refuse_overwriting(target, inputs)
+    return contextlib.nullcontext() if target is None else open_output(target)
 
 
 def refuse_overwriting(target: Any, inputs: Iterable[Any]) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, ranges, run_sums
-from oclfim.core.families import Block, Tally
+from oclfim.core.arrays import Vector, offsets_of, run_sums
+from oclfim.core.families import Block, Tally, table_bytes
 from oclfim.core.labels import Labels, find_labels, label_order
-from oclfim.core.ragged import row_order
+from oclfim.core.ragged import ItemLists, row_order
 from oclfim.core.sizes import MIB
 from oclfim.core.thresholds import Threshold
 from oclfim.results.itemsets import Tables
@@ -29,7 +29,6 @@ from oclfim.store.groups.store import GroupedStore
 MOST_HELD = 128 * MIB  # of a bundle's families. Groups with more than that repay a search each
 ASKED_BEFORE_SHARING = 3  # groups of a bundle, as a query may name items that only one group has
 MOST_SHARED = 2  # further queries for each bundle
-NO_FAMILIES = Block(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0, np.int64))
 
 
 class GroupMiner(Miner):
@@ -129,13 +128,13 @@ class BundleAnswer:
 
     @functools.cached_property
     def labelled_families(self) -> Block:
-        return dataclasses.replace(self.families, items=_renumbered(self.families.items, self.row_labels))
+        return self.families.renumbered(self.row_labels)
 
     @functools.cached_property
     def tables(self) -> dict[int, tuple[Vector, Vector, list[int]]] | None:
         """For each length: the sorted itemsets in each group's own numbers, their counts, and the groups' offsets."""
         by_length = count_by_length(Tally.of_block(self.families), 1, None)
-        if sum((4 * length + 8) * number for length, number in by_length.items()) > self.job.work_bytes // 8:
+        if table_bytes(by_length) > self.job.work_bytes // 8:
             return None
         tables = {}
         for length, (table, counts) in self.families.tables().items():
@@ -193,22 +192,18 @@ class BundleAnswer:
         numbers, found, room = rows[miner.items], [], min(MOST_HELD, self.job.work_bytes // 8)
         with contextlib.closing(miner.blocks()) as blocks:
             for block in blocks:
-                if (room := room - block.items.nbytes - 16 * len(block)) < 0:
+                if (room := room - block.nbytes) < 0:
                     raise TooMany
-                block = Block(block.offsets.copy(), _renumbered(block.items, numbers), block.counts.copy())
+                block = Block(block.offsets.copy(), block.items, block.counts.copy()).renumbered(numbers)
                 found.append(_holding(block, is_required, len(query.require)) if query.require else block)
         return found
 
     def _by_group(self, blocks: list[Block]) -> Block:
-        sizes, items, counts = (
-            np.concatenate([getattr(block, name) for block in (NO_FAMILIES, *blocks)])
-            for name in ("sizes", "items", "counts")
-        )
+        mixed = Block.joined(blocks)
         blocks.clear()
-        mixed = Block(offsets_of(sizes), items, counts)
         order = np.argsort(self._places_of(mixed).astype(np.uint16), kind="stable")
-        sizes = sizes[order]
-        return Block(offsets_of(sizes), items.take(ranges(mixed.offsets[order], sizes)), counts[order])
+        lists = ItemLists(mixed.offsets, mixed.items)[order]
+        return Block(lists.offsets, lists.items, mixed.counts[order])
 
 
 def group_miners(job: Job, store: GroupedStore, query: Query, threshold: Threshold) -> Iterator[tuple[str, Miner]]:
@@ -262,11 +257,6 @@ def _top_k_thresholds(job: Job, bundle: Bundle, known: KnownLabels, query: Query
         kth_counts = BundleAnswer(job, bundle, known, query, np.where(found, 0, tried)).kth_counts(k)
         found = np.where(found, found, np.where((kth_counts == 0) & (tried == lowest), lowest, kth_counts))
     return found
-
-
-def _renumbered(items: Vector, numbers: Vector) -> Vector:
-    """The items of families, under numbers that keep their order within each family."""
-    return (2 * numbers).astype(np.uint32).take(items >> 1) | items & 1
 
 
 def _holding(block: Block, is_required: Vector, required: int) -> Block:

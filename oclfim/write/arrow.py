@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from oclfim.core.columns import Coded, Columns, in_pieces, row_count
+from oclfim.core.columns import Coded, Column, Columns, in_pieces, row_count
 from oclfim.core.labels import Labels, as_objects
 from oclfim.core.ragged import ItemLists
-from oclfim.results.frames import arrow_numbers, arrow_texts
+from oclfim.results.frames import arrow_table, arrow_texts
 from oclfim.runtime.budget import Lease
 from oclfim.write.spelling import LABELS_AT_ONCE
 
@@ -20,19 +20,17 @@ def arrow_rows(columns: Columns, group: str | None, labels: Any, texts: Callable
     """A table. `labels` is an Arrow array, and `texts` makes one of a coded column's values."""
     if group is not None:
         columns = {"group": Coded(np.zeros(row_count(columns), np.int32), as_objects([group])), **columns}
-    arrays = []
-    for column in columns.values():
-        if isinstance(column, ItemLists):
-            offsets = arrow_numbers(column.offsets.astype(np.int64, copy=False))
-            arrays.append(pa.LargeListArray.from_arrays(offsets, labels.take(arrow_numbers(column.items))))
-        elif isinstance(column, Coded):
-            used, which = np.unique(column.codes, return_inverse=True)
-            arrays.append(texts(column.values[used]).take(arrow_numbers(which)))
-        else:
-            arrays.append(
-                arrow_numbers(column.astype(np.float64 if column.dtype.kind == "f" else np.int64, copy=False))
-            )
-    return pa.Table.from_arrays(arrays, list(columns))
+    return arrow_table({name: _for_files(column) for name, column in columns.items()}, labels, texts)
+
+
+def _for_files(column: Column) -> Column:
+    """Numbers get one width, whichever piece they are in, and only the values that occur are spelled."""
+    if isinstance(column, ItemLists):
+        return column
+    if isinstance(column, Coded):
+        used, which = np.unique(column.codes, return_inverse=True)
+        return Coded(which, column.values[used])
+    return column.astype(np.float64 if column.dtype.kind == "f" else np.int64, copy=False)
 
 
 def arrow_words(labels: Labels, spell: Callable[[Labels], list[str]], lease: Lease) -> Any:

@@ -6,29 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of, run_sums
-from oclfim.core.columns import Coded, Column, Columns, row_count
+from oclfim.core.columns import Columns, row_count
 from oclfim.core.families import Block
-from oclfim.core.labels import Labels, as_objects
-from oclfim.core.ragged import ItemLists
-from oclfim.results.itemsets import number_labels
+from oclfim.core.labels import Labels
+from oclfim.results.stacking import shared_labels, stacked
 
 DENSE = 16  # possible values for each one given, up to which they are told apart by a table and not by sorting
 
 
 class Part(NamedTuple):
-    """A run of a batch's families."""
+    """A run of the families of a `GroupedBlock`."""
 
     group: str | None
     transactions: int
     families: int
 
 
-class Batch(NamedTuple):
+class GroupedBlock(NamedTuple):
+    """A block, and the groups that its families are of."""
+
     block: Block
     parts: list[Part]
 
     @classmethod
-    def of(cls, block: Block, group: str | None, transactions: int) -> "Batch":
+    def of(cls, block: Block, group: str | None, transactions: int) -> "GroupedBlock":
         return cls(block, [Part(group, transactions, len(block))])
 
     @property
@@ -63,14 +64,12 @@ class Held:
 
     def add(self, block: Block, part: Part) -> None:
         self.rows += int((1 << run_sums(block.items & 1, block.offsets)).sum())
-        self.nbytes += nbytes_of(block)
+        self.nbytes += block.nbytes
         self._blocks.append(block)
         self._parts.append(part)
 
-    def batch(self) -> Batch:
-        lists = ItemLists.joined(self._blocks)
-        counts = np.concatenate([block.counts for block in self._blocks])
-        return Batch(Block(lists.offsets, lists.items, counts), self._parts)
+    def joined(self) -> GroupedBlock:
+        return GroupedBlock(Block.joined(self._blocks), self._parts)
 
 
 class HeldTables:
@@ -87,24 +86,8 @@ class HeldTables:
     def joined(self) -> tuple[Columns, Labels]:
         """One table with a first column `group`, and the labels of them all."""
         tables, own_labels, groups = zip(*self._tables, strict=True)
-        every = np.concatenate(own_labels)
-        places, labels = number_labels(every.tolist())
-        own_places = np.split(places, offsets_of(list(map(len, own_labels)))[1:-1])
-        codes = np.repeat(np.arange(len(groups)), list(map(row_count, tables)))
-        columns: dict[str, Column] = {"group": Coded(codes, as_objects(groups))}
-        for name, first in tables[0].items():
-            parts = [table[name] for table in tables]
-            if isinstance(first, ItemLists):
-                columns[name] = ItemLists.joined(
-                    [ItemLists(part.offsets, own[part.items]) for part, own in zip(parts, own_places, strict=True)]
-                )
-            else:
-                columns[name] = np.concatenate(parts)
-        return columns, labels.astype(every.dtype)
-
-
-def nbytes_of(block: Block) -> int:
-    return block.items.nbytes + 16 * len(block)
+        places, labels = shared_labels(own_labels)
+        return stacked(groups, tables, places), labels
 
 
 def ranked(values: Vector) -> tuple[Vector, Vector]:

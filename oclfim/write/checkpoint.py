@@ -18,7 +18,7 @@ import numpy as np
 
 from oclfim.core.errors import DiskError, LimitError, UsageError
 from oclfim.core.families import Block
-from oclfim.runtime.files import check_replaceable, create_like, restrict_like
+from oclfim.runtime.files import check_replaceable, create_like, refuse_overwriting, restrict_like
 from oclfim.runtime.reserving import ReservingFile
 from oclfim.search import Miner
 from oclfim.search.position import Position
@@ -34,10 +34,10 @@ START_OVER = "Empty that folder to start over, or name another."
 
 def check_resumable(output: ResumableOutput, inputs: Sequence[str]) -> None:
     """Refuse, before any reading, what cannot be resumed."""
-    output.check(inputs)
-    path = output.path
+    refuse_overwriting(output.output, inputs)
+    path, format = output.path, output.named_format
     is_file = path is not None and (os.path.isfile(path) or not os.path.exists(path))
-    if path is None or not is_file or output.count or output.sort or output.named_format not in (None, *TEXT_FORMATS):
+    if path is None or not is_file or output.count or output.sort or format not in (None, *TEXT_FORMATS):
         raise UsageError(
             "--checkpoint resumes text that streams to a file. Pass -o FILE, without --count, --sort, Parquet or .xlsx."
         )
@@ -47,15 +47,15 @@ def check_resumable(output: ResumableOutput, inputs: Sequence[str]) -> None:
 
 
 def write_resumably(
-    miner: Miner, inputs: Sequence[str], output: ResumableOutput, how_to_read: Mapping[str, Any], in_files: bool = False
+    miner: Miner, inputs: Sequence[str], output: ResumableOutput, how_to_read: Mapping[str, Any] | None
 ) -> int:
     """Write what earlier runs have not, and return the number of itemsets in the whole file.
 
-    `inputs` are all the files that the job reads. `in_files` says that no transaction or weight comes from elsewhere.
+    `inputs` are all the files that the job reads. `how_to_read` is None if any of its input comes from elsewhere.
     """
     folder, target = Path(output.checkpoint), Path(os.path.realpath(output.output))
     miner, format = miner.in_stable_order(), output.format_for(miner.store.catalog.layout)
-    identity = identity_of(miner, inputs, how_to_read if in_files else None, (target, format))
+    identity = identity_of(miner, inputs, how_to_read, (target, format))
     partial = target.with_name(f".{target.name[:50]}.{identity[:8]}.part")
     try:
         folder.mkdir(parents=True, exist_ok=True)

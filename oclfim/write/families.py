@@ -8,7 +8,7 @@ from oclfim.core.arrays import Vector, ceil_div, offsets_of
 from oclfim.core.families import Block
 from oclfim.core.labels import pack
 from oclfim.device import Array, Kernel
-from oclfim.write.batches import Batch
+from oclfim.write.batches import GroupedBlock
 from oclfim.write.press import Press, Text
 from oclfim.write.room import Amount
 from oclfim.write.styles import ITEMSET_SHAPE, Style
@@ -29,7 +29,7 @@ class Frames(NamedTuple):
         return cls(np.empty(0, np.uint8), np.zeros((1, 4), np.uint32), np.zeros(families, np.uint32))
 
     @classmethod
-    def of(cls, batch: Batch, style: Style) -> "Frames":
+    def of(cls, batch: GroupedBlock, style: Style) -> "Frames":
         """Python spells each distinct count of each group once."""
         parts, counts, which = batch.endings()
         _, *literals = style.frame(ITEMSET_SHAPE, None)

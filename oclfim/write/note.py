@@ -12,10 +12,9 @@ from oclfim.results.origin import Origin
 from oclfim.results.summary import Summary
 
 NOTE_KEY = "oclfim"  # of a Parquet file's metadata, and the name of a workbook's hidden sheet
-FILE_OPTIONS = ("weights", "item_info")  # the ways of reading that name a file
-SUMMARY = {"layout": str, "transactions": COUNT[1:]} | dict.fromkeys(
-    ("items", "skipped", "min_count", "itemsets"), COUNT
-)
+READ_FROM_FILES = ("weights", "item_info")  # the ways of reading that name a file
+TOTALS = ("items", "skipped", "min_count", "itemsets")
+SUMMARY = {"layout": str, "transactions": COUNT[1:]} | dict.fromkeys(TOTALS, COUNT)
 NUMBERS = {"transactions": COUNT[1:], "tests": range(1 << 4000), "rows": COUNT}
 
 
@@ -77,11 +76,8 @@ class Note:
         if about.get("summary") is not None:
             check_shape(about, {"summary": SUMMARY, "complete": bool}, "note")
             note.summary = Summary(**{name: about["summary"][name] for name in SUMMARY})
-            note.transactions, note.rows, note.complete = (
-                note.summary.transactions,
-                note.summary.itemsets,
-                about["complete"],
-            )
+            note.transactions, note.rows = note.summary.transactions, note.summary.itemsets
+            note.complete = about["complete"]
         for group, numbers in [(None, about), *about["groups"].items()]:
             check_shape(numbers, dict, "note.groups")
             given = {name: numbers[name] for name in NUMBERS if numbers.get(name) is not None}
@@ -118,5 +114,5 @@ def _moved(origin: dict[str, Any], move: Callable[[str], str]) -> dict[str, Any]
     """The origin's JSON, with each of its paths changed."""
     paths = {name: list(map(move, origin[name])) for name in ("source", "store") if origin[name]}
     options = origin["how_to_read"]
-    files = {name: move(options[name]) for name in FILE_OPTIONS if isinstance(options.get(name), str)}
+    files = {name: move(options[name]) for name in READ_FROM_FILES if isinstance(options.get(name), str)}
     return origin | paths | {"how_to_read": options | files}

@@ -3,15 +3,14 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, Self
 
 from oclfim.core.errors import UsageError
 from oclfim.core.options import one_of, option
 from oclfim.core.records import record
 from oclfim.read.parts import RANK
-from oclfim.results.origin import paths_of
-from oclfim.runtime.files import open_output, refuse_overwriting
+from oclfim.runtime.files import open_if_named
 from oclfim.runtime.job import Job
 from oclfim.write.formats import FORMATS, NO_TABLES, TABLE_FORMATS, Promise, promise_of
 from oclfim.write.writer import Writer
@@ -60,15 +59,10 @@ class Destination:
     def part_of(self, rank: int) -> Self:
         return dataclasses.replace(self, output=(self.path or "").replace(RANK, str(rank)))
 
-    def check(self, *sources: Any) -> None:
-        """Refuse a name that cannot be honoured, and an output that would take the place of one of the sources."""
-        refuse_overwriting(self.output, (path for source in sources for path in paths_of(source)))
-        promise_of(self.path or "", self.format)
-
-    def open(self, *sources: Any) -> contextlib.AbstractContextManager[IO[bytes] | None]:
-        """The file, or None if the results go to the caller."""
-        self.check(*sources)
-        return contextlib.nullcontext() if self.output is None else open_output(self.output)
+    def open(self, inputs: Iterable[str] = ()) -> contextlib.AbstractContextManager[IO[bytes] | None]:
+        """The file, or None if the results go to the caller. It may not take the place of one of the inputs."""
+        promise_of(self.path or "", self.format)  # refuses a name that cannot be honoured
+        return open_if_named(self.output, inputs)
 
     @contextlib.contextmanager
     def writer(self, file: IO[bytes], job: Job, default: str = "csv") -> Iterator[Writer]:

@@ -17,7 +17,7 @@ from oclfim.results.frames import arrow_labels, arrow_numbers, arrow_texts, plai
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
 from oclfim.write.arrow import arrow_rows, arrow_words
-from oclfim.write.batches import Batch
+from oclfim.write.batches import GroupedBlock
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.parquet_itemsets import BLOCKS_PER_GROUP, ItemsetPages
 from oclfim.write.room import Amount
@@ -62,7 +62,7 @@ class ParquetWriter(Writer):
         self._pages = self._pages or ItemsetPages(self)
         self._pages.use(self._label_array(labels), grouped)
 
-    def _itemsets(self, batches: Iterable[Batch]) -> None:
+    def _itemsets(self, batches: Iterable[GroupedBlock]) -> None:
         assert self._pages is not None
         self._pages.add(batches)
 

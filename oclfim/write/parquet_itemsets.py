@@ -19,7 +19,7 @@ from oclfim.results.itemsets import number_labels
 from oclfim.runtime.threads import merged
 from oclfim.write import parquet_pages as pages
 from oclfim.write import spelling
-from oclfim.write.batches import Batch, Part, ranked
+from oclfim.write.batches import GroupedBlock, Part, ranked
 from oclfim.write.compression import cores
 from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press
@@ -64,7 +64,7 @@ class ItemsetPages:
         starts = self._press.queue.put(np.arange(0, len(indices) + 1, self._width, dtype=np.uint32))
         self._heap = self._press.heap(indices), starts
 
-    def add(self, batches: Iterable[Batch]) -> None:
+    def add(self, batches: Iterable[GroupedBlock]) -> None:
         with contextlib.closing(merged([self._spelled(batches)], PAGES_PER_BLOCK)) as slices:
             for some in slices:
                 self._slices.append(some)
@@ -86,7 +86,7 @@ class ItemsetPages:
             self._file = pages.PagedFile(self._writer.put, schema)
         return self._file
 
-    def _spelled(self, batches: Iterable[Batch]) -> Iterator[_Slice]:
+    def _spelled(self, batches: Iterable[GroupedBlock]) -> Iterator[_Slice]:
         for batch in batches:
             with self._job.monitor.phase("format"):
                 families = Families(self._press, batch.block, self._heap, 0, Frames.none(len(batch.block)))

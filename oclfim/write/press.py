@@ -12,7 +12,7 @@ from oclfim.core.errors import LimitError
 from oclfim.core.labels import Labels, pack
 from oclfim.device import Array, Kernel, Queue
 from oclfim.runtime.job import Job
-from oclfim.write.spelling import LABELS_AT_ONCE, refuse_twins
+from oclfim.write.spelling import LABELS_AT_ONCE, refuse_same_text
 from oclfim.write.styles import Style
 
 SLACK = 64  # bytes past the end of a heap that a kernel may read; see cl/write/pen.h
@@ -37,7 +37,7 @@ class Press:
 
     def label_heap(self, style: Style, labels: Labels, literals: Sequence[str] = ()) -> tuple[Array, Array]:
         """Each label with its separator, and then the literals: their bytes, and where each starts."""
-        refuse_twins(labels)
+        refuse_same_text(labels)
         spelled = (
             [word + style.separator for word in style.label(some)] for some in in_pieces([labels], LABELS_AT_ONCE)
         )

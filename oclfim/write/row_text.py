@@ -41,7 +41,9 @@ class RowText:
 
     def brief_rules(self, splits: "Splits", transactions: int) -> Iterator[Text]:
         """Rules in the fimi format."""
-        kind = np.dtype(np.uint64 if transactions >> 32 else np.uint32)
+        from oclfim.association.splits import count_type  # mining does not pay for the import of rules
+
+        kind = count_type(transactions)
         with self._press.job.monitor.phase("format"):
             counts = self._queue.put(splits.counts, kind), self._queue.put(splits.antecedent_counts, kind)
             table = *self._sides(splits), *counts

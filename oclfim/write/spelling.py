@@ -85,7 +85,7 @@ def is_unicode(texts: Iterable[str]) -> bool:
     return not any(map(re.compile(_SURROGATE).search, texts))
 
 
-def refuse_twins(labels: Labels) -> None:
+def refuse_same_text(labels: Labels) -> None:
     """Labels such as 7 and "7" must not be written as text."""
     if labels.dtype != object or set(map(type, labels)) <= {str}:
         return

@@ -13,7 +13,7 @@ from oclfim.core.ragged import ItemLists
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 from oclfim.write import zstd_frames
-from oclfim.write.batches import Batch
+from oclfim.write.batches import GroupedBlock
 from oclfim.write.compression import Compressor
 from oclfim.write.families import Families, Frames
 from oclfim.write.formats import NO_TABLES
@@ -82,10 +82,10 @@ class TextWriter(Writer):
         self._begin(ITEMSET_SHAPE, grouped)
         self._heap = self._press.label_heap(self._style, labels)
 
-    def _itemsets(self, batches: Iterable[Batch]) -> None:
+    def _itemsets(self, batches: Iterable[GroupedBlock]) -> None:
         self._write(self._itemset_texts(batches))
 
-    def _itemset_texts(self, batches: Iterable[Batch]) -> Iterator[tuple[Text | bytes, Amount]]:
+    def _itemset_texts(self, batches: Iterable[GroupedBlock]) -> Iterator[tuple[Text | bytes, Amount]]:
         style, press = self._style, self._press
         for batch in batches:
             with self.job.monitor.phase("format"):

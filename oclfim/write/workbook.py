@@ -28,7 +28,7 @@ from oclfim.results.itemsets import itemset_columns
 from oclfim.runtime.job import Job
 from oclfim.write import spelling
 from oclfim.write.arrow import arrow_rows, arrow_words
-from oclfim.write.batches import Batch
+from oclfim.write.batches import GroupedBlock
 from oclfim.write.note import NOTE_KEY
 from oclfim.write.room import Amount
 from oclfim.write.sheet_rows import sheet_rows
@@ -87,13 +87,13 @@ class WorkbookWriter(Writer):
         none = itemset_columns(ItemLists.joined([]), np.empty(0, np.int64), 1)
         self._table(none, [], labels, "" if grouped else None)
 
-    def _itemsets(self, batches: Iterable[Batch]) -> None:
-        for part, block in itertools.chain.from_iterable(map(Batch.blocks, batches)):
+    def _itemsets(self, batches: Iterable[GroupedBlock]) -> None:
+        for part, block in itertools.chain.from_iterable(map(GroupedBlock.blocks, batches)):
             pieces = _plain(block, self.job.block_bytes // BYTES_PER_ITEM)
             self._add((itemset_columns(lists, counts, part.transactions) for lists, counts in pieces), part.group)
 
     def _table(self, empty: Columns, parts: Iterable[Columns], labels: Labels, group: str | None) -> None:
-        spelling.refuse_twins(labels)
+        spelling.refuse_same_text(labels)
         self._words = arrow_words(labels, spelling.in_sheet_list, self._lease)
         if self._stream is None:
             schema = self._cells(empty, group).schema

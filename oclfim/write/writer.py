@@ -19,7 +19,7 @@ from oclfim.results.summary import Summary
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
 from oclfim.search import Miner
-from oclfim.write.batches import Batch, Held, HeldTables, Part, nbytes_of
+from oclfim.write.batches import GroupedBlock, Held, HeldTables, Part
 from oclfim.write.note import Note
 from oclfim.write.room import Amount, Watch
 
@@ -94,7 +94,7 @@ class Writer(abc.ABC):
             watched = itertools.chain([large], watched)
         # The search runs on a thread of its own, while this block is spelled and the one before is written.
         with contextlib.closing(merged([watched])) as found:
-            self._itemsets(Batch.of(block, group, transactions) for block in found)
+            self._itemsets(GroupedBlock.of(block, group, transactions) for block in found)
         return self.rows - before
 
     def rules(
@@ -165,7 +165,7 @@ class Writer(abc.ABC):
         """The batches from now on have these labels."""
 
     @abc.abstractmethod
-    def _itemsets(self, batches: Iterable[Batch]) -> None:
+    def _itemsets(self, batches: Iterable[GroupedBlock]) -> None:
         """Write the batches, and `advance` by their itemsets."""
 
     def _watched(self, blocks: Iterable[Block], miner: Miner | None) -> Iterable[Block]:
@@ -181,7 +181,7 @@ class Writer(abc.ABC):
     def _hold(self, blocks: Iterator[Block], group: str, transactions: int) -> Block | None:
         """Hold back a group's blocks while they are small, and return the first that is not."""
         for block in blocks:
-            if SMALL_BLOCKS * nbytes_of(block) > self.job.block_bytes:
+            if SMALL_BLOCKS * block.nbytes > self.job.block_bytes:
                 self._release()
                 return block
             self._held.add(block, Part(group, transactions, len(block)))
@@ -204,7 +204,7 @@ class Writer(abc.ABC):
 
     def _release(self) -> None:
         if self._held.rows:
-            batch, self._held = self._held.batch(), Held()
+            batch, self._held = self._held.joined(), Held()
             self._itemsets([batch])
         if self._held_tables.rows:
             (columns, labels), self._held_tables = self._held_tables.joined(), HeldTables()

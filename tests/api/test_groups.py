@@ -42,7 +42,7 @@ def test_the_results_of_groups_are_not_taken_for_baskets():
 
 @pytest.mark.parametrize("function", [oclfim.rules, oclfim.report])
 def test_a_refusal_names_its_group_and_first_what_helps_a_small_one(function):
-    with pytest.raises(oclfim.LimitError, match=r"group 'Rye'.*For groups, pass --max-length 3; or replace --min-supp"):
+    with pytest.raises(oclfim.LimitError, match=r"group 'Rye'.*first pass --max-length 3, or 2 .*; or replace --min-s"):
         function(WILD, min_support=0.5, memory="1G", **LONG)
 
 

@@ -28,7 +28,7 @@ def mine(source: Source, output: Output) -> Grouped[Any] | GroupsSummary:
                 origin = note_origin(alone, miner.store.catalog, miner.min_count)
             yield name, (_BundledItemsets if isinstance(miner, GroupMiner) else MinedItemsets)(miner, origin)
 
-    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
+    with output.open(source.paths) as file, open_groups(source) as groups:
         return deliver_each(groups, found(groups, file is None and not output.count), output, file)
 
 
@@ -51,7 +51,7 @@ def deliver_each(
             if output.count:
                 results[name] = result
             elif writer is None:
-                results[name] = Itemsets.of(result) if isinstance(result, ItemsetTables) else result
+                results[name] = result
                 remedy = "raise the threshold, or write them to a file with --output"
                 lease.add(KEPT_BYTES + _nbytes(result), "the results of the groups", remedy)
         if writer is not None:
@@ -75,12 +75,12 @@ class _BundledItemsets(MinedItemsets):
         catalog, min_count = self._miner.store.catalog, self._miner.min_count
         return Summary(catalog.layout, catalog.transactions, catalog.distinct, catalog.skipped, min_count, found)
 
-    def collect(self) -> ItemsetTables:
+    def collect(self) -> Itemsets:
         miner = self._miner
         if (tables := miner.tables()) is None:
             return super().collect()
         summary = self.summary(sum(len(counts) for _, counts in tables.values()))
-        return ItemsetTables(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
+        return Itemsets(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "groups are mined on one rank"

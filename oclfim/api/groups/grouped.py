@@ -8,18 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oclfim.api.delivery import write_collected
-from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.columns import Columns, count_columns
+from oclfim.api.delivery import saving, write_collected
+from oclfim.core.arrays import Vector
+from oclfim.core.columns import Columns, count_columns, row_count
 from oclfim.core.errors import UsageError
-from oclfim.core.labels import Labels, as_objects
-from oclfim.core.options import pick, refuse_unknown
-from oclfim.core.ragged import ItemLists
+from oclfim.core.labels import Labels
 from oclfim.results import Counts, ItemsetTables, Summary
 from oclfim.results.frames import Tabular
-from oclfim.results.itemsets import number_labels
+from oclfim.results.stacking import shared_labels, stacked
 from oclfim.results.summary import plural, reading_text
-from oclfim.runtime.job import Resources, open_job
 from oclfim.store.groups.names import as_name, listed
 from oclfim.write.output import Destination
 
@@ -87,17 +84,15 @@ class Grouped(Mapping[str, Result], Tabular):
 
     @property
     def labels(self) -> Labels:  # type: ignore[override]
-        return self._numbered_labels()[1]
+        return self._shared_labels()[1]
 
     def columns(self, rows: int | None = None) -> Columns:
-        parts, left = [], rows
-        for result, places in zip(self._results.values(), self._numbered_labels()[0], strict=True):
-            own = count_columns(result) if isinstance(result, Counts) else result.columns(left)
-            parts.append({name: _renumbered(column, places) for name, column in own.items()})
-            if left is not None and (left := left - _rows(own)) <= 0:
+        tables, left = [], rows
+        for result in self._results.values():
+            tables.append(count_columns(result) if isinstance(result, Counts) else result.columns(left))
+            if left is not None and (left := left - row_count(tables[-1])) <= 0:
                 break
-        groups = np.repeat(as_objects(self)[: len(parts)], list(map(_rows, parts)))
-        return {"group": groups, **{name: _joined([part[name] for part in parts]) for name in parts[0]}}
+        return stacked(list(self), tables, self._shared_labels()[0])
 
     def rules(self, **options: Any) -> "Grouped[Any]":
         """The rules of each group's itemsets. The keywords are those of `oclfim.rules`, but for `output`."""
@@ -109,40 +104,18 @@ class Grouped(Mapping[str, Result], Tabular):
 
     def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
         """Write one file, in the format of its extension. `oclfim.load(path, group=NAME)` reads a group of it."""
-        refuse_unknown(resources, Resources)
-        output, are_itemsets = Destination(path, format), isinstance(next(iter(self.values())), ItemsetTables)
-        with output.open() as file, open_job(pick(Resources, resources)) as job:
-            if file is None:
-                raise UsageError("say where to save: pass a path, or a binary file.")
-            with output.writer(file, job, "parquet" if are_itemsets else "csv") as writer:
-                if isinstance(next(iter(self.values())), Counts):
-                    writer.counts(self._results)
-                else:
-                    for name, result in self._results.items():
-                        write_collected(writer, result, name)
-                writer.keep(self.summary)
+        first, output = next(iter(self.values())), Destination(path, format)
+        default = "parquet" if isinstance(first, ItemsetTables) else "csv"
+        with saving(output, resources) as (file, job), output.writer(file, job, default) as writer:
+            if isinstance(first, Counts):
+                writer.counts(self._results)
+            else:
+                for name, result in self._results.items():
+                    write_collected(writer, result, name)
+            writer.keep(self.summary)
 
-    def _numbered_labels(self) -> tuple[list[Vector], Labels]:
-        """The labels of all groups, and the place among them of each group's own. Groups may share one table."""
-        own = [getattr(result, "labels", NO_LABELS) for result in self._results.values()]
-        tables = {id(labels): labels for labels in own}
-        every = np.concatenate(list(tables.values()))
-        places, labels = number_labels(every.tolist())
-        cuts = offsets_of(list(map(len, tables.values())))[1:-1]
-        places_of = dict(zip(tables, np.split(places, cuts), strict=True))
-        return [places_of[id(labels)] for labels in own], labels.astype(every.dtype)
+    def _shared_labels(self) -> tuple[list[Vector], Labels]:
+        return shared_labels([getattr(result, "labels", NO_LABELS) for result in self._results.values()])
 
     def __repr__(self) -> str:
         return f"<Grouped: {self.summary}>"
-
-
-def _rows(columns: Columns) -> int:
-    return len(next(iter(columns.values())))
-
-
-def _renumbered(column: Any, places: Vector) -> Any:
-    return ItemLists(column.offsets, places[column.items]) if isinstance(column, ItemLists) else column
-
-
-def _joined(parts: list[Any]) -> Any:
-    return ItemLists.joined(parts) if isinstance(parts[0], ItemLists) else np.concatenate(parts)

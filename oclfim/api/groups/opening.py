@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import itertools
-import time
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from oclfim.api.groups.grouped import GroupsSummary
 from oclfim.api.groups.options import checked_grouping
 from oclfim.api.named_items import KnownItems
-from oclfim.api.sources import Source
+from oclfim.api.sources import Source, summarise
 from oclfim.core.errors import InputError, LimitError, UsageError
 from oclfim.read import ReadSettings
 from oclfim.runtime.job import Job
@@ -21,7 +21,6 @@ from oclfim.search.groups import group_miners
 from oclfim.store.groups.names import listed
 from oclfim.store.groups.store import GroupedStore
 
-SHORT = 3  # items: even one transaction of hundreds has few subsets that are no longer
 ONE_ANSWER_ONLY = {
     "mpi": "--mpi shares one search among the ranks",
     "checkpoint": "--checkpoint resumes one search",
@@ -82,40 +81,30 @@ class OpenGroups:
     def _remedy(self) -> str:
         """For too many results. A higher share is little help, as that of the smallest group is still a low count."""
         threshold, query = self.source.question()
-        ways = [f"pass --max-length {SHORT}"] if query.min_length <= SHORT < (query.max_length or SHORT + 1) else []
+        longest, ways = query.max_length or math.inf, []
+        if query.min_length <= 2 < longest:
+            ways.append("pass --max-length 3, or 2 for a workbook" if longest > 3 else "pass --max-length 2")
         if threshold.min_support is not None:
             ways.append("replace --min-support with --min-count, which is as high in a small group as in a large one")
-        return f"For groups, {'; or '.join(ways)}. " if ways else ""
+        return f"With groups, first {'; or '.join(ways)}. " if ways else ""
 
     def summary(self) -> GroupsSummary:
         """Of the input. `GroupsSummary.of` adds what was found."""
-        catalog, monitor, notes = self.store.catalog, self.job.monitor, list(self.job.notes)
+        about = summarise(self.job, self.store, 0, 0)
+        notes = list(about.notes)
         if self._barren:
             notes.append(
                 f"nothing is frequent in {len(self._barren):,} of the groups: {listed(self._barren)}. "
                 "Lower --min-support or --min-count."
             )
-        return GroupsSummary(
-            layout=catalog.layout,
-            transactions=catalog.transactions,
-            items=catalog.distinct,
-            skipped=catalog.skipped,
-            min_count=0,
-            itemsets=0,
-            seconds=time.perf_counter() - monitor.started,
-            notes=tuple(notes),
-            profile=monitor.profile,
-            settings=catalog.settings.to_json() if catalog.settings else {},
-            groups=len(self),
-        )
+        return GroupsSummary(**vars(dataclasses.replace(about, notes=tuple(notes))), groups=len(self))
 
 
 @contextlib.contextmanager
-def open_groups(source: Any, options: Mapping[str, Any]) -> Iterator[OpenGroups]:
+def open_groups(source: Source) -> Iterator[OpenGroups]:
     """Start a job whose keywords have `group_by` or `each_group`, and a threshold."""
-    named = Source(source, options)
-    named.question()
-    with job_for_groups(named) as job, groups_in(named, job) as groups:
+    source.question()
+    with job_for_groups(source) as job, groups_in(source, job) as groups:
         yield groups
 
 

@@ -16,7 +16,6 @@ from oclfim.association.choose import Chooser
 from oclfim.association.groups import BundleRules, GroupSplitter
 from oclfim.association.options import NO_LIMIT
 from oclfim.core.errors import UsageError
-from oclfim.search import Miner
 from oclfim.search.groups import GroupMiner, TooMany
 from oclfim.write.output import Output
 
@@ -24,12 +23,11 @@ from oclfim.write.output import Output
 def rules(source: Source, wanted: RuleOptions, output: Output) -> Grouped[Any] | GroupsSummary:
     if source.options.get("itemsets") is not None:
         raise UsageError("these itemsets are already mined, and have no groups. Name the transactions instead.")
-    with output.open(source.paths) as file, open_groups(source.given, source.options) as groups:
-        found = ((name, own) for name, _, own in rules_by_group(groups, wanted))
-        return deliver_each(groups, found, output, file)
+    with output.open(source.paths) as file, open_groups(source) as groups:
+        return deliver_each(groups, rules_by_group(groups, wanted), output, file)
 
 
-def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[str, Miner, FoundRules]]:
+def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[str, FoundRules]]:
     """The small groups of a bundle have their rules made together."""
     resolved = KnownItems.of(groups.store.catalog, 1).resolved(wanted, [])
     longest, answer, shared = wanted.max_antecedent + wanted.max_consequent, None, None
@@ -45,4 +43,4 @@ def rules_by_group(groups: OpenGroups, wanted: RuleOptions) -> Iterator[tuple[st
                 found = FoundRules(chooser, functools.cache(mined))
             else:
                 found = rules_of(miner, wanted)
-        yield name, miner, found
+        yield name, found

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.api.collect import sorted_tables, table_bytes
+from oclfim.api.collect import sorted_tables
 from oclfim.api.delivery import write_collected
 from oclfim.api.given import given_itemsets
 from oclfim.api.groups.answers import deliver_each
 from oclfim.api.groups.grouped import Grouped, GroupsSummary
 from oclfim.api.groups.opening import OpenGroups, groups_in, job_for_groups
+from oclfim.api.itemsets import Itemsets
 from oclfim.api.lookups import counter_for
 from oclfim.api.sources import Source, summarise
 from oclfim.association.recount import StoreCounter
 from oclfim.core.arrays import Vector
-from oclfim.core.families import in_tables
+from oclfim.core.families import in_tables, table_bytes
 from oclfim.core.labels import find_labels
-from oclfim.results import ItemsetTables, Summary
+from oclfim.results import Summary
 from oclfim.results.itemsets import Tables
 from oclfim.runtime.job import Job
 from oclfim.store import Store
@@ -43,7 +44,7 @@ def support(source: Source, output: Output) -> Grouped[Any] | GroupsSummary:
         with groups_in(source, job, wanted.settings) as groups:
             items = counter_for(job, groups.store, wanted.labels, used, wanted.settings).items
             found = (
-                (name, _Counted(job, ItemsetTables(own, wanted.labels, _summary(job, store, own))))
+                (name, _Counted(job, Itemsets(own, wanted.labels, _summary(job, store, own))))
                 for name, store, own in _counted(groups, tables, np.where(used, items, -1))
             )
             return deliver_each(groups, found, output, file)
@@ -54,12 +55,12 @@ class _Counted:
     """Itemsets with their counts in one group, as `Findings`."""
 
     job: Job
-    itemsets: ItemsetTables
+    itemsets: Itemsets
 
     def count(self) -> dict[int, int]:
         return {length: len(counts) for length, (_, counts) in self.itemsets.tables.items()}
 
-    def collect(self) -> ItemsetTables:
+    def collect(self) -> Itemsets:
         return self.itemsets
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
