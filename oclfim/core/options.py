@@ -74,7 +74,7 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> None:
         raise UsageError(f"{flag(name)} must be one of {', '.join(choices)}, and not {value!r}.")
 
 
-def settle(group: Any, **values: Any) -> None:
+def settle(group: Any, /, **values: Any) -> None:
     """Replace fields of a frozen group with their converted values, from its `__post_init__`."""
     for name, value in values.items():
         object.__setattr__(group, name, value)
