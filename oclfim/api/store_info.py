@@ -12,7 +12,7 @@ from oclfim.core.sizes import format_size
 from oclfim.results.summary import plural
 from oclfim.store.disk.folders import CONTENTS
 from oclfim.store.disk.saved import SavedStore
-from oclfim.store.groups.names import BLANK, listed
+from oclfim.store.groups.names import UNNAMED, listed
 
 NOT_IN_JSON = ("notes", "profile", "removed")
 
@@ -95,7 +95,7 @@ def describe(saved: SavedStore, verified: bool) -> StoreInfo:
         AppendInfo(own.time, tuple(own.inputs), size, None if own.group_by else own.group, own.group_by or None)
         for own, size in zip(history, per_append.tolist(), strict=True)
     )
-    has_groups = any(own.group != BLANK for own in appends)
+    has_groups = any(own.group != UNNAMED for own in appends)
     return StoreInfo(
         format_version=contents.version,
         build=contents.build,

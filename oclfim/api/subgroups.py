@@ -11,7 +11,7 @@ from oclfim.api.populations import check_named, open_population
 from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source
 from oclfim.core.errors import StoreError, UsageError
-from oclfim.core.options import keywords, option, pick, refuse_unknown
+from oclfim.core.options import keywords, one_of, option, pick, refuse_unknown
 from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.discovery.conditions import conditions_of
@@ -44,8 +44,7 @@ class SubgroupOutput(Destination):
     )
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *SUBGROUP_FORMATS):
-            raise UsageError(f"--format must be one of {', '.join(SUBGROUP_FORMATS)}, and not {self.format!r}.")
+        one_of("format", self.format or "table", SUBGROUP_FORMATS)
 
     @property
     def for_people(self) -> str | None:

@@ -71,6 +71,24 @@ def portions(offsets: Vector, limit: int) -> Iterator[tuple[int, int]]:
         first = end
 
 
+def grown(table: Vector, size: int) -> Vector:
+    """A table that is mostly zeros, with room for at least `size`. Only the pages that are used take memory."""
+    if size <= len(table):
+        return table
+    larger, used = np.zeros(size + size // 64 + 1024, table.dtype), np.flatnonzero(table)
+    larger[used] = table[used]
+    return larger
+
+
+def places_among(known: Vector, wanted: Vector) -> Places:
+    """The place of each wanted value among the known ones, or -1."""
+    if not len(known):
+        return np.full(len(wanted), -1)
+    order = np.argsort(known)
+    found = order.take(np.searchsorted(known[order], wanted), mode="clip")
+    return np.where(known[found] == wanted, found, -1)
+
+
 def page_aligned(size: int, dtype: DTypeLike, zeroed: bool = False) -> Vector:
     """A new array that starts on a page, as devices and direct I/O like it."""
     nbytes = size * np.dtype(dtype).itemsize

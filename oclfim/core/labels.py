@@ -4,10 +4,12 @@ Labels are one array, indexed by item: int64 when every label is a whole number,
 The objects are strings, unless Python code passed something else.
 """
 
+import datetime
 import itertools
 import numbers
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,37 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return type(value).__name__ in NOTHING or (isinstance(value, float | np.generic) and bool(value != value))
+
+
+def text_of(value: Any) -> str:
+    """A cell as a spreadsheet shows it, trimmed."""
+    if isinstance(value, str):
+        return (value if value.isascii() else unicodedata.normalize("NFC", value)).strip(PADDING)
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, bytes):  # text that a writer did not mark as such, or else a key such as a UUID
+        try:
+            return text_of(value.decode())
+        except UnicodeDecodeError:
+            return value.hex()
+    if is_blank(value):
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
+
+
+def as_labels(value: Any) -> tuple[Any, ...]:
+    """One label or several, without repeats."""
+    if value is None:
+        return ()
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return tuple(dict.fromkeys(value if several else [value]))
+
+
+def wildcard(pattern: str) -> Callable[[str], object]:
+    """Says whether a text fits a pattern in which `*` is any text."""
+    return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.DOTALL).fullmatch
 
 
 def label_order(labels: Labels) -> Vector:

@@ -106,10 +106,7 @@ class ItemLists(Ragged):
 
     def as_sets(self, places: Places) -> "ItemLists":
         """Call item i `places[i]`, or drop it if that is -1. Then sort each list, and drop its repeats."""
-        items = places[self.items].astype(np.int64)
-        keys = np.sort((np.repeat(np.arange(len(self)) << 32, self.sizes) | items)[items >= 0])
-        keys = keys[run_offsets(keys)[:-1]]  # np.unique would hash them, which takes many times as long
-        return ItemLists(offsets_of(np.bincount(keys >> 32, minlength=len(self))), keys.astype(np.uint32))
+        return sorted_sets(self.sizes, places[self.items])
 
     def objects(self, labels: Labels, kind: Any = tuple) -> Vector:
         """An array with a tuple of labels for each list, or a `kind` such as frozenset. The loops run in C."""
@@ -127,6 +124,13 @@ class ItemLists(Ragged):
                 for at in range(0, len(table), ROWS_IN_CACHE):
                     result[which[at : at + ROWS_IN_CACHE]] = made(table[at : at + ROWS_IN_CACHE])
         return result
+
+
+def sorted_sets(sizes: Vector, items: Vector) -> ItemLists:
+    """Lists of these sizes, each sorted, without repeats and without its negative items."""
+    keys = np.sort((np.repeat(np.arange(len(sizes)) << 32, sizes) | items.astype(np.int64))[items >= 0])
+    keys = keys[run_offsets(keys)[:-1]]  # np.unique would hash them, which takes many times as long
+    return ItemLists(offsets_of(np.bincount(keys >> 32, minlength=len(sizes))), keys.astype(np.uint32))
 
 
 def used_items(parts: Iterable[Ragged], items: int) -> Vector:

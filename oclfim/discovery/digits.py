@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, ranges
+from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels
 from oclfim.read import Batch, Reading
@@ -63,12 +63,12 @@ class Recording:
             waiting.append(batch)
             nbytes += batch.items.nbytes + 32 * len(batch)
             if nbytes >= room:
-                whole = _joined(waiting)
+                whole = Batch.joined(waiting)
                 cut = len(whole) - len(whole) % LANE  # or a lane would hold the highest and the next lowest
                 waiting, nbytes = [whole.between(cut, len(whole))], 0
                 yield from self._sorted(whole.between(0, cut))
         if waiting:
-            yield from self._sorted(_joined(waiting))
+            yield from self._sorted(Batch.joined(waiting))
         self._agree()
         own = {"labels": self.reading.labels, "batches": (), "least_count": None}
         own["kept"] = [np.arange(CODES), *(codes + CODES for codes in self._plain.kept)]
@@ -107,33 +107,15 @@ class Recording:
         return batch
 
     def _sorted(self, batch: Batch) -> Iterator[Batch]:
-        order, sizes = np.argsort(batch.facts[OUTCOME]), batch.sizes
-        is_table = bool(len(batch)) and sizes.min() == sizes.max()
-        at_once = 1 + self._job.block_bytes * len(batch) // (4 * (len(batch.items) + PLACES * len(batch)) + 1) // 4
-        for first in range(0, len(batch), at_once):
-            some = order[first : first + at_once]
-            if is_table:
-                codes = batch.items.reshape(len(batch), sizes[0]).take(some, axis=0).reshape(-1)
-            else:
-                codes = batch.items[ranges(batch.offsets[some], sizes[some])]
-            weights = None if batch.weights is None else batch.weights[some]
-            facts = {OUTCOME: batch.facts[OUTCOME][some]}
-            yield _with_digits(Batch(offsets_of(sizes[some]).astype(np.uint32), codes, batch.limit, weights, facts))
+        codes = len(batch.items)  # a block has room for their digits too
+        at_once = 1 + self._job.block_bytes * codes // (16 * (codes + PLACES * len(batch)) + 1)
+        return map(_with_digits, batch.taken(np.argsort(batch.facts[OUTCOME]), at_once))
 
 
 def digit_codes(texts: Sequence[str]) -> Vector:
     """For the text of each label: the code of the digit that it stands for, or -1."""
     codes = {str(FIRST_LABEL + code): code for code in range(CODES)}
     return np.array([codes.get(text, -1) for text in texts], np.int64)
-
-
-def _joined(batches: Sequence[Batch]) -> Batch:
-    offsets = offsets_of(np.concatenate([batch.sizes for batch in batches])).astype(np.uint32)
-    codes = np.concatenate([batch.items for batch in batches])
-    weights = [batch.weights for batch in batches if batch.weights is not None]
-    facts = {OUTCOME: np.concatenate([batch.facts[OUTCOME] for batch in batches])}
-    limit = max(batch.limit for batch in batches)
-    return Batch(offsets, codes, limit, np.concatenate(weights) if weights else None, facts)
 
 
 def _with_digits(batch: Batch) -> Batch:

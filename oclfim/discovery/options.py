@@ -3,10 +3,10 @@
 from typing import Any
 
 from oclfim.core.errors import UsageError
+from oclfim.core.labels import as_labels
 from oclfim.core.options import one_of, option, settle, whole_number
 from oclfim.core.records import record
 from oclfim.core.thresholds import ratio
-from oclfim.search.query import as_labels
 
 QUALITIES = ("binomial", "wracc", "lift", "chi_squared")
 SIGNS = {"high": (1,), "low": (-1,), "both": (1, -1)}  # of the gaps to the overall rate that each direction seeks

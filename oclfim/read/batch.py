@@ -1,13 +1,13 @@
 """What every reader produces."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, run_sums
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_sums
 from oclfim.core.ragged import Ragged
 from oclfim.core.records import record
 from oclfim.device import Data, on_host
@@ -40,6 +40,39 @@ class Batch(Ragged):
             return cls.of(sizes, codes)
         is_item = codes >= 0
         return cls.of(run_sums(is_item, offsets_of(sizes)), codes[is_item])
+
+    @staticmethod
+    def joined(batches: "Sequence[Batch]") -> "Batch":
+        """One or more, which have the same facts."""
+        if len(batches) == 1:
+            return batches[0]
+        offsets = offsets_of(np.concatenate([own.sizes for own in batches])).astype(np.uint32)
+        codes, weights = np.concatenate([own.codes for own in batches]), None
+        if any(own.weights is not None for own in batches):
+            each = [np.ones(len(own), np.int64) if own.weights is None else own.weights for own in batches]
+            weights = np.concatenate(each)
+        facts = {name: np.concatenate([own.facts[name] for own in batches]) for name in batches[0].facts}
+        return Batch(offsets, codes, max(own.limit for own in batches), weights, facts)
+
+    def taken(self, order: Vector, at_once: int) -> Iterator[Self]:
+        """All the transactions in this order, in batches of about so many codes.
+
+        Each read at a random place is a cache miss. So a start and a size are fetched as one number, and in a table
+        whose rows are all of one size, neither is.
+        """
+        sizes = self.sizes
+        is_table = len(self) and 0 < sizes.min() == sizes.max()
+        if not is_table:
+            spans = np.column_stack((self.offsets[:-1], sizes)).view(np.uint64).reshape(-1).take(order)
+            starts, sizes = spans.view(np.uint32).reshape(-1, 2).T
+        offsets = offsets_of(sizes)
+        for first, end in portions(offsets, at_once):
+            own = order[first:end]
+            if is_table:
+                codes = self.codes.reshape(len(self), -1).take(own, axis=0).reshape(-1)
+            else:
+                codes = self.codes.take(ranges(starts[first:end], sizes[first:end]))
+            yield self._of_some(own, offsets[first : end + 1] - offsets[first], codes)
 
     @property
     def data(self) -> Data:

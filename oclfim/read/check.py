@@ -91,7 +91,7 @@ def _check_table(name: str, baskets: Baskets, layout: str, options: ReadOptions,
 
 
 def _first_finding(baskets: Baskets, options: ReadOptions, tests: Iterable[Test]) -> str | None:
-    missing = set(map(str, options.missing))
+    missing = set(options.missing_texts)
     baskets = list(
         filter(
             None, ([label for label in basket if label not in missing] for basket in baskets) if missing else baskets

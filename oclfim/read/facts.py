@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
+from oclfim.core.records import record
 
 ID = "id"  # the name under which a `Key` is asked for
 PERIODS = ("day", "week", "month", "year")
@@ -24,7 +25,8 @@ class Key:
     """
 
 
-class Category(NamedTuple):
+@record
+class Category:
     """A column's value, as an int32 index into `Reading.categories[name]`, a list of texts that grows with the input.
 
     A blank cell, and one that --missing names, is the text "". `COLUMN:month`, and likewise `day`, `week` and `year`,
@@ -32,33 +34,36 @@ class Category(NamedTuple):
     """
 
     column: Any
-    option: str = "--group-by"
-    optional: bool = False
+    option = "--group-by"
+    optional = False
 
 
-class Number(NamedTuple):
+@record
+class Number:
     """A column's value as a float64, with NaN for no value. True and false are 1 and 0, and other text is an error."""
 
     column: Any
-    option: str = "--outcome"
     optional: bool = False
+    option = "--outcome"
 
 
-class Equals(NamedTuple):
+@record
+class Equals:
     """Whether a column holds a value, as a `Condition` gives it. 500 equals 500.0, and true equals True."""
 
     column: Any
     value: Any
-    option: str = "--outcome"
     optional: bool = False
+    option = "--outcome"
 
 
-class Condition(NamedTuple):
+@record
+class Condition:
     """The truth of a SQL condition as an int8: 1, 0 or `UNKNOWN`. A long table's transaction meets it if a row does."""
 
     sql: str
-    option: str = "--outcome-where"
-    optional: bool = False
+    option = "--outcome-where"
+    optional = False
 
 
 class Cases(NamedTuple):

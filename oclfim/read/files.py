@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oclfim.core.errors import InputError, LimitError
-from oclfim.core.labels import label_key, pack
+from oclfim.core.labels import pack
 from oclfim.read.batch import Batch
 from oclfim.read.case import watch_spellings
 from oclfim.read.check import check_fimi, check_later_words
@@ -97,9 +97,7 @@ class _Files:
     def _fimi(self, inputs: Iterable[Any]) -> Iterator[Batch]:
         options, reading, limit = self._options, self._reading, 0
         reading.facts = without_column_facts(reading.facts, "FIMI text")
-        missing = (
-            self.vocabulary.encode(*pack(label_key(str(text)) for text in options.missing)) if options.missing else None
-        )
+        missing = self.vocabulary.encode(*pack(options.missing_texts)) if options.missing else None
         for batch in self._fimi_lines(inputs):
             limit = max(limit, batch.limit)
             if ID in reading.facts:

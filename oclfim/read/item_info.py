@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Vector, grown
 from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import Labels, as_objects, label_key, label_texts
 from oclfim.read.batch import BLANK, Batch
@@ -218,9 +218,7 @@ class _Items:
         return labels
 
     def _replacing(self, codes: Vector, limit: int) -> Vector:
-        if limit > len(self._places):
-            self._places = np.zeros(limit + limit // 64 + 1024, np.int32)  # only the pages that are used take memory
-            self._places[self._met] = 1 + np.arange(len(self._met))
+        self._places = grown(self._places, limit)
         places = self._places.take(codes)
         if not places.all():
             self._meet(np.unique(codes[places == 0]).astype(np.int64))

@@ -38,7 +38,9 @@ def _with_own_keys(batches: Iterable[Batch], source: Any, reading: Reading) -> I
     """Put a frame's index, or a dict's keys, in place of positions. A matrix skips no row, and gives no positions."""
     keys = as_objects(source) if isinstance(source, Mapping) else None
     if _is(source, "pandas", "DataFrame", "Series"):
-        keys = source.index.to_numpy(None if source.index.dtype.kind in "iuf" else object)
+        kind = source.index.dtype.kind
+        fits = kind in "if" or (kind == "u" and not (source.index >= 1 << 63).any())  # ids are written as int64
+        keys = source.index.to_numpy(None if fits else object)
     for batch in batches:
         own = batch.facts[ID] if ID in batch.facts else reading.next_positions(len(batch))
         own = own if keys is None or reading.has_id_column else keys[own]

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from oclfim.core.errors import UsageError
+from oclfim.core.labels import as_labels, text_of
 from oclfim.core.options import flag, one_of, option, settle, whole_number
 from oclfim.core.records import record
 
@@ -70,7 +71,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         one_of("layout", self.layout or "fimi", LAYOUTS)
         for name in ("id_column", "item_column", "ignore_column", "missing", "level"):
-            settle(self, **{name: _several(getattr(self, name))})
+            settle(self, **{name: as_labels(getattr(self, name))})
         if self.column_names is not None:
             names = self.column_names
             settle(self, column_names=tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names))
@@ -99,6 +100,11 @@ class ReadOptions:
         return any(isinstance(cuts, int) for cuts in (self.bins or {}).values())
 
     @property
+    def missing_texts(self) -> tuple[str, ...]:
+        """How a cell may spell the values of --missing: -1.0 as that and as -1."""
+        return tuple(dict.fromkeys(text_of(spelled) for value in self.missing for spelled in (value, str(value))))
+
+    @property
     def has_table_options(self) -> bool:
         return any(getattr(self, name) not in (None, ()) for name in TABLE_OPTIONS)
 
@@ -120,7 +126,7 @@ class ReadOptions:
 
     def _check_text(self) -> None:
         for name in ("separator", "item_separator", "missing", "where"):
-            for text in _several(getattr(self, name)):
+            for text in as_labels(getattr(self, name)):
                 if isinstance(text, str) and re.search("[\ud800-\udfff]", text):  # how Python holds stray bytes
                     raise UsageError(f"{flag(name)} must be UTF-8 text, and not {text!a}.")
         if self.separator is not None:
@@ -138,14 +144,10 @@ class ReadOptions:
             settle(self, encoding=codecs.lookup(self.encoding).name)
 
 
-def _several(value: Any) -> tuple[Any, ...]:
-    return () if value is None else tuple(value) if isinstance(value, list | tuple | set) else (value,)
-
-
 def _parse_bins(given: Any) -> Bins:
     """From `4`, `age=4` and `age=18,65`, or from a dict such as `{"age": [18, 65]}`."""
     if not isinstance(given, dict):
-        parts = (str(text).rpartition("=") for text in _several(given))
+        parts = (str(text).rpartition("=") for text in as_labels(given))
         given = {name or None: cuts.strip(",").split(",") if "," in cuts else cuts for name, _, cuts in parts}
     bins: Bins = {}
     for name, cuts in given.items():

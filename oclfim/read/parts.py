@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Vector, grown
 from oclfim.core.errors import Error, InputError, LimitError, UsageError
 from oclfim.core.labels import Labels
 from oclfim.read.batch import Batch
@@ -129,7 +129,7 @@ def _dealt(whole: Reading | None, ranks: Ranks) -> Reading:
             yield from (_told(reading, *share) for share in shares)
         else:
             for batch in whole.batches:
-                seen = np.pad(seen, (0, batch.limit)) if batch.limit > len(seen) else seen
+                seen = grown(seen, batch.limit)
                 seen[batch.codes] = True
                 cuts = [len(batch) * rank // ranks.size for rank in range(ranks.size + 1)]
                 new = {name: texts[len(reading.categories.get(name, ())) :] for name, texts in whole.categories.items()}

@@ -106,7 +106,7 @@ def _mentioned_names(options: ReadOptions, context: Context) -> tuple[list[str],
         if isinstance(fact, Condition):
             conditions.append(fact.sql)
         else:
-            (perhaps if fact.optional else given).extend({fact.column, split_period(fact.column)[0]})
+            (perhaps if fact.optional else given).extend((fact.column, split_period(fact.column)[0]))
     perhaps += [
         quoted or word for quoted, word in re.findall(r"""'[^']*'|"([^"]*)"|([^\W\d]\w*)""", " ".join(conditions))
     ]
@@ -116,7 +116,7 @@ def _mentioned_names(options: ReadOptions, context: Context) -> tuple[list[str],
 
 def _named_columns(table: Table, options: ReadOptions, context: Context) -> Plan:
     """The columns that the options give a role. One that --bins names holds items, whatever else does."""
-    plan = Plan(table, options, missing=options.missing)
+    plan = Plan(table, options, missing=options.missing_texts)
     plan.ids, chosen, plan.ignored = (
         columns_of(table, names) for names in (options.id_column, options.item_column, options.ignore_column)
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from oclfim.core.options import flag
 from oclfim.read.options import ReadOptions
 
 Folder = str | os.PathLike[str]
+NUMBER = r"-?[0-9]{1,20}(\.[0-9]+)?"
 KNOWN_COLUMNS = 12  # that are recorded, to know a table of the same kind by
 # Inputs that differ in one of these have transactions that mean different things. How cells are separated, and what
 # the columns that nobody named are called, changes no meaning.
@@ -46,7 +48,6 @@ class ReadSettings:
     weight_column: str = ""
     columns: tuple[str, ...] = ()  # the first few that hold items, if the table names its columns
     width: int = 0  # of a table that does not
-    separator: str = ""
     item_separator: str = ""
     prefix_columns: bool = False
     missing: tuple[str, ...] = ()
@@ -65,7 +66,7 @@ class ReadSettings:
     def of(cls, options: ReadOptions, trimmed: bool) -> "ReadSettings":
         """What the options alone say. Readers add what they find."""
         return cls(
-            missing=tuple(sorted(map(str, options.missing))),
+            missing=tuple(sorted(set(map(str, options.missing)))),
             trimmed=trimmed,
             ignore_case=options.ignore_case,
             where=" ".join((options.where or "").split()),
@@ -116,9 +117,8 @@ class ReadSettings:
 
     def label_options(self, options: ReadOptions) -> ReadOptions:
         """Options for another input, with this one's letter case, missing values, and names and levels."""
-        own = {
-            name: getattr(options, name) or getattr(self, name) for name in ("ignore_case", "missing", "keep_labels")
-        }
+        own = {name: getattr(options, name) or getattr(self, name) for name in ("ignore_case", "keep_labels")}
+        own["missing"] = options.missing or (*self.missing, *_numbers_among(self.missing))
         if (self.show or self.level) and options.show is None and not options.level:
             own |= {"show": self.show or None, "level": self.level}
         if (self.show or self.level) and options.item_info is None:
@@ -137,6 +137,12 @@ class ReadSettings:
         if name.endswith("_column") or name in ("show", "level"):
             return set(map(str.casefold, [value] if isinstance(value, str) else value))
         return value
+
+
+def _numbers_among(texts: Iterable[str]) -> list[float]:
+    """Missing values are recorded as text, and among Python's labels -1 is not "-1"."""
+    numbers = {text: float(text) if "." in text else int(text) for text in texts if re.fullmatch(NUMBER, text)}
+    return [number for text, number in numbers.items() if str(number) == text]
 
 
 def _shown(value: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, run_offsets
+from oclfim.core.ragged import sorted_sets
 from oclfim.read.batch import Batch
 from oclfim.read.facts import Cases, Facts
 from oclfim.read.files import read_files
@@ -63,15 +63,11 @@ def _no_longer_than(most: int, batches: Iterable[Batch], notes: list[str]) -> It
     for batch in batches:
         is_long = batch.sizes > most
         if is_long.any():
-            is_long[is_long] = _distinct_sizes(batch.where(is_long)) > most
+            long = batch.where(is_long)
+            is_long[is_long] = sorted_sets(long.sizes, long.codes).sizes > most
             left_out += int(is_long.sum())
             batch = batch.where(~is_long)
         if len(batch):
             yield batch
     if left_out:
         notes.append(f"--max-transaction-size left out {left_out:,} of the transactions, for over {most:,} items.")
-
-
-def _distinct_sizes(batch: Batch) -> Vector:
-    pairs = np.sort(np.repeat(np.arange(len(batch)) << 32, batch.sizes) | batch.codes)
-    return np.bincount(pairs[run_offsets(pairs)[:-1]] >> 32, minlength=len(batch))

@@ -1,10 +1,10 @@
 """Which itemsets a user asks for."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from oclfim.core.errors import UsageError
+from oclfim.core.labels import as_labels as as_labels
 from oclfim.core.options import one_of, option, settle, whole_number
 
 TARGETS = ("all", "closed", "maximal", "generators")
@@ -35,11 +35,3 @@ class Query:
         if self.max_length is not None and self.max_length < self.min_length:
             raise UsageError("--max-length is below --min-length, so no itemset could qualify.")
         settle(self, require=as_labels(self.require), exclude=as_labels(self.exclude))
-
-
-def as_labels(value: Any) -> tuple[Any, ...]:
-    """One label or several, without repeats."""
-    if value is None:
-        return ()
-    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-    return tuple(dict.fromkeys(value if several else [value]))

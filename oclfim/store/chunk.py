@@ -58,6 +58,13 @@ class Chunk:
     def nbytes(self) -> int:
         return self.index.nbytes + self.bitmaps.nbytes + self.tid_values.nbytes
 
+    def read_index(self) -> Vector:
+        """This and `loaded` are for code that may have a `DiskChunk` instead."""
+        return self.index
+
+    def loaded(self, wanted: "Wanted | None" = None) -> "Chunk":
+        return self
+
     def on_host(self) -> "Chunk":
         return Chunk(self.transactions, self.shift, *self.parts)
 

@@ -109,7 +109,11 @@ class DiskChunk:
         tid_values = self._load_rows(2, 2 * counts[~dense], needed[~dense], data[1])
         return Chunk(self.transactions, self.shift, index, bitmaps.view(np.uint64), tid_values.view(np.uint16))
 
-    def index(self) -> Vector:
+    def loaded(self, wanted: Wanted | None = None) -> Chunk:
+        """`load`, into memory of its own."""
+        return self.load(wanted, np.empty(self.nbytes, np.uint8))
+
+    def read_index(self) -> Vector:
         return self._load_index(None, np.empty(self.sizes[0], np.uint8))
 
     def _load_index(self, wanted: Wanted | None, into: Vector) -> Vector:

@@ -13,7 +13,6 @@ from oclfim.core.thresholds import Threshold
 from oclfim.read import ReadSettings
 from oclfim.runtime.ranks import Ranks
 from oclfim.store.census import check_weight
-from oclfim.store.pages import DiskChunk
 from oclfim.store.renumbered import RenumberedStore
 from oclfim.store.store import Catalog, Store
 
@@ -90,7 +89,7 @@ def from_one_store(store: Store, build: str, ranks: Ranks) -> RenumberedStore:
         )
     chunks, entries = store.chunks[ranks.own :: ranks.size], np.zeros_like(store.own_entries)
     for chunk in chunks:
-        index = chunk.index() if isinstance(chunk, DiskChunk) else chunk.index
+        index = chunk.read_index()
         entries[index[:, 0]] += index[:, 1]
     return RenumberedStore(catalog, chunks, store.own_items(np.arange(len(catalog.counts))), entries)
 

@@ -39,7 +39,7 @@ class Store:
     chunks: Sequence[Chunk | DiskChunk]
 
     def own_items(self, items: Vector) -> Vector:
-        """What the chunks call these items of the catalog. The two differ only when ranks share a store."""
+        """What the chunks call these items of the catalog. The two differ only in a `RenumberedStore`."""
         return items
 
     @property

@@ -10,7 +10,6 @@ from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
 from oclfim.store.builder import build_in_memory
 from oclfim.store.chunk import Chunk, Wanted, is_bitmap
-from oclfim.store.pages import DiskChunk
 from oclfim.store.store import Store
 
 
@@ -30,7 +29,7 @@ def _batches(store: Store, required: Items, others: Items) -> Iterator[Batch]:
     """A batch for each chunk: the transactions that hold the required items. Codes are places among `others`."""
     wanted = Wanted(store.own_items(np.concatenate((required, others))))
     for chunk in store.chunks:
-        loaded = chunk.load(wanted, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
+        loaded = chunk.loaded(wanted)
         yield _batch(loaded.on_host(), loaded.spans(wanted).astype(np.int64), len(required))
 
 

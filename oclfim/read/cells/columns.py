@@ -5,10 +5,9 @@ Values pass between NumPy and Arrow as buffers, because pyarrow's own conversion
 
 import collections
 import contextlib
-import datetime
 import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError
-from oclfim.core.labels import PADDING, as_objects, is_blank, label_key, pack
+from oclfim.core.labels import PADDING, as_objects, is_blank, label_key, pack, text_of
 
 Column = Any
 TRUTHS = {"false": False, "true": True}
@@ -69,24 +68,6 @@ def one_array(column: Any) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def text_of(value: Any) -> str:
-    """A cell as a spreadsheet shows it, trimmed."""
-    if isinstance(value, str):
-        return (value if value.isascii() else unicodedata.normalize("NFC", value)).strip(PADDING)
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, bytes):  # text that a writer did not mark as such, or else a key such as a UUID
-        try:
-            return text_of(value.decode())
-        except UnicodeDecodeError:
-            return value.hex()
-    if is_blank(value):
-        return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        return str(int(value))
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
-
-
 def listed(values: Column) -> list[Any]:
     return values.tolist() if isinstance(values, np.ndarray) else values.to_pylist()
 
@@ -130,6 +111,11 @@ def distinct(column: Column) -> tuple[Vector, Column]:
     if encoded.indices.null_count:  # a column of the null type
         return _distinct_objects(column.to_pylist())
     return to_numpy(encoded.indices), encoded.dictionary
+
+
+def value_placer(indices: Vector, place: Callable[[int], str]) -> Callable[[int], str]:
+    """From what names a cell to what names one of the `distinct` values: the first cell that holds it."""
+    return lambda at: place(int(np.argmax(indices == at)))
 
 
 def _distinct_short(texts: pa.Array) -> tuple[Vector, pa.Array] | None:

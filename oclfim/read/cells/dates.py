@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import re
 from collections.abc import Callable
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.read.cells.columns import Column, as_text, distinct, strings_of, to_numpy
+from oclfim.read.cells.columns import Column, as_text, distinct, strings_of, to_numpy, value_placer
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 ORDERS = frozenset(("dmy", "mdy"))
@@ -115,7 +116,7 @@ def timestamps(texts: pa.Array, order: DayOrder, place: Callable[[int], str]) ->
     with contextlib.suppress(pa.ArrowInvalid):
         return to_numpy(texts.cast(pa.timestamp("us")).view(pa.int64())).view("M8[us]"), np.zeros(len(texts), bool)
     indices, days = distinct_days(texts)
-    met = [order.meet(text, lambda at=at: place(int(np.argmax(indices == at)))) for at, text in enumerate(days)]  # type: ignore[misc]
+    met = [order.meet(text, functools.partial(value_placer(indices, place), at)) for at, text in enumerate(days)]
     midnights = np.array([own.get(order.chosen()) for own in met], "M8[us]")[indices]
     clock, zero = pc.extract_regex(texts, CLOCK), strings_of(["0"])[0]
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oclfim.core.errors import InputError
-from oclfim.core.labels import as_objects
-from oclfim.read.cells.columns import as_text, is_list, is_text, one_array, text_of
+from oclfim.core.labels import as_objects, text_of
+from oclfim.read.cells.columns import as_text, is_list, is_text, one_array
 from oclfim.read.formats.frames import placer, rows_per_block
 from oclfim.read.formats.table import Rows, Table, sample_rows
 from oclfim.read.libraries import make_room_for
@@ -21,12 +21,12 @@ LIST_CELLS = 16  # that a list is taken to hold, when blocks are sized
 PARQUET_COLUMN_BYTES = 1 << 15  # that reading takes for each column, besides its pages
 LARGEST_PAGE = 1 << 20  # as writers make them by default
 UNPACKED_FACTOR = 4  # by which a compressed batch of a Feather file is taken to grow
-Path = tuple[int, ...]  # of a column: its field in the schema, and then within each struct
+FieldPath = tuple[int, ...]  # of a column: its field in the schema, and then within each struct
 
 
 def _leaves(
-    fields: Any, prefix: str = "", path: Path = (), is_listed: bool = False
-) -> Iterator[tuple[str, Path, bool]]:
+    fields: Any, prefix: str = "", path: FieldPath = (), is_listed: bool = False
+) -> Iterator[tuple[str, FieldPath, bool]]:
     """Each column's name, path, and whether it holds lists. A struct gives columns such as `http.status`."""
     for at, field in enumerate(fields):
         has_lists = is_list(field.type) and not is_listed
@@ -37,7 +37,7 @@ def _leaves(
             yield prefix + field.name, (*path, at), is_listed or has_lists
 
 
-def _within(array: pa.Array, path: Path) -> pa.Array:
+def _within(array: pa.Array, path: FieldPath) -> pa.Array:
     if not path:
         return array
     if is_list(array.type):

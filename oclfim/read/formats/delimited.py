@@ -17,7 +17,7 @@ from oclfim.core.arrays import Vector, run_offsets
 from oclfim.core.errors import InputError
 from oclfim.core.labels import PADDING
 from oclfim.read.cells.columns import blank_cells, one_array, ragged, strings, to_numpy
-from oclfim.read.formats.table import Grid, Ragged, Rows, too_wide
+from oclfim.read.formats.table import Grid, RaggedRows, Rows, too_wide
 from oclfim.read.streams.inputs import Input, after_last_line, checked, count_lines
 from oclfim.read.streams.lines import LONGEST_LINE, after_last_break, line_blocks
 from oclfim.runtime.job import Job
@@ -66,7 +66,7 @@ class Delimited(Grid):
     def start_at(self, row: int) -> None:
         self._input.skip_lines(self._starts[row] - self._input.line)
 
-    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[Ragged]:
+    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[RaggedRows]:
         return self._parsed(self._ragged)
 
     def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
@@ -149,14 +149,14 @@ class Delimited(Grid):
     def _placer(self, text: bytes, line: int) -> Callable[[int], str]:
         return lambda row: f"{self.name}, line {self._records(text, line)[1][row]}"
 
-    def _ragged(self, text: bytes, line: int) -> Ragged:
+    def _ragged(self, text: bytes, line: int) -> RaggedRows:
         place = self._placer(text, line)
         if self.separator != " " and (split := _split(text, ord(self.separator))):
-            return Ragged(*split, place)
+            return RaggedRows(*split, place)
         try:
-            return Ragged(*ragged(list(self._reader(text))), place)
+            return RaggedRows(*ragged(list(self._reader(text))), place)
         except csv.Error:
-            return Ragged(*ragged(self._records(text, line)[0]), place)  # which names the line
+            return RaggedRows(*ragged(self._records(text, line)[0]), place)  # which names the line
 
     def _regular(self, text: bytes, line: int, columns: Sequence[int]) -> Rows | None:
         """The block's columns, or None if its rows differ in length or have spaces before quotes."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,8 +11,8 @@ import pyarrow as pa
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.core.labels import as_objects
-from oclfim.read.cells.columns import LISTS, Column, one_array, text_of
+from oclfim.core.labels import as_objects, text_of
+from oclfim.read.cells.columns import LISTS, Column, one_array
 from oclfim.read.formats.lists import not_split
 from oclfim.read.formats.table import Rows, Table, sample_rows
 from oclfim.runtime.job import Job
@@ -39,12 +40,41 @@ def placer(name: str, first: int) -> Callable[[int], str]:
     return lambda row: f"{name}, row {first + row}"
 
 
-class PandasTable(Table):
-    has_own_types = True
+class _HeldTable(Table):
+    """A table that lies whole in memory."""
 
+    has_own_types = True
+    _head: list[list[Any]]  # the rows of the sample, as they are
+    _sliced: Any  # gives some of the rows for a slice
+    _size: int
+
+    def holds_text(self, index: int) -> bool:
+        return any(isinstance(row[index], str) for row in self._head)
+
+    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
+        step = rows_per_block(self._job, len(columns))
+        self._job.monitor.begin("reading", self._size, " rows")
+        for first in range(0, self._size, step):
+            part = self._sliced[first : first + step]
+            column, numbers = functools.partial(self._column, part), functools.partial(self._matrix, part)
+            yield Rows(len(part), column, placer(self.name, first), numbers)
+            self._job.monitor.advance(len(part))
+
+    def _are_all(self, columns: Sequence[int]) -> bool:
+        return list(columns) == list(range(len(self.names)))
+
+    @abstractmethod
+    def _column(self, part: Any, index: int) -> Column: ...
+
+    @abstractmethod
+    def _matrix(self, part: Any, columns: Sequence[int]) -> Vector | None:
+        """These columns, if they are all numbers."""
+
+
+class PandasTable(_HeldTable):
     def __init__(self, frame: Any, job: Job) -> None:
         super().__init__("the frame", job)
-        self._frame = frame
+        self._sliced, self._size = frame.iloc, len(frame)
         self.names = frame.columns.tolist()
         self.named = self.names != list(range(len(self.names)))
         self._head = frame.iloc[: sample_rows(len(self.names))].to_numpy(object).tolist()
@@ -55,22 +85,10 @@ class PandasTable(Table):
     def sample(self) -> list[list[str]]:  # type: ignore[override]
         return _texts(self._head)
 
-    def holds_text(self, index: int) -> bool:
-        return any(isinstance(row[index], str) for row in self._head)
-
-    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
-        step = rows_per_block(self._job, len(columns))
-        self._job.monitor.begin("reading", len(self._frame), " rows")
-        for first in range(0, len(self._frame), step):
-            part = self._frame.iloc[first : first + step]
-            column, numbers = functools.partial(self._column, part), functools.partial(self._matrix, part)
-            yield Rows(len(part), column, placer(self.name, first), numbers)
-            self._job.monitor.advance(len(part))
-
     def _matrix(self, part: Any, columns: Sequence[int]) -> Vector | None:
         if not self._is_number[columns].all():
             return None
-        part = part if len(columns) == len(self.names) else part.iloc[:, columns]
+        part = part if self._are_all(columns) else part.iloc[:, columns]
         return part.to_numpy(np.result_type(*set(part.dtypes)))
 
     def _column(self, part: Any, index: int) -> Column:
@@ -87,10 +105,10 @@ class PandasTable(Table):
         return as_objects([*values.tolist(), None])[indices]
 
 
-class ArrayTable(Table):
+class ArrayTable(_HeldTable):
     """A two-dimensional array, or rows in lists."""
 
-    named, has_own_types = False, True
+    named = False
 
     def __init__(self, rows: Any, job: Job) -> None:
         super().__init__("the array", job)
@@ -101,26 +119,19 @@ class ArrayTable(Table):
                     raise not_split(row)
             columns = list(map(as_objects, itertools.zip_longest(*rows)))
             rows, self.name = np.stack(columns, axis=1) if columns else np.empty((0, 0)), "the list"
-        self._array = np.asarray(rows.astype(object).filled(np.nan) if hasattr(rows, "filled") else rows)
+        self._size = len(rows)
+        self._sliced = np.asarray(rows.astype(object).filled(np.nan) if hasattr(rows, "filled") else rows)
         self.names = list(range(rows.shape[1]))
-        self._head = self._array[: sample_rows(len(self.names))].tolist()
+        self._head = self._sliced[: sample_rows(len(self.names))].tolist()
         self.sample, self.lists = _texts(self._head), _list_columns(self._head)
 
-    def holds_text(self, index: int) -> bool:
-        return any(isinstance(row[index], str) for row in self._head)
-
-    def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
-        step = rows_per_block(self._job, len(columns))
-        self._job.monitor.begin("reading", len(self._array), " rows")
-        for first in range(0, len(self._array), step):
-            part = self._array[first : first + step]
-            yield Rows(len(part), part.T.__getitem__, placer(self.name, first), functools.partial(self._matrix, part))
-            self._job.monitor.advance(len(part))
+    def _column(self, part: Vector, index: int) -> Column:
+        return part[:, index]
 
     def _matrix(self, part: Vector, columns: Sequence[int]) -> Vector | None:
         if part.dtype.kind not in "biuf":
             return None
-        return part if len(columns) == len(self.names) else part[:, columns]
+        return part if self._are_all(columns) else part[:, columns]
 
 
 class ChainedTable(Table):

@@ -11,20 +11,20 @@ from oclfim.read.batch import BLANK, Batch
 from oclfim.read.options import ReadOptions
 from oclfim.runtime.job import Job
 
-ABSENT, PRESENT, UNKNOWN = 0, 1, 2  # what a one-hot cell says, unless it is BLANK
+ABSENT, PRESENT, UNCLEAR = 0, 1, 2  # what a one-hot cell says, unless it is BLANK
 SORT_BELOW = 1 / 8  # the share of filled cells below which sorting them is faster than transposing all
 
 
-def number_states(values: Vector, quantities: bool, missing: Sequence[Any] = ()) -> Vector:
+def number_states(values: Vector, quantities: bool, missing: Sequence[str] = ()) -> Vector:
     """What each number says. One other than 0 and 1 is only known to mean present if there are `quantities`."""
     if values.dtype == bool:
         return values.view(np.int8)
     present = values > 0 if quantities else values == 1
     states = present.view(np.int8)
     if np.count_nonzero(present) != np.count_nonzero(values):
-        states[~present & (values != 0)] = UNKNOWN
+        states[~present & (values != 0)] = UNCLEAR
         states[values != values] = BLANK
-    for text in map(str, missing):
+    for text in missing:
         if text.lstrip("-").replace(".", "", 1).isdecimal():
             states[values == float(text)] = ABSENT
     return states
@@ -72,8 +72,8 @@ def sparse(matrix: Any, codes: Vector, options: ReadOptions, job: Job) -> Iterat
     for first, end in portions(matrix.indptr.astype(np.int64), max(1, job.block_bytes // 4)):
         offsets = matrix.indptr[first : end + 1]
         columns, values = (array[offsets[0] : offsets[-1]] for array in (matrix.indices, matrix.data))
-        states = number_states(values, True, options.missing)
-        for at in np.flatnonzero(states == UNKNOWN)[:1]:
+        states = number_states(values, True, options.missing_texts)
+        for at in np.flatnonzero(states == UNCLEAR)[:1]:
             row = first + np.searchsorted(offsets, offsets[0] + at, "right") - 1
             raise unknown_cell(f"the matrix, row {row}, column {columns[at]}", values[at].item(), True)
         yield Batch.of_cells(np.diff(offsets), np.where(states == PRESENT, codes[columns], BLANK))
@@ -93,8 +93,8 @@ def sparse_frame(frame: Any, codes: Vector, options: ReadOptions, job: Job) -> I
         parts = [slice(*own.searchsorted((first, end))) for own in rows]
         row, values = (np.concatenate(list(map(np.ndarray.__getitem__, each, parts))) for each in (rows, stored))
         column = np.repeat(np.arange(len(parts), dtype=np.int32), [part.stop - part.start for part in parts])
-        states = number_states(values, True, options.missing)
-        for at in np.flatnonzero(states == UNKNOWN)[:1]:
+        states = number_states(values, True, options.missing_texts)
+        for at in np.flatnonzero(states == UNCLEAR)[:1]:
             place = f"the frame, row {row[at]}, column {frame.columns[column[at]]}"
             raise unknown_cell(place, values[at].item(), True)
         yield by_row(row - first, np.where(states == PRESENT, codes[column], BLANK), end - first)

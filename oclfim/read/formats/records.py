@@ -16,8 +16,7 @@ import numpy as np
 
 from oclfim.core.errors import InputError
 from oclfim.core.garbage import making
-from oclfim.core.labels import as_objects
-from oclfim.read.cells.columns import text_of
+from oclfim.core.labels import as_objects, text_of
 from oclfim.read.formats.names import find_column, no_column
 from oclfim.read.formats.table import SAMPLE_ROWS, Rows, Table, sample_rows
 from oclfim.read.streams.inputs import Input, bad_byte
@@ -202,8 +201,11 @@ def _flattened(
     records: list[dict[str, Any]], prefix: str, wanted: list[str] | None, depth: int = 0
 ) -> Iterator[tuple[str, list[Any], bool]]:
     """For each key that holds labels: its dotted name, its cells, and whether some of those are lists."""
-    are_flat = wanted is not None and not prefix and not any("." in name for name in wanted)
-    for key in wanted or () if are_flat else dict.fromkeys(itertools.chain.from_iterable(records)):
+    if wanted is not None and not prefix and not any("." in name for name in wanted):
+        keys = wanted  # which saves a look at every key of every record
+    else:
+        keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))
+    for key in keys:
         name = prefix + key
         if wanted is not None and not any(f"{own}.".startswith(f"{name}.") for own in wanted):
             continue

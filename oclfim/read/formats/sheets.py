@@ -8,9 +8,9 @@ import numpy as np
 from python_calamine import CalamineWorkbook, CellError
 
 from oclfim.core.errors import InputError
-from oclfim.core.labels import as_objects
-from oclfim.read.cells.columns import as_text, text_of
-from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, Ragged, sample_rows
+from oclfim.core.labels import as_objects, text_of
+from oclfim.read.cells.columns import as_text
+from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, RaggedRows, sample_rows
 from oclfim.read.formats.workbooks import Range, Workbook, cell_name
 from oclfim.read.options import ReadOptions
 from oclfim.read.streams.inputs import Input, damage_errors
@@ -24,7 +24,7 @@ class Sheet(Grid):
 
     def __init__(self, opened: Input, options: ReadOptions, job: Job) -> None:
         super().__init__(opened.name, job)
-        self._first, self._skipped, self._missing = 0, options.skip_rows or 0, set(map(str, options.missing))
+        self._first, self._skipped, self._missing = 0, options.skip_rows or 0, options.missing_texts
         self._lease = job.budget.lease()
         assert opened.workbook is not None
         with damage_errors(self.name):
@@ -50,7 +50,7 @@ class Sheet(Grid):
     def start_at(self, row: int) -> None:
         self._first = row
 
-    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[Ragged]:
+    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[RaggedRows]:
         self._refuse_unsaved(unread)
         rows, first = itertools.islice(self._rows(self._first), self._first, None), self._first
         step = 1 + self._job.block_bytes // (CELL_BYTES * max(1, self._sheet.width))
@@ -76,7 +76,7 @@ class Sheet(Grid):
                     )
                 cells[at] = cells[at].value
             offsets = np.arange(len(some) + 1) * len(some[0])
-            yield Ragged(offsets, as_text(cells), lambda row, first=first: self.place(first + row))  # type: ignore[misc]
+            yield RaggedRows(offsets, as_text(cells), lambda row, first=first: self.place(first + row))  # type: ignore[misc]
             first += len(some)
             self._job.monitor.advance(len(some))
         del self._sheet

@@ -67,7 +67,7 @@ class Rows:
 
 
 @dataclass
-class Ragged:
+class RaggedRows:
     """A block of rows of any lengths. Row r holds `cells[offsets[r]:offsets[r + 1]]`."""
 
     offsets: Vector
@@ -193,7 +193,7 @@ class Grid(Table):
         """Say which row of the sample is the first to be read."""
 
     @abstractmethod
-    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[Ragged]:
+    def ragged_blocks(self, unread: Collection[int] = ()) -> Iterator[RaggedRows]:
         """A fault in one of the `unread` columns is none."""
 
     def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:

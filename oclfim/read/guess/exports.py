@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from oclfim.read.guess.sample import Row, column, filled
 
-FILLERS = {"NA", "NaN", "nan", "None", "NULL", "null", "<NA>", "N/A", "#N/A"}
+PADDING_WORDS = {"NA", "NaN", "nan", "None", "NULL", "null", "<NA>", "N/A", "#N/A"}
 LEAST_PADDED = 0.1  # the share of rows, if none ends in two fillers
 LEAST_COUNTED = 20  # rows of numbers without names, for a column of them to count the others
 
 
 def padding(rows: Sequence[Row]) -> list[str]:
     """The word, such as NA, that makes the rows equally long. It is never followed by an item."""
-    ends = [row[-1] for row in rows if row[-1] in FILLERS]
+    ends = [row[-1] for row in rows if row[-1] in PADDING_WORDS]
     if len(set(ends)) != 1 or len(set(map(len, rows))) > 1:
         return []
     tails = [row[row.index(ends[0]) :] for row in rows if ends[0] in row]
@@ -24,7 +24,9 @@ def has_float_padding(rows: Sequence[Row], columns: Sequence[int]) -> bool:
     """Whether some columns are all like 7, and the others all like 7.0, as pandas writes those that have blanks."""
     forms = set()
     for index in columns:
-        cells = [re.fullmatch(r"-?\d+(\.0)?", text) for text in column(rows, index) if text and text not in FILLERS]
+        cells = [
+            re.fullmatch(r"-?\d+(\.0)?", text) for text in column(rows, index) if text and text not in PADDING_WORDS
+        ]
         if not all(cells) or len(own := {found[1] for found in cells if found}) > 1:
             return False
         forms |= own

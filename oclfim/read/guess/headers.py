@@ -157,7 +157,7 @@ def _is_header(top: Row, rows: Sequence[Row], options: ReadOptions) -> bool | No
     usual = sum(bool(USUAL_NAME.fullmatch(text)) for text in cells)
     if usual == len(cells):
         rows = [row for row in rows if row != top] or rows  # files that were joined repeat their header
-    missing = set(map(str, options.missing))
+    missing = set(options.missing_texts)
     if options.layout == "onehot" or (options.layout is None and _are_flags(rows, missing)):
         return _names_flags(top, rows, missing, options.layout is not None)
     by_column = options.layout not in (None, "baskets") or bool(options.id_column)

@@ -77,7 +77,7 @@ def id_columns(plan: Plan, texts_are_ids: bool) -> list[int]:
 
 def _item_cells(plan: Plan, found_ids: list[int], padding: Sequence[str]) -> list[list[str]]:
     """The cells that may be items, with "" for no value, and 7 for 7.0."""
-    rows, absent, left_out = plan.table.data, {*padding, *map(str, plan.missing)}, plan.left_out.union(found_ids)
+    rows, absent, left_out = plan.table.data, {*padding, *plan.missing}, plan.left_out.union(found_ids)
     if plan.chosen:
         rows = [[row[index] for index in plan.items if index < len(row)] for row in rows]
     elif left_out:

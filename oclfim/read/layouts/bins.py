@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from oclfim.core.arrays import Vector
-from oclfim.read.cells.columns import text_of
+from oclfim.core.labels import text_of
 
 QUANTILE_SAMPLE = 1 << 17  # values of a column, evenly spaced, from which the edges of its bins are taken
 FEW_EDGES = 32  # up to which comparing with each is faster than a binary search

@@ -118,7 +118,7 @@ class _Reader:
         elif cases and index in columns_of(plan.table, cases.uncut):
             variable.is_advised = True
         elif None in cuts and not plan.holds_lists(index):
-            values = set(plan.table.column_sample(index)).difference(NO_NUMBER, map(str, plan.missing))
+            values = set(plan.table.column_sample(index)).difference(NO_NUMBER, plan.missing)
             variable.may_be_cut, variable.cuts = not values or _are_numbers(values), cuts[None]
             if not isinstance(variable.cuts, tuple):
                 variable.most_uncut = variable.cuts or CASE_VALUES

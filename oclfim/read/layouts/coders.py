@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from oclfim.core.arrays import Vector
@@ -26,18 +27,23 @@ def codes_of(coder: Coder, labels: Sequence[Any]) -> Vector:
     return coder.encode(as_objects(labels))
 
 
+def absences(texts: pa.Array, missing: Sequence[str]) -> Vector:
+    """An int32 per text: BLANK, MISSING, or 0 for an item."""
+    return np.where(is_empty(texts), BLANK, np.where(is_among(texts, missing), MISSING, 0)).astype(np.int32)
+
+
 class TextCoder:
     """For files, whose labels are trimmed text."""
 
     def __init__(self, vocabulary: Vocabulary, options: ReadOptions) -> None:
-        self._vocabulary, self._missing = vocabulary, options.missing
+        self._vocabulary, self._missing = vocabulary, options.missing_texts
         self.labels: Callable[[Vector], Labels] = vocabulary.labels
 
     def encode(self, column: Column) -> Vector:
         self._vocabulary.integers = False
         indices, values = distinct(column)
         texts = as_text(values)
-        codes = np.where(is_empty(texts), BLANK, np.where(is_among(texts, self._missing), MISSING, 0)).astype(np.int32)
+        codes = absences(texts, self._missing)
         if len(items := np.flatnonzero(codes == 0)):
             texts = texts.take(to_arrow(items))
             if not string_parts(texts)[0].all():  # the vocabulary ends a label at a zero byte

@@ -26,6 +26,7 @@ from oclfim.read.cells.columns import (
     spread,
     take,
     to_arrow,
+    value_placer,
     with_nulls,
 )
 from oclfim.read.cells.numbers import NO_NUMBER, is_number
@@ -72,9 +73,7 @@ class TableCondition:
         ):
             return self._truth(rows)
         indices, values = distinct(rows.column(self.columns[0]))  # each value need be asked about only once
-        return self._truth(
-            Rows(len(values), lambda _: values, lambda at: rows.place(int(np.argmax(indices == at))))
-        ).take(indices)
+        return self._truth(Rows(len(values), lambda _: values, value_placer(indices, rows.place))).take(indices)
 
     def _truth(self, rows: Rows) -> Vector:
         typed = {name: self._typed(rows, *use) for name, use in self._uses.items()}
@@ -170,7 +169,7 @@ class TableCondition:
         return [TEXT_OR_EMPTY if "" in texts else TEXT]
 
     def _cells(self, index: int) -> list[str]:
-        absent = {*NO_NUMBER, *map(str, self._options.missing)}
+        absent = {*NO_NUMBER, *self._options.missing_texts}
         return [text for text in self._table.column_sample(index) if text not in absent][:SAMPLED_CELLS]
 
     def _sampled_kind(self, index: int) -> str | None:
@@ -209,7 +208,7 @@ class TableCondition:
         texts = as_text(column)
         if kind == TEXT_OR_EMPTY:
             return texts, none
-        absent = is_empty(texts) | is_among(texts, (*(NO_NUMBER if kind != TEXT else ()), *self._options.missing))
+        absent = is_empty(texts) | is_among(texts, (*(NO_NUMBER if kind != TEXT else ()), *self._options.missing_texts))
         if kind in (TEXT, FILLED):
             return (texts.take(with_nulls(np.arange(rows.size), absent)) if absent.any() else texts), none
         stated, values = np.flatnonzero(~absent), np.zeros(rows.size, np.int64 if kind == WHOLE else "M8[us]")

@@ -13,7 +13,7 @@ class Context:
     reading: Reading
     job: Job
     coder: Coder
-    tallies: dict[str, Any] = field(default_factory=dict)  # what each fact has met; see fact_columns.py
+    fact_states: dict[str, Any] = field(default_factory=dict)  # what each fact has met; see fact_columns.py
     engine: Any = None  # for SQL, once a condition needs it
     passed: int = 0  # the rows that have met --where
     filtered: int = 0  # and those that have not

@@ -11,10 +11,10 @@ import numpy as np
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
-from oclfim.core.labels import label_key
+from oclfim.core.labels import label_key, text_of
 from oclfim.read.batch import Batch
 from oclfim.read.cells import dates
-from oclfim.read.cells.columns import TRUTHS, Column, distinct_texts, text_of
+from oclfim.read.cells.columns import TRUTHS, Column, distinct_texts, value_placer
 from oclfim.read.facts import UNKNOWN, Category, ColumnFact, Condition, Equals, Number, column_facts, split_period
 from oclfim.read.formats.names import column_of, find_column
 from oclfim.read.formats.table import Rows, Table
@@ -28,7 +28,7 @@ from oclfim.read.waiting import WaitingBatches
 CATEGORY_BYTES = 500  # that a value takes in the tables of `Categories`
 
 
-class Tally:
+class FactState:
     """What a fact has met, in all the tables of an input. Only categories need to remember anything."""
 
     def __init__(self, fact: ColumnFact) -> None:
@@ -46,7 +46,7 @@ class Tally:
         return f"{value:g}"
 
 
-class Categories(Tally):
+class Categories(FactState):
     """Numbers the cells of a column as they are met, and then their categories: themselves, or their periods."""
 
     def __init__(
@@ -64,15 +64,15 @@ class Categories(Tally):
     def is_settled(self) -> bool:
         return self._order.is_settled
 
-    def read(self, column: Column, missing: Sequence[Any], place: Callable[[int], str]) -> Vector:
+    def read(self, column: Column, missing: Sequence[str], place: Callable[[int], str]) -> Vector:
         indices, cells = dates.distinct_days(column) if self._period else distinct_texts(column)
         if new := [(at, text) for at, text in enumerate(cells) if text not in self._cells]:
             what = f"the values of the {self.fact.option} column"
             self._lease.hold((len(self._cells) + len(new)) * CATEGORY_BYTES, what, "choose a column with fewer")
-        absent = {"", *map(text_of, missing)}
+        absent = {"", *missing}
         for at, text in new:
             if self._cells.setdefault(text, len(self._cells)) == len(self._meanings):
-                first_place = functools.partial(lambda at: place(int(np.argmax(indices == at))), at)
+                first_place = functools.partial(value_placer(indices, place), at)
                 self._meanings.append(self._meaning("" if text in absent else text, first_place))
         return np.fromiter(map(self._cells.__getitem__, cells), np.int32, len(cells))[indices]
 
@@ -113,11 +113,11 @@ def fact_values(table: Table, options: ReadOptions, context: Context) -> dict[st
     reading, values = context.reading, {}
     for name, fact in column_facts(reading.facts).items():
         if isinstance(fact, Condition):
-            context.tallies.setdefault(name, Tally(fact))
+            context.fact_states.setdefault(name, FactState(fact))
             values[name] = condition_values(fact.sql, fact.option, table, options, context)
         elif find_column(table.names, fact.column, by_number=False) is not None and (table.named or not fact.optional):
             values[name] = _column_values(name, fact, column_of(table, fact.column), None, table, options, context)
-        elif fact.optional and name not in context.tallies:
+        elif fact.optional and name not in context.fact_states:
             reading.facts = {other: own for other, own in reading.facts.items() if other != name}
         else:
             column, period = split_period(fact.column) if isinstance(fact, Category) else (fact.column, None)
@@ -135,14 +135,14 @@ def _column_values(
     context: Context,
 ) -> RowValues:
     if isinstance(fact, Category):
-        if name not in context.tallies:
+        if name not in context.fact_states:
             names = context.reading.categories.setdefault(name, [])
-            context.tallies[name] = Categories(fact, period, names, options.date_order, context)
-        read = context.tallies[name].read
+            context.fact_states[name] = Categories(fact, period, names, options.date_order, context)
+        read = context.fact_states[name].read
         return RowValues(
-            [index], lambda rows: read(rows.column(index), options.missing, cell_placer(rows, table, index))
+            [index], lambda rows: read(rows.column(index), options.missing_texts, cell_placer(rows, table, index))
         )
-    context.tallies.setdefault(name, Tally(fact))
+    context.fact_states.setdefault(name, FactState(fact))
     if isinstance(fact, Equals):
         return RowValues([index], functools.partial(_equals, index, fact.value, options))
     numbers, remedy = ColumnNumbers(table, index, options), f" To ask about one value, pass {fact.option} COLUMN=VALUE."
@@ -159,7 +159,7 @@ def _equals(index: int, value: Any, options: ReadOptions, rows: Rows) -> Vector:
         return label_key(text, ignore_case=options.ignore_case)
 
     indices, texts = distinct_texts(rows.column(index))
-    absent, wanted = {"", *map(text_of, options.missing)}, meaning(text_of(value))
+    absent, wanted = {"", *options.missing_texts}, meaning(text_of(value))
     return np.array([UNKNOWN if text in absent else meaning(text) == wanted for text in texts], np.int8)[indices]
 
 
@@ -167,12 +167,12 @@ def with_final_facts(batches: Iterable[Batch], context: Context) -> Iterator[Bat
     """Batches wait while it is not known whether their dates have the day or the month first."""
 
     def final(batch: Batch) -> Batch:
-        facts = {name: tally.final(batch.facts[name]) for name, tally in context.tallies.items()}
+        facts = {name: state.final(batch.facts[name]) for name, state in context.fact_states.items()}
         return dataclasses.replace(batch, facts={**batch.facts, **facts}) if facts else batch
 
     waiting = None
     for batch in batches:
-        if waiting is None and all(tally.is_settled for tally in context.tallies.values()):
+        if waiting is None and all(state.is_settled for state in context.fact_states.values()):
             yield final(batch)
         else:
             waiting = waiting or WaitingBatches(context.job)
@@ -180,9 +180,9 @@ def with_final_facts(batches: Iterable[Batch], context: Context) -> Iterator[Bat
     yield from (final(batch) for batch, _ in waiting or ())
 
 
-def per_transaction(tally: Tally, stated: Vector, row: Vector, size: int, rows_of: Callable[[int], str]) -> Vector:
+def per_transaction(state: FactState, stated: Vector, row: Vector, size: int, rows_of: Callable[[int], str]) -> Vector:
     """One value for each of a long table's transactions, from those that its rows state. `row` says whose each is."""
-    stated, fact = tally.final(stated), tally.fact
+    stated, fact = state.final(stated), state.fact
     values = np.empty(size, stated.dtype)
     if isinstance(fact, Condition | Equals):
         for truth in (UNKNOWN, 0, 1):  # each outweighs those before it
@@ -192,7 +192,7 @@ def per_transaction(tally: Tally, stated: Vector, row: Vector, size: int, rows_o
     chosen = values[row]
     for at in np.flatnonzero((chosen != stated) & ((chosen == chosen) | (stated == stated)))[:1].tolist():
         raise InputError(
-            f"{rows_of(at)} have both {tally.shown(stated[at])} and {tally.shown(chosen[at])} for {fact.option} "
+            f"{rows_of(at)} have both {state.shown(stated[at])} and {state.shown(chosen[at])} for {fact.option} "
             f"{fact.column}, and a transaction can have only one. If they are two transactions, name that "
             "column with another --id-column."
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oclfim.core.arrays import Vector, offsets_of, ranges
+from oclfim.core.arrays import Vector, grown, offsets_of, ranges
 from oclfim.core.errors import InputError
 from oclfim.read.batch import BLANK, MISSING
 from oclfim.read.cells.columns import (
@@ -16,7 +16,6 @@ from oclfim.read.cells.columns import (
     as_text,
     distinct,
     is_among,
-    is_empty,
     listed,
     spread,
     strings_of,
@@ -25,6 +24,7 @@ from oclfim.read.cells.columns import (
 from oclfim.read.cells.literals import split_lists
 from oclfim.read.formats.names import name_of_column
 from oclfim.read.formats.table import Rows
+from oclfim.read.layouts.coders import absences
 from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.measures import cell_placer
 from oclfim.read.layouts.plan import Plan
@@ -63,7 +63,7 @@ def opened(rows: Rows, plan: Plan, index: int) -> tuple[Vector, Column, Vector]:
 def named_values(name: str, values: Column, plan: Plan) -> tuple[Vector, pa.Array]:
     """For some distinct values: 0, BLANK or MISSING, and the labels `name=value` of those that are 0."""
     texts = as_text(values)
-    states = np.where(is_empty(texts), BLANK, np.where(is_among(texts, plan.missing), MISSING, 0)).astype(np.int32)
+    states = absences(texts, plan.missing)
     prefix, nothing = strings_of([f"{name}=", ""])
     return states, pc.binary_join_element_wise(prefix, take(texts, np.flatnonzero(states == 0)), nothing)
 
@@ -103,7 +103,7 @@ class ItemReader:
 
     def encode(self, column: Column) -> Vector:
         plan, coder = self._plan, self._context.coder
-        if not plan.has_float_padding and len(plan.missing) == len(plan.options.missing):
+        if not plan.has_float_padding and plan.missing == plan.options.missing_texts:
             return coder.encode(column)
         indices, values = distinct(column)
         texts = as_text(values)
@@ -122,12 +122,7 @@ class ItemReader:
 
     def _refuse_shared(self, index: int, codes: Vector, items: Column, owners: Vector) -> None:
         stated = np.flatnonzero(codes >= 0)
-        if len(owners) <= (largest := int(codes.max(initial=0))):
-            self._owners = np.zeros(
-                largest + largest // 64 + 1024, np.int32
-            )  # only the pages that are used take memory
-            used = np.flatnonzero(owners)
-            self._owners[used], owners = owners[used], self._owners
+        self._owners = owners = grown(owners, int(codes.max(initial=0)) + 1)
         before = owners[codes[stated]]
         for at in np.flatnonzero((before != 0) & (before != index + 1))[:1].tolist():
             table, row = self._plan.table, int(stated[at])

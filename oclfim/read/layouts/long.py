@@ -157,8 +157,8 @@ def _grouped(entries: pa.Table, context: Context, key_type: type) -> Batch:
     row, keys = distinct(one_array(entries["key"]))
     batch = by_row(row, column("code"), len(keys))
     facts = {
-        name: per_transaction(tally, column(FACT + name), row, len(keys), rows_of)
-        for name, tally in context.tallies.items()
+        name: per_transaction(state, column(FACT + name), row, len(keys), rows_of)
+        for name, state in context.fact_states.items()
     }
     if ID in context.reading.facts and keys.type != pa.int64():
         facts[ID] = as_objects(_key_texts(keys, "|")).astype(key_type)

@@ -9,7 +9,17 @@ import pyarrow as pa
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects
-from oclfim.read.cells.columns import TRUTHS, Column, as_numbers, as_text, distinct, is_among, is_text, take
+from oclfim.read.cells.columns import (
+    TRUTHS,
+    Column,
+    as_numbers,
+    as_text,
+    distinct,
+    is_among,
+    is_text,
+    take,
+    value_placer,
+)
 from oclfim.read.cells.numbers import NO_NUMBER, NumberReader, usual_mark
 from oclfim.read.formats.names import name_of_column
 from oclfim.read.formats.table import Rows, Table
@@ -25,7 +35,7 @@ def cell_placer(rows: Rows, table: Table, index: int) -> Callable[[int], str]:
 
 class ColumnNumbers:
     def __init__(self, table: Table, index: int, options: ReadOptions) -> None:
-        self._table, self._index, self._missing = table, index, options.missing
+        self._table, self._index, self._missing = table, index, options.missing_texts
         self._reader = NumberReader(
             options.decimal, lambda: usual_mark(itertools.chain.from_iterable(table.sample), table.separator)
         )
@@ -44,7 +54,7 @@ class ColumnNumbers:
             np.zeros(len(texts), bool),
         )
         numbers[stated], is_word[stated] = self._reader.floats(
-            texts, lambda at: place(int(np.argmax(indices == stated[at])))
+            texts, lambda at: value_placer(indices, place)(stated[at])
         )
         if not is_word.any():
             return numbers[indices], np.zeros(0, np.int64)
@@ -70,11 +80,7 @@ class ColumnNumbers:
     def weights(self, rows: Rows) -> Vector:
         """As int64, which holds more digits than a float."""
         indices, values = distinct(rows.column(self._index))
-
-        def place(at: int) -> str:
-            return rows.place(int(np.argmax(indices == at)))
-
-        texts = as_text(values)
+        texts, place = as_text(values), value_placer(indices, rows.place)
         return whole_weights(as_objects(self._reader.plain_or_same(texts, place).to_pylist()), place)[indices]
 
 

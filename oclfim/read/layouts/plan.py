@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from oclfim.core.arrays import Vector
 from oclfim.read.formats.names import name_of_column
@@ -36,7 +35,7 @@ class Plan:
     guessed_ids: list[int] = field(default_factory=list)  # of `ids`, which the rest of the rows must bear out
     row_names: list[int] = field(default_factory=list)  # beside a column of lists: they give keys, and join no rows
     written_lists: set[int] = field(default_factory=set)  # the columns whose text is lists in brackets
-    missing: tuple[Any, ...] = ()
+    missing: tuple[str, ...] = ()
     has_float_padding: bool = False  # whole numbers are written as 7.0 in the columns that have blank cells
     header: list[str] = field(default_factory=list)  # as text, if it was a row
     facts: dict[str, RowValues] = field(default_factory=dict)
@@ -71,7 +70,6 @@ class Plan:
             weight_column="" if self.weight is None else name_of_column(self.table, self.weight),
             columns=names(self.items[:KNOWN_COLUMNS]) if self.table.named else (),
             width=0 if self.table.named else len(self.table.names),
-            separator=self.table.separator,
             item_separator=self.options.item_separator or "",
             prefix_columns=bool(self.options.prefix_columns),
         )

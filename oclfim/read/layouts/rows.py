@@ -40,7 +40,8 @@ class RowReader:
                         f"{plan.table.name}: the key {plan.table.names[known]!r} shows only below the first rows. "
                         "Pass --layout."
                     )
-                plan.items += range(known, known := len(plan.table.names))
+                plan.items += range(known, len(plan.table.names))
+                known = len(plan.table.names)
             if (rows := self.select(rows)[0]).size:
                 yield rows
         self.finish()

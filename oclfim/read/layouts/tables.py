@@ -9,7 +9,7 @@ from oclfim.core.arrays import Vector, offsets_of, run_sums
 from oclfim.core.errors import InputError
 from oclfim.read.batch import BLANK, Batch
 from oclfim.read.cells.columns import FLAGS, WORDS, Column, as_numbers, cell, distinct_texts
-from oclfim.read.formats.matrices import ABSENT, PRESENT, UNKNOWN, marked, number_states, unknown_cell
+from oclfim.read.formats.matrices import ABSENT, PRESENT, UNCLEAR, marked, number_states, unknown_cell
 from oclfim.read.formats.names import name_of_column
 from oclfim.read.formats.table import Grid
 from oclfim.read.layouts.categorical import read_categorical
@@ -58,7 +58,7 @@ def _baskets(plan: Plan, context: Context) -> Iterator[Batch]:
 
 def _onehot(plan: Plan, context: Context) -> Iterator[Batch]:
     table, reader, quantities = plan.table, RowReader(plan, context), plan.options.layout == "onehot"
-    codes, missing = np.zeros(0, np.int32), set(map(str, plan.missing))
+    codes, missing = np.zeros(0, np.int32), set(plan.missing)
 
     def states_of(column: Column) -> Vector:
         if (numbers := as_numbers(column)) is not None:
@@ -79,8 +79,8 @@ def _onehot(plan: Plan, context: Context) -> Iterator[Batch]:
             states = rows.apply(states_of, plan.items)
         else:
             states = states_of(cells).reshape(rows.size, -1) if isinstance(cells, pa.Array) else states_of(cells)
-        if states.max(initial=0) == UNKNOWN:
-            row, at = np.argwhere(states == UNKNOWN)[0].tolist()
+        if states.max(initial=0) == UNCLEAR:
+            row, at = np.argwhere(states == UNCLEAR)[0].tolist()
             place = f"{rows.place(row)}, column {name_of_column(table, plan.items[at])}"
             raise unknown_cell(place, cell(rows.column(plan.items[at]), row), quantities)
         blank = (states == BLANK).all(axis=1) if states.min(initial=0) == BLANK else np.zeros(rows.size, bool)
@@ -95,5 +95,5 @@ def _state(text: str, quantities: bool, missing: set[str]) -> int:
     try:
         number = float(text.replace(",", "."))  # whatever the comma means, it does not change the sign
     except ValueError:
-        return UNKNOWN
-    return ABSENT if number == 0 else PRESENT if number == 1 or (quantities and number > 0) else UNKNOWN
+        return UNCLEAR
+    return ABSENT if number == 0 else PRESENT if number == 1 or (quantities and number > 0) else UNCLEAR

@@ -8,6 +8,7 @@ from typing import Any
 
 from oclfim.core.errors import InputError
 from oclfim.core.records import record
+from oclfim.runtime.files import STORE_FILE
 
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # the folder of the rows that have no value
@@ -27,7 +28,12 @@ class File:
 def as_files(source: Any) -> Sequence[Any]:
     """The paths and file objects that `source` names. It names none if it holds transactions itself."""
     files = source if isinstance(source, list | tuple) else [source]
-    return files if all(isinstance(file, str | os.PathLike) or hasattr(file, "read") for file in files) else ()
+    return files if all(map(_is_file, files)) else ()
+
+
+def _is_file(source: Any) -> bool:
+    """A frame has its columns as attributes, and one may be called `read`."""
+    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 
 def find_files(named: Sequence[Any]) -> list[File]:
@@ -97,7 +103,7 @@ def _walk(folder: str) -> Iterator[str]:
             f"{folder}: this is a {TABLE_LOGS[log]} table, whose files may hold deleted rows. "
             "Export it as Parquet, or pass its Arrow dataset in Python."
         )
-    if any(name.startswith("oclfim-") and name.endswith(".h5") for name in names):
+    if any(map(STORE_FILE.fullmatch, names)):
         raise InputError(f"{folder}: this folder holds a store. Pass it to --store.")
     for path in (os.path.join(folder, name) for name in names if not _is_hidden(name)):
         if not os.path.isdir(path):
@@ -130,7 +136,10 @@ def _absent(path: str, may_be_basket: bool, is_alone: bool) -> InputError:
     if "*" in path:
         return InputError(f"{path[:200]}: no file matches this pattern. Check the path.")
     is_path = os.sep in path or (not any(mark in path for mark in " ,;|\t") and ("." in path or is_alone))
-    split = " If these strings are transactions, split each first: [line.split(',') for line in lines]."
+    split = (
+        " If these strings are transactions, split each first: [line.split(',') for line in lines]."
+        " If they are the items of one transaction, put them in a list of lists: [[...]]."
+    )
     return InputError(
         f"{path[:200]}: there is no such file. Check the path.{split if may_be_basket and not is_path else ''}"
     )

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from oclfim.core.arrays import Vector
+from oclfim.core.arrays import Vector, grown
 from oclfim.core.json_shapes import COUNT, check_shape
 from oclfim.core.labels import label_texts
 from oclfim.read import Batch, ReadSettings
@@ -24,7 +24,7 @@ from oclfim.store.groups.sorting import GROUP
 
 HASHED_AT_ONCE = 1 << 20  # bytes of a file
 SAMPLED = 1 << 16  # entries that go into a fingerprint one by one
-SPARE_CODES = 1 << 20
+
 ODD_FACTORS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)  # SplitMix64's
 
 
@@ -142,10 +142,7 @@ class Fingerprint:
         for values in (batch.weights, batch.facts.get(GROUP)):
             marks = marks if values is None else _mixed(marks + values.astype(np.uint64))
         self._seen, self._entries = self._seen + len(batch), self._entries + len(batch.codes)
-        if batch.limit > len(self._sums):  # most codes may be unused, and their pages stay untouched
-            before, used = self._sums, np.flatnonzero(self._sums)
-            self._sums = np.zeros(batch.limit + SPARE_CODES, np.uint64)
-            self._sums[used] = before[used]
+        self._sums = grown(self._sums, batch.limit)
         np.add.at(self._sums, batch.codes, np.repeat(marks, batch.sizes))
 
 
@@ -165,6 +162,7 @@ def repeats(new: Append, history: Sequence[Append]) -> Iterator[tuple[int, Appen
 
 
 def _mixed(values: Vector) -> Vector:
+    """Stores keep fingerprints that are made with this, so its output must never change."""
     for factor in ODD_FACTORS:
         values = (values ^ values >> np.uint64(31)) * factor
     return values

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import xxhash
 
-from oclfim.core.arrays import Vector, offsets_of, ranges
+from oclfim.core.arrays import Vector, offsets_of, places_among, ranges
+from oclfim.core.columns import in_pieces
 from oclfim.core.errors import InputError
 from oclfim.core.labels import Labels, label_key, label_texts, pack, unpack
 from oclfim.core.records import record
@@ -63,7 +64,7 @@ class StoredLabels:
 
     def pieces(self, items: Vector | None = None) -> Iterator[Labels]:
         """These labels, or all, a few at a time: as Python's strings they take ten times the room."""
-        return map(self.__getitem__, in_pieces(np.arange(len(self)) if items is None else items))
+        return map(self.__getitem__, in_pieces([np.arange(len(self)) if items is None else items], LABELS_AT_ONCE))
 
     def only(self, items: Vector) -> "StoredLabels":
         if np.array_equal(items, np.arange(len(self))):
@@ -71,7 +72,9 @@ class StoredLabels:
         if self.offsets is None:
             return StoredLabels(self.values[items])
         starts, sizes = self.offsets[items], np.diff(self.offsets)[items]
-        texts = map(self.values.take, map(ranges, in_pieces(starts), in_pieces(sizes)))
+        texts = map(
+            self.values.take, map(ranges, in_pieces([starts], LABELS_AT_ONCE), in_pieces([sizes], LABELS_AT_ONCE))
+        )
         return StoredLabels(np.concatenate([self.values[:0], *texts]), offsets_of(sizes))
 
     def as_integers(self) -> "StoredLabels":
@@ -86,12 +89,12 @@ class StoredLabels:
         The very label comes first: version 1 did not normalise Unicode, and may hold two spellings of one word.
         """
         if self.offsets is None and others.offsets is None:
-            return _places(self.values, others.values)
-        places = _places(_digests(self.pieces()), _digests(others.pieces()))
+            return places_among(self.values, others.values)
+        places = places_among(_digests(self.pieces()), _digests(others.pieces()))
         if len(self) and len(missing := np.flatnonzero(places < 0)):
             key = functools.partial(label_key, trimmed=trimmed, ignore_case=ignore_case)
             free = np.setdiff1d(np.arange(len(self)), places)
-            found = _places(_digests(self.pieces(free), key), _digests(others.pieces(missing), key))
+            found = places_among(_digests(self.pieces(free), key), _digests(others.pieces(missing), key))
             taken, first_asker = np.unique(found, return_index=True)
             places[missing[first_asker[taken >= 0]]] = free[taken[taken >= 0]]
         return places
@@ -110,20 +113,7 @@ class StoredLabels:
         return map(pack, map(label_texts, self.pieces())) if self.offsets is None else [(self.values, self.offsets)]
 
 
-def in_pieces(values: Vector) -> Iterator[Vector]:
-    return (values[at : at + LABELS_AT_ONCE] for at in range(0, len(values), LABELS_AT_ONCE))
-
-
 def _digests(pieces: Iterable[Labels], key: Callable[[str], str] = str) -> Vector:
     """128 bits stand for each label's key. Two are far less likely to be equal by chance than the disk is to fail."""
     parts = [b"".join(map(xxhash.xxh3_128_digest, map(str.encode, map(key, label_texts(own))))) for own in pieces]
     return np.frombuffer(b"".join(parts), "S16")
-
-
-def _places(known: Vector, wanted: Vector) -> Vector:
-    """The place of each wanted value among the known ones, or -1."""
-    if not len(known):
-        return np.full(len(wanted), -1)
-    order = np.argsort(known)
-    found = order.take(np.searchsorted(known[order], wanted), mode="clip")
-    return np.where(known[found] == wanted, found, -1)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from oclfim.core.columns import in_pieces
 from oclfim.core.errors import LimitError, StoreError, UsageError
 from oclfim.core.labels import Labels, as_objects, label_key
 from oclfim.core.monitor import Monitor
@@ -26,9 +27,9 @@ from oclfim.store.disk.committing import Commit, locked
 from oclfim.store.disk.contents import NO_KIN
 from oclfim.store.disk.folders import NoStore
 from oclfim.store.disk.history import Append, Fingerprint
-from oclfim.store.disk.labels import StoredLabels, in_pieces
+from oclfim.store.disk.labels import LABELS_AT_ONCE, StoredLabels
 from oclfim.store.disk.saved import SavedStore, open_store
-from oclfim.store.groups.names import BLANK, is_pattern
+from oclfim.store.groups.names import UNNAMED, is_pattern
 from oclfim.store.groups.sorting import GROUP, GroupedInput
 
 BYTES_PER_LABEL = 48  # of the arrays that match, number and total the items, besides their text
@@ -113,7 +114,7 @@ def _take_in(
         time=history.now(),
         inputs=list(map(history.short_name, paths if are_paths else map(name_of, given))) or [reading.name],
         from_python=not given,
-        group=new.group or BLANK,
+        group=new.group or UNNAMED,
         group_by="" if new.group_by is None else str(new.group_by),
     )
     with history.hashing(paths if are_plain else [], new.how_to_read.sheet) as file_hashes:
@@ -125,7 +126,8 @@ def _take_in(
     codes, census = source.builder.codes, source.builder.census
     if (old.catalog.transactions if old else 0) + census.transactions >= MAX_WEIGHT:
         raise LimitError(f"{reading.name}: the store's weights would add up to 2^62 or more. Start another store.")
-    labels = StoredLabels.of(_as_stored(reading, reading.labels(own), record) for own in in_pieces(codes))
+    pieces = map(reading.labels, in_pieces([codes], LABELS_AT_ONCE))
+    labels = StoredLabels.of(_as_stored(reading, own, record) for own in pieces)
     known = old.contents.items.labels if old else StoredLabels.of([])
     nbytes = sum(2 * own.values.nbytes + BYTES_PER_LABEL * len(own) for own in (labels, known))
     lease = job.budget.lease().hold(nbytes, "the store's labels", "" if old else "pass a threshold to drop rare items")

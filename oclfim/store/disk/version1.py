@@ -20,7 +20,7 @@ from oclfim.store.disk.folders import latest, missing_shard, shard_name
 from oclfim.store.disk.history import Append
 from oclfim.store.disk.labels import DATASETS, StoredLabels
 from oclfim.store.disk.shard import ShardEntry, StoreFile, head_hash
-from oclfim.store.groups.names import BLANK
+from oclfim.store.groups.names import UNNAMED
 from oclfim.store.groups.segments import SEGMENT
 from oclfim.store.groups.store import Groups
 
@@ -56,7 +56,7 @@ def contents_of(shards: Sequence[StoreFile]) -> Contents:
         replaces=head.earlier,
         layers=layers,
         items=items,
-        groups=Groups([BLANK], segments, np.array([about["skipped"]])),
+        groups=Groups([UNNAMED], segments, np.array([about["skipped"]])),
         history=history.copy,
         settings=ReadSettings(layout=about["layout"], ignore_case=about["ignore_case"], edges=edges),
         knows_settings=False,

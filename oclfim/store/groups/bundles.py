@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges
+from oclfim.core.arrays import Vector, offsets_of, places_among, portions, ranges
 from oclfim.core.ragged import distinct_rows
 from oclfim.core.records import record
 from oclfim.read import Batch, Reading
@@ -104,10 +104,8 @@ class Bundle:
         sizes = np.bincount(pairs[:, 0], minlength=len(items))
         own = np.repeat(np.arange(len(cells)), sizes[which])
         wanted = self.places[cells[own]] * len(items) + pairs[ranges(offsets_of(sizes)[which], sizes[which]), 1]
-        keys = self.places[cells] * len(items) + which
-        order = np.argsort(keys)
-        found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
-        return np.column_stack((own, found))[keys[found] == wanted]
+        found = places_among(self.places[cells] * len(items) + which, wanted)
+        return np.column_stack((own, found))[found >= 0]
 
     def _chunks_of_group(self, place: int) -> Iterator[Chunk]:
         first, end = self.offsets[place : place + 2].tolist()

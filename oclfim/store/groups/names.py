@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oclfim.core.errors import UsageError
-from oclfim.core.labels import label_key
+from oclfim.core.labels import text_of, wildcard
 
-BLANK = ""  # the group of a blank cell, and of transactions that were given no group
+UNNAMED = ""  # the group of a blank cell, and of transactions that were given no group
 RANGE = ".."
 LISTED = 6  # names in a message
 _DIGITS = re.compile(r"([0-9]{1,100})")
@@ -15,7 +15,7 @@ _DIGITS = re.compile(r"([0-9]{1,100})")
 
 def as_name(value: Any) -> str:
     """A name as a file would spell it, so that 7 is "7", and a date is its ISO text."""
-    name: str = label_key(value, trimmed=True)
+    name = text_of(value)
     if re.search("[\ud800-\udfff]", name):  # how Python holds stray bytes
         raise UsageError(f"--group must be UTF-8 text, and not {name!a}.")
     return name
@@ -44,9 +44,9 @@ def matching(names: Sequence[str], pattern: str) -> list[int]:
         return [
             place
             for place, name in enumerate(names)
-            if name != BLANK and low <= _parts(name) and (not last or _parts(name) <= high or _lies_in(name, last))
+            if name != UNNAMED and low <= _parts(name) and (not last or _parts(name) <= high or _lies_in(name, last))
         ]
-    fits = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.DOTALL).fullmatch
+    fits = wildcard(pattern)
     return [place for place, name in enumerate(names) if fits(name)]
 
 

@@ -91,16 +91,12 @@ class GroupedChunk:
     chunk: Chunk | DiskChunk
     segments: Segments
 
-    def index(self) -> Vector:
-        return self.chunk.index() if isinstance(self.chunk, DiskChunk) else self.chunk.index
-
     @property
     def entries(self) -> int:
-        return int(self.index()[:, 1].sum())
+        return int(self.chunk.read_index()[:, 1].sum())
 
     def loaded(self) -> Chunk:
-        chunk = self.chunk
-        return chunk.load(None, np.empty(chunk.nbytes, np.uint8)) if isinstance(chunk, DiskChunk) else chunk
+        return self.chunk.loaded()
 
     def per_transaction(self, values: Vector) -> Vector:
         """From a value for each segment."""

@@ -4,11 +4,11 @@ import collections
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges, run_offsets
+from oclfim.core.arrays import Vector, offsets_of, portions, run_offsets
 from oclfim.core.thresholds import Threshold
 from oclfim.read import Batch, Reading
 from oclfim.runtime.job import Job
@@ -146,10 +146,10 @@ class _Sorter:
             elif cuts[1] - cuts[0] == 1:
                 yield from self._refilled(spool)
             else:
-                batch = _joined(list(self._read(spool)))
+                batch = Batch.joined(list(self._read(spool)))
                 order = np.argsort(self._numbers.take(batch.facts[GROUP]), kind="stable")
                 at_once = min(TAKEN_AT_ONCE, self._job.block_bytes // 4)
-                yield from _taken(dataclasses.replace(batch, facts={}), order, at_once)
+                yield from dataclasses.replace(batch, facts={}).taken(order, at_once)
 
     def _dealt_out(self, spool: Spool, cuts: Vector) -> list[Spool]:
         spools = [Spool(self._job.scratch, self._job.budget) for _ in cuts[1:]]
@@ -157,7 +157,7 @@ class _Sorter:
         for batch in self._refilled(spool):
             places = spool_of.take(batch.facts[GROUP])
             order = np.argsort(places, kind="stable")
-            [dealt], places = _taken(batch, order, len(batch.codes)), places[order]
+            [dealt], places = batch.taken(order, len(batch.codes)), places[order]
             for first, end in itertools.pairwise(run_offsets(places).tolist()):
                 spools[places[first]].append(*map(np.copy, _as_record(dealt.between(first, end))))
         return spools
@@ -168,45 +168,11 @@ class _Sorter:
         for batch in self._read(spool):
             waiting.append(batch)
             if (nbytes := nbytes + sum(array.nbytes for array in _as_record(batch))) >= self._job.block_bytes // 2:
-                yield _joined(waiting)
+                yield Batch.joined(waiting)
                 waiting, nbytes = [], 0
         if waiting:
-            yield _joined(waiting)
+            yield Batch.joined(waiting)
 
 
 def _as_record(batch: Batch) -> tuple[Vector, ...]:
     return batch.offsets, batch.codes, batch.facts[GROUP], *([] if batch.weights is None else [batch.weights])
-
-
-def _taken(batch: Batch, order: Vector, at_once: int) -> Iterator[Batch]:
-    """The transactions in this order, in batches of about so many codes.
-
-    Each read at a random place is a cache miss. So a start and a size are fetched as one number, and in a table
-    whose rows are all of one size, neither is.
-    """
-    sizes = batch.sizes
-    is_table = 0 < sizes.min() == sizes.max()
-    if not is_table:
-        spans = np.column_stack((batch.offsets[:-1], sizes)).view(np.uint64).reshape(-1).take(order)
-        starts, sizes = spans.view(np.uint32).reshape(-1, 2).T
-    offsets = offsets_of(sizes)
-    for first, end in portions(offsets, at_once):
-        own = order[first:end]
-        if is_table:
-            codes = batch.codes.reshape(len(batch), -1).take(own, axis=0).reshape(-1)
-        else:
-            codes = batch.codes.take(ranges(starts[first:end], sizes[first:end]))
-        weights = None if batch.weights is None else batch.weights[own]
-        facts = {name: values[own] for name, values in batch.facts.items()}
-        yield Batch((offsets[first : end + 1] - offsets[first]).astype(np.uint32), codes, batch.limit, weights, facts)
-
-
-def _joined(batches: Sequence[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    offsets = offsets_of(np.concatenate([batch.sizes for batch in batches])).astype(np.uint32)
-    codes, groups = (np.concatenate(arrays) for arrays in zip(*(_as_record(b)[1:3] for b in batches), strict=True))
-    weights = None
-    if any(batch.weights is not None for batch in batches):
-        weights = np.concatenate([np.ones(len(b), np.int64) if b.weights is None else b.weights for b in batches])
-    return Batch(offsets, codes, batches[0].limit, weights, {GROUP: groups})

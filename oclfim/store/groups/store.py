@@ -13,7 +13,7 @@ from oclfim.runtime.budget import Lease
 from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import ALONE, Ranks
 from oclfim.store.chunk import Chunk
-from oclfim.store.groups.names import BLANK, listed, matching
+from oclfim.store.groups.names import UNNAMED, listed, matching
 from oclfim.store.groups.segments import BYTES_PER_ENTRY, GroupedChunk, Segments, numbered
 from oclfim.store.renumbered import RenumberedStore
 from oclfim.store.store import Catalog, hold
@@ -53,7 +53,7 @@ class Groups:
         return sizes
 
     def _advice(self, pattern: str) -> str:
-        if set(self.names) <= {BLANK}:
+        if set(self.names) <= {UNNAMED}:
             return "The store has no groups: `oclfim build` records them with --group or --group-by."
         if pattern and any(name.startswith(pattern) for name in self.names):
             return f"For all that start so, pass --group {pattern + '*'!r}."
@@ -148,7 +148,7 @@ class GroupedStore(RenumberedStore):
 
 def add_totals(counts: Vector, entries: Vector, grouped: GroupedChunk, sign: int = 1) -> None:
     """Add a chunk to the totals of its items, with and without weights, or take it away."""
-    index = grouped.index()
+    index = grouped.chunk.read_index()
     sizes = sign * index[:, 1].astype(np.int64)
     counts[index[:, 0]] += sizes << grouped.chunk.shift
     entries[index[:, 0]] += sizes
