@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from oclfim.api.groups.options import GroupChoice
 from oclfim.api.sources import Source
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import InputError, UsageError
+from oclfim.core.labels import label_texts
 from oclfim.core.options import pick
 from oclfim.core.thresholds import Threshold
 from oclfim.discovery import population
@@ -20,8 +22,9 @@ from oclfim.discovery.options import OutcomeOptions, Ranking
 from oclfim.discovery.population import Population
 from oclfim.discovery.ranges import choose_edges
 from oclfim.read import Batch, Cases, Condition, Equals, Number, Reading
-from oclfim.read.facts import UNKNOWN, ColumnFact
+from oclfim.read.facts import UNKNOWN, ColumnFact, Span
 from oclfim.read.parts import RANK, own_paths
+from oclfim.read.weights import aligned
 from oclfim.results.origin import paths_of
 from oclfim.runtime.job import Job
 from oclfim.store import build_in_memory
@@ -60,12 +63,12 @@ def open_population(
         opened = _of_store(source, wanted, job, closer)
     else:
         cutter = _Cutter(job, is_shared=any(RANK in path for path in paths_of(source.given)))
-        cases = Cases(cutter.edges, pick(Ranking, source.options).category_column)
+        cases = Cases(cutter.edges, pick(Ranking, source.options).category_column, cutter.spans)
         if wanted.against is not None:
-            opened = _of_two_inputs(source, wanted.against, cases, job)
+            opened = _of_two_inputs(source, wanted.against, cases, cutter, job)
         else:
             opened = _of_input(source, wanted, cases, threshold, job)
-        opened = dataclasses.replace(opened, cut_by_us=job.ranks.of(0, cutter.columns))
+        opened = dataclasses.replace(opened, cut_by_us=cutter.cut_by_us())
     source.agree(job, opened.parts[0].store)
     return opened
 
@@ -75,7 +78,8 @@ class _Cutter:
 
     def __init__(self, job: Job, is_shared: bool) -> None:
         self._ranks, self._is_shared = job.ranks, is_shared
-        self.columns: list[str] = []
+        self._columns: list[str] = []
+        self.spans: dict[str, Span] = {}  # which the reader fills in
 
     def edges(self, samples: Mapping[str, Vector]) -> dict[str, list[float]]:
         if self._is_shared:
@@ -86,16 +90,28 @@ class _Cutter:
                     f"Give it edges, as in --bins {min(odd)}=10,20."
                 )
             samples = {name: np.sort(np.concatenate([own[name] for own in everyones])) for name in samples}
-        self.columns = list(samples)
-        return choose_edges(samples)
+        self._columns = list(samples)
+        return choose_edges(samples, [name for name, span in self.spans.items() if span.zone])
+
+    def cut_by_us(self, spans: Mapping[str, Span] | None = None) -> dict[str, Span]:
+        """The columns whose edges it chose, with their spans on all ranks: in the first input, or in another."""
+        everyones = self._ranks.all(self.spans if spans is None else spans)
+        return {
+            name: functools.reduce(Span.joined, (own.get(name, Span()) for own in everyones))
+            for name in self._ranks.of(0, self._columns)
+        }
 
 
 def _of_input(source: Source, wanted: OutcomeOptions, cases: Cases, threshold: Threshold, job: Job) -> Population:
     outcome = wanted.outcome
     if _is_array(outcome):
-        name, values = getattr(outcome, "name", None), _as_floats(outcome)
-        reading, name = source.read(job, cases=cases), str(name or "the outcome")
-        return _recorded(reading, _with_array(reading, values), name, threshold, job)
+        name, values = getattr(outcome, "name", None), _as_floats(aligned(outcome, source.given, "outcome"))
+        reading, name = source.read(job, cases=cases), "" if name is None else str(name)
+        opened = _recorded(reading, _with_array(reading, values), name or "the outcome", threshold, job)
+        if not name or not opened.items_of(name, label_texts(opened.parts[0].labels)):
+            return opened
+        job.notes.append(f"column {name} is left out, as the outcome has its name. To keep it, rename the outcome.")
+        return dataclasses.replace(opened, unused=[name])
     facts: dict[str, ColumnFact]
     if wanted.outcome_where is not None:
         name, facts = wanted.outcome_where, {"truth": Condition(wanted.outcome_where)}
@@ -110,7 +126,7 @@ def _of_input(source: Source, wanted: OutcomeOptions, cases: Cases, threshold: T
     first = list(itertools.islice(batches, 1))
     reading.batches = itertools.chain(first, batches)
     if not any(job.ranks.all(bool(first and first[0].facts))):
-        return population.holding(build_in_memory(reading, Threshold(), job), outcome, job.notes)
+        return population.holding(build_in_memory(reading, Threshold(), job), outcome, job)
     return _recorded(reading, (_with_fact(batch, name, reading) for batch in reading.batches), name, threshold, job)
 
 
@@ -169,11 +185,12 @@ def _with_array(reading: Reading, values: Vector) -> Iterator[Batch]:
         )
 
 
-def _of_two_inputs(source: Source, against: Any, cases: Cases, job: Job) -> Population:
+def _of_two_inputs(source: Source, against: Any, cases: Cases, cutter: _Cutter, job: Job) -> Population:
     """The second is read like the first, and so has the same bins. An item that is rare in one may matter."""
     reading = source.read(job, cases=cases)
     first = build_in_memory(reading, Threshold(), job)
-    other = Source(against, source.options).read(job, like=reading.settings, cases=cases)
+    spans = {name: Span(zone=span.zone) for name, span in cutter.spans.items()}
+    other = Source(against, source.options).read(job, like=reading.settings, cases=cases._replace(spans=spans))
     second = build_in_memory(other, Threshold(), job)
     if len({"baskets" if own.layout == "fimi" else own.layout for own in (reading, other)}) > 1:
         raise InputError(
@@ -181,12 +198,22 @@ def _of_two_inputs(source: Source, against: Any, cases: Cases, job: Job) -> Popu
             "Compare two inputs of one kind, or pass --layout."
         )
     names = (reading.name, other.name) if reading.name != other.name else ("the first input", "the second")
-    return population.compared(first, second, "in {} and not {}".format(*names))
+    ours, theirs = cutter.cut_by_us(), cutter.cut_by_us(spans)
+    apart = [name for name, span in ours.items() if _lie_apart(span, theirs[name])]
+    job.notes += [
+        f"column {name} is left out: its ranges in the two inputs do not overlap, so it alone tells them apart."
+        for name in apart
+    ]
+    return dataclasses.replace(population.compared(first, second, names), unused=apart)
+
+
+def _lie_apart(first: Span, second: Span) -> bool:
+    return second.low <= second.high and (first.high < second.low or second.high < first.low)
 
 
 def _of_store(source: Source, wanted: OutcomeOptions, job: Job, closer: contextlib.ExitStack) -> Population:
     if wanted.outcome is not None:
-        return population.holding(source.saved(Threshold(), job, closer), wanted.outcome, job.notes)
+        return population.holding(source.saved(Threshold(), job, closer), wanted.outcome, job)
     from oclfim.api.stores import open_saved  # h5py is slow to import, and only saved stores need it
 
     chosen, against = pick(GroupChoice, source.options).group, GroupChoice(wanted.against).group
@@ -198,7 +225,7 @@ def _of_store(source: Source, wanted: OutcomeOptions, job: Job, closer: contextl
             f"{first.catalog.name}: --group leaves no other group to compare with. Choose fewer, or pass --outcome."
         )
     second = open_saved(source.store, others, Threshold(), job, closer)
-    return population.compared(first, second, f"in {', '.join(chosen)} and not {', '.join(against or ['the rest'])}")
+    return population.compared(first, second, (", ".join(chosen), ", ".join(against or ["the rest"])))
 
 
 def _group_names(store: Any, patterns: Sequence[str], job: Job) -> list[str]:

@@ -30,7 +30,9 @@ class Building:
     """Appends and groups."""
 
     append: bool = option(False, "add to the store instead of replacing it, or start it if it is missing")
-    force: bool = option(False, "append although this input was appended before, or is read in another way")
+    force: bool = option(
+        False, "append an input again, or one that is read in another way; build over a store with appends or groups"
+    )
     group: Any = option(None, "the whole input is this group", action="append", metavar="NAME")
     group_by: Any = option(None, f"record each transaction's group from this column; {PERIODS}", metavar="COLUMN")
     replace: bool = option(False, "append, and drop what the input's groups held before")
@@ -82,7 +84,7 @@ def build(source: Any, **options: Any) -> StoreInfo:
         if appends:
             saving.append(new, folders, job, building.replace, building.force)
         else:
-            saving.save(new, threshold, folders, job)
+            saving.save(new, threshold, folders, job, building.force)
         return dataclasses.replace(info(folders), notes=tuple(job.notes), profile=job.monitor.profile)
 
 

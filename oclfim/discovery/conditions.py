@@ -23,6 +23,7 @@ from oclfim.core.arrays import Vector, offsets_of, ranges, run_offsets
 from oclfim.core.labels import Labels, as_objects, find_labels, label_order, label_texts
 from oclfim.core.records import record
 from oclfim.discovery.population import Population, column_of
+from oclfim.discovery.ranges import edge_text
 
 BIN = re.compile(r"(.*)=\[(-inf|-?\d[\d.e+-]*),(inf|-?\d[\d.e+-]*)\)", re.DOTALL)
 RARE = 1024  # an item in less than one transaction of so many is counted from its TIDs, and not as a bitmap
@@ -128,6 +129,8 @@ def conditions_of(population: Population, min_count: int) -> Conditions:
         counts[own >= 0] += part.store.catalog.counts[own[own >= 0]]
     is_table = all(part.store.catalog.layout == "categorical" for part in population.parts)
     texts = label_texts(labels) if is_table else []
+    for column in population.unused:
+        counts[population.items_of(column, texts or label_texts(labels))] = 0
     bins = _bins(texts, counts)
     is_plain = counts >= min_count
     is_plain[[item for own in bins.values() for item, _ in own]] = False
@@ -200,7 +203,8 @@ def _ranges(
     for column, (name, own) in enumerate(bins.items(), start):
         end = start + len(own)
         for at, (item, edge) in enumerate(own[1:], start + 1):
-            found += [(f"{name}>={edge}", column, FROM, at, end), (f"{name}<{edge}", column, BELOW, start, at)]
+            shown = edge_text(edge, population.cut_by_us.get(name))
+            found += [(f"{name}>={shown}", column, FROM, at, end), (f"{name}<{shown}", column, BELOW, start, at)]
             if at + 1 < end and name not in population.cut_by_us:
                 found.append((texts[item], column, WITHIN, at, at + 1))
         start = end

@@ -36,6 +36,7 @@ class SubgroupSummary(Summary):
     unfiltered: bool
     max_length: int | None  # to which every description was searched; None for any length
     is_coarse: bool  # descriptions of over two items were searched with only some edges of each numeric column
+    sides: tuple[tuple[str, int], ...] = ()  # the name and the transactions of each of two sets that are compared
 
     @property
     def level_name(self) -> str:
@@ -152,14 +153,20 @@ class SubgroupTable(Tabular):
             return f"{_printable(summary.headline)}\n{summary.nothing}"
         heads = ["subgroup", "size", "share", summary.level_name, "overall", "lift", "p-value"]
         rows = [heads, *(self.texts(subgroup) for subgroup in self)]
+        if summary.sides:  # a rate of being in the first says little of how much has changed
+            heads[1:-1] = [head for name, _ in summary.sides for head in (_printable(f"in {name}"), "share")]
+            for row, subgroup in zip(rows[1:], self, strict=True):
+                first = subgroup.positives or 0
+                counts = zip((first, subgroup.count - first), summary.sides, strict=True)
+                row[1:-1] = [text for count, (_, whole) in counts for text in (f"{count:,}", _share(count / whole))]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         widths[0] = max(len(row[0]) for row in rows if len(row[0]) <= WIDEST_DESCRIPTION)
         lines = [_printable(summary.headline), ""]
         for description, *numbers in rows:
-            first = (
+            start = (
                 description.ljust(widths[0]) if len(description) <= widths[0] else f"{description}\n{'':{widths[0]}}"
             )
-            lines.append("  ".join([first, *map(str.rjust, numbers, widths[1:])]))
+            lines.append("  ".join([start, *map(str.rjust, numbers, widths[1:])]))
         return "\n".join(
             [*lines, "", "The p-values allow for the whole search. These are associations, and need not be causes."]
         )
@@ -170,7 +177,7 @@ class SubgroupTable(Tabular):
         return [
             _printable(" and ".join(map(str, subgroup.items))),
             f"{subgroup.count:,}",
-            f"{subgroup.support:.{max(1, -1 - math.floor(math.log10(subgroup.support)))}%}",
+            _share(subgroup.support),
             summary.level_text(subgroup.level),
             summary.level_text(summary.overall),
             f"{subgroup.lift:,.{2 if abs(subgroup.lift) < 10 else 1}f}x" if summary.overall > 0 else "-",
@@ -178,6 +185,10 @@ class SubgroupTable(Tabular):
             if p_value < LEAST_SHOWN_P
             else np.format_float_positional(p_value, 2, fractional=False, trim="-"),
         ]
+
+
+def _share(share: float) -> str:
+    return f"{share:.{max(1, -1 - math.floor(math.log10(share)))}%}" if share else "0%"
 
 
 def _printable(text: str) -> str:
@@ -208,6 +219,7 @@ def _summary(question: Question, found: int) -> SubgroupSummary:
         unfiltered=ranking.unfiltered,
         max_length=None if reach.longest == math.inf else int(reach.longest),
         is_coarse=reach.coarse is not None,
+        sides=tuple(zip(population.sides or (), (catalog.transactions for catalog in catalogs), strict=False)),
     )
     notes = list(job.notes)
     if population.left_out:

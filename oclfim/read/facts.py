@@ -5,8 +5,9 @@ transaction must agree on a `Category` or a `Number`. An `optional` fact whose c
 `Reading.facts` and of the batches.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import UsageError
@@ -49,7 +50,10 @@ class Number:
 
 @record
 class Equals:
-    """Whether a column holds a value, as a `Condition` gives it. 500 equals 500.0, and true equals True."""
+    """Whether a column holds a value, as a `Condition` gives it. 500 equals 500.0, and true equals True.
+
+    A `*` is any text, unless the first rows hold that very value.
+    """
 
     column: Any
     value: Any
@@ -66,15 +70,28 @@ class Condition:
     optional = False
 
 
+class Span(NamedTuple):
+    """The values of a column that is cut."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    zone: Literal["naive", "UTC"] | None = None  # if they are times, as seconds since 1970
+
+    def joined(self, other: "Span") -> "Span":
+        return Span(min(self.low, other.low), max(self.high, other.high), self.zone or other.zone)
+
+
 class Cases(NamedTuple):
     """Says that a table has a row per transaction, so that it is categorical unless it plainly holds baskets.
 
-    Each numeric column with many values that --bins does not name is cut too. `edges` is called once, when all has
-    been read, with a sorted sample of each such column, and gives their edges.
+    Each numeric column with many values that --bins does not name is cut too, and so is one of times. When all
+    has been read, `spans` is filled in. Then `edges` is given a sorted sample of each such column, and gives their
+    edges. A column that `spans` already has with a zone is read as times, whatever its first rows.
     """
 
     edges: Callable[[dict[str, Vector]], Mapping[str, Sequence[float]]]
     uncut: Sequence[Any] = ()  # columns whose numbers are labels, such as postcodes
+    spans: dict[str, Span] | None = None
 
 
 ColumnFact = Category | Number | Equals | Condition

@@ -13,6 +13,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,15 +23,16 @@ from oclfim.core.errors import InputError, UsageError
 from oclfim.core.labels import Labels, as_objects, label_key, label_texts
 from oclfim.read.batch import BLANK, Batch
 from oclfim.read.cells.columns import as_text, distinct, strings_of
-from oclfim.read.formats.names import column_of, columns_of, name_of_column
-from oclfim.read.formats.table import Grid, Table
+from oclfim.read.formats.names import column_of, columns_of, find_column, listed_names, name_of_column
+from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, Table
+from oclfim.read.formats.workbooks import SeveralSheets
 from oclfim.read.guess.formats import recognise
 from oclfim.read.guess.headers import find_top
 from oclfim.read.objects import as_table
 from oclfim.read.options import ReadOptions
 from oclfim.read.reading import Reading
 from oclfim.read.streams.inputs import open_input
-from oclfim.read.streams.paths import as_files
+from oclfim.read.streams.paths import as_files, input_paths
 from oclfim.runtime.job import Job
 
 ROW_BYTES = 240  # besides its text: its label and its name as Python strings, with their places in a dict
@@ -39,8 +41,9 @@ SHOWN_LABELS = 3
 
 
 class ItemInfo:
-    def __init__(self, options: ReadOptions, job: Job) -> None:
-        table = _open(options, job)
+    def __init__(self, options: ReadOptions, job: Job, source: Any = None) -> None:
+        """`source` is the input, which may be another sheet of the same workbook."""
+        table = _open(source, options, job)
         self.name, self._lease = table.name, job.budget.lease()
         self._key = functools.partial(label_key, trimmed=True, ignore_case=options.ignore_case)
         levels = columns_of(table, options.level) or [0]
@@ -152,11 +155,39 @@ def _distinct_names(keys: list[str], names: list[str], first: Vector) -> list[st
     ]
 
 
-def _open(options: ReadOptions, job: Job) -> Table:
+def _open_file(source: Any, how: ReadOptions, options: ReadOptions, job: Job) -> Any:
+    """Of several sheets, it takes the one that is not the input's, or else the one that has the named columns."""
+    opened = open_input(as_files(options.item_info)[0], job)
+
+    def table(sheet: str | None) -> Any:
+        return recognise(opened, dataclasses.replace(how, sheet=sheet), job, Reading("", "", np.asarray))
+
+    def has_columns(sheet: str) -> bool:
+        wanted = [name for name in (*options.level, options.show) if name is not None]
+        rows = table(sheet).sample[:MOST_TITLE_ROWS]
+        return any(all(find_column(row, name) is not None for name in listed_names(wanted, row)) for row in rows)
+
+    try:
+        return table(None)
+    except SeveralSheets as several:
+        filled = several.filled
+    paths = set(map(os.path.realpath, input_paths(source)))
+    is_input = not paths.isdisjoint(map(os.path.realpath, input_paths(options.item_info)))
+    taken = str(options.sheet).casefold() if is_input else None
+    others = [name for number, name in filled.items() if taken not in (name.casefold(), str(number))]
+    if len(fitting := others if len(others) == 1 else list(filter(has_columns, others))) != 1:
+        raise InputError(
+            f"{opened.name}: it is not clear which sheet --item-info means, of: {', '.join(others)}. --sheet is only "
+            "for the input. Check the columns of --show and --level, or save that sheet as a file of its own."
+        )
+    return table(fitting[0])
+
+
+def _open(source: Any, options: ReadOptions, job: Job) -> Table:
     """The table must have a header."""
     how = ReadOptions(layout="categorical", header=True, encoding=options.encoding)
     if files := as_files(options.item_info):
-        table = recognise(open_input(files[0], job), how, job, Reading("", "", np.asarray)) if len(files) == 1 else None
+        table = _open_file(source, how, options, job) if len(files) == 1 else None
     else:
         table = as_table(options.item_info, how, True, job)
     if not isinstance(table, Table):
@@ -169,11 +200,11 @@ def _open(options: ReadOptions, job: Job) -> Table:
     return table
 
 
-def described(reading: Reading, options: ReadOptions, job: Job) -> Reading:
+def described(reading: Reading, options: ReadOptions, job: Job, source: Any = None) -> Reading:
     """Change a reading, which has not yet been walked, as --item-info, --show and --level say."""
     if options.item_info is None or (options.show is None and not options.level):
         raise UsageError("--item-info names a table of the items, and --show or --level a column of it. Pass both.")
-    info = ItemInfo(options, job)
+    info = ItemInfo(options, job, source)
     items = _Items(info, reading, job)
     reading.batches, reading.labels = items.batches(reading.batches), items.labels
     reading.kin = info.kin_if_several()

@@ -45,7 +45,7 @@ def read_part(source: Any, options: ReadOptions, job: Job, **asked: Any) -> Read
         if options.level:  # every rank prunes its own part of the search
             from oclfim.read.item_info import ItemInfo
 
-            reading.kin = whole.kin if whole else ItemInfo(options, job).kin_if_several()
+            reading.kin = whole.kin if whole else ItemInfo(options, job, source).kin_if_several()
         return reading
     reading = read(files, options, job, **asked, ranks=job.ranks)
     reading.batches = _with_true_line_numbers(reading.batches, files, options, job)

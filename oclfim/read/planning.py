@@ -20,6 +20,7 @@ from oclfim.read.guess.headers import Top, ask_header, find_top, has_units_row
 from oclfim.read.guess.layout import FEW_VALUES, ask_layout, clear_layout, id_columns
 from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.fact_columns import condition_values, fact_values
+from oclfim.read.layouts.measures import times_to_cut
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.tables import read_tables
 from oclfim.read.options import ReadOptions
@@ -246,6 +247,9 @@ def _leave_out_ids(plan: Plan, context: Context) -> None:
         # Rising numbers that do not count the rows may be an amount that the table is sorted by.
         is_measure = "".join(first).isdecimal() and " ".join(first) not in ("0 1 2 3", "1 2 3 4")
         if index in binned or (plan.layout == "categorical" and is_measure and not is_sure):
+            continue
+        is_case = plan.layout == "categorical" and context.reading.cases
+        if is_case and times_to_cut(table, index, plan.options):
             continue
         if is_sure or texts_are_ids or (table.named and plan.layout == "baskets"):
             plan.ids.append(index)

@@ -1,5 +1,6 @@
 """Start to read an input of any kind."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -44,8 +45,9 @@ def read(
 
         read_object(source, options, job, reading)
     if options.weights is not None:
-        from oclfim.read.weights import weighted
+        from oclfim.read.weights import aligned, weighted
 
+        options = dataclasses.replace(options, weights=aligned(options.weights, source, "weights"))
         reading.batches = weighted(reading.batches, reading, options, job)
     if options.max_transaction_size is not None:
         reading.batches = _no_longer_than(options.max_transaction_size, reading.batches, job.notes)
@@ -53,7 +55,7 @@ def read(
         make_room_for("pyarrow", job)
         from oclfim.read.item_info import described
 
-        described(reading, options, job)
+        described(reading, options, job, source)
     return reading
 
 

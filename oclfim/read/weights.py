@@ -4,6 +4,7 @@ import dataclasses
 import io
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
@@ -105,3 +106,24 @@ def _from_file(source: Any, decimal: str | None, job: Job) -> Iterator[Vector]:
             reader = reader or NumberReader(decimal)
             texts = as_objects(reader.plain_or_same(strings_of(texts), place).to_pylist())
         yield whole_weights(texts, place)
+
+
+def aligned(values: Any, source: Any, what: str) -> Any:
+    """A pandas Series in the order of a pandas source's index. Anything else goes by position, and stays as it is."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(values, pandas.Series) and isinstance(source, pandas.DataFrame | pandas.Series)):
+        return values
+    own, index = values.index, source.index
+    if own.equals(index):
+        return values
+    if own.is_unique:
+        places = own.get_indexer(index)
+        found = places[places >= 0]
+        if len(found) < len(index) and own.equals(pandas.RangeIndex(len(own))):
+            return values  # its labels are only positions, and the source is no reordering of them
+        if index.is_unique and len(found) in (len(index), len(own)):  # rows that are skipped need no value
+            return values.iloc[found]
+    raise UsageError(
+        f"the index of the {what} cannot be aligned with the frame's, as their labels differ or repeat. "
+        "Give both one index, or pass its to_numpy() to go by position."
+    )

@@ -25,6 +25,16 @@ def transactions(store: Store) -> Iterator[Batch]:
     return _batches(store, items[:0], items)
 
 
+def count_holding_any(store: Store, items: Items) -> int:
+    """This rank's transactions that hold one of the items or more, with their weights."""
+    wanted, count = Wanted(store.own_items(items)), 0
+    for chunk in store.chunks:
+        loaded, everywhere = chunk.loaded(wanted), np.ones(chunk.transactions, bool)
+        _, tids = _entries(loaded.on_host(), loaded.spans(wanted).astype(np.int64), everywhere)
+        count += int(np.count_nonzero(np.bincount(tids))) << chunk.shift
+    return count
+
+
 def _batches(store: Store, required: Items, others: Items) -> Iterator[Batch]:
     """A batch for each chunk: the transactions that hold the required items. Codes are places among `others`."""
     wanted = Wanted(store.own_items(np.concatenate((required, others))))

@@ -138,6 +138,47 @@ def test_arrays_of_every_library_serve_as_outcomes():
         assert (list(result[0].items), result[0].positives is None, result.summary.left_out) == (CAUSE, False, 2)
 
 
+def test_a_series_is_aligned_with_the_frame_and_its_own_column_describes_nothing():
+    table = requests(600)[["os", "version", "status"]]
+    failed, shuffled = table["status"] >= 500, table.sort_values("os")
+    relabelled = table.set_axis(table.index + 1000)
+    for frame in (table, shuffled, relabelled):
+        (found,) = result = oclfim.subgroups(frame, outcome=failed)
+        assert list(found.items) == CAUSE and "column status is left out" in result.summary.notes[0]
+    for frame, outcome in ((relabelled, failed[::-1]), (table.set_axis(table.index // 2), failed)):
+        with pytest.raises(oclfim.UsageError, match="cannot be aligned"):
+            oclfim.subgroups(frame, outcome=outcome)
+
+
+def test_a_star_in_an_outcome_is_any_text():
+    table = pd.DataFrame({"os": ["ios", "ios", "web", "web"] * 20, "status": [500, 503, 200, 404] * 20})
+    baskets = [["ios", "e1", "e2"], ["ios", "e2"], ["web"], ["web"]] * 20
+    for source, outcome, item in ((table, "status=5*", "os=ios"), (baskets, "e*", "ios")):
+        (found,) = result = oclfim.subgroups(source, outcome=outcome)
+        assert (found.items, found.positives, result.summary.overall) == ((item,), 40, 0.5)
+
+
+def log(day, rows=1440):
+    times = pd.date_range(day, periods=rows, freq="min")
+    return pd.DataFrame({"ts": times, "host": ["a", "b"] * (rows // 2), "status": np.where(times.hour == 14, 500, 200)})
+
+
+@pytest.mark.parametrize("form, zone", [(None, ""), ("%Y-%m-%dT%H:%M:%SZ", "Z"), ("%d.%m.%Y %H:%M", "")])
+def test_times_are_cut_into_ranges(form, zone):
+    table = log("2027-01-13", 1200)
+    source = io.BytesIO(table.to_csv(index=False, date_format=form).encode()) if form else table
+    (found,) = oclfim.subgroups(source, outcome="status=500")
+    assert (set(found.items), found.rate) == ({f"ts>=2027-01-13T14:00{zone}", f"ts<2027-01-13T15:00{zone}"}, 1)
+
+
+def test_two_inputs_show_their_shares_and_are_not_told_apart_by_their_times():
+    old, new = (log(day).assign(epoch=lambda own: own["ts"].astype(int)) for day in ("2027-01-01", "2027-01-02"))
+    new.loc[:143, "host"] = old.loc[:1, "host"] = "c"
+    result = oclfim.subgroups(new, against=old, ignore_column="status")
+    assert [note.split()[1] for note in result.summary.notes if "do not overlap" in note] == ["ts", "epoch"]
+    assert str(result).splitlines()[3].split()[:5] == ["host=c", "144", "10.0%", "2", "0.14%"]
+
+
 def test_a_long_table_takes_its_outcome_from_a_column_or_an_item():
     orders = [(order, item, order % 4 == 0) for order in range(200) for item in ("tea", f"size{order % 4}")]
     table = pd.DataFrame(orders, columns=["order", "product", "returned"])
@@ -199,7 +240,7 @@ def test_items_can_be_excluded_and_codes_kept_as_items(run):
     rows = rows_of(run(*FAILURES, "--exclude", "os=*", "--format", "jsonl"))
     assert [row["items"] for row in rows] == [["version=4.2"]]
     table = requests()
-    result = oclfim.subgroups(table[["os", "age"]], outcome=table["age"] == 44, category_column="age")
+    result = oclfim.subgroups(table[["os", "age"]], outcome=table["age"].to_numpy() == 44, category_column="age")
     assert [found.items for found in result] == [("age=44",)]
 
 
@@ -223,6 +264,7 @@ def test_a_label_cannot_command_the_terminal():
         ("--outcome status=500 --against requests.csv", "only one of"),
         ("--outcome status=404", "status=404 holds for none of the transactions"),
         ("--outcome stats", "is no column"),
+        ("--outcome status>=500", "--outcome-where 'status>=500'"),
         ("--outcome os", "COLUMN=VALUE"),
         ("--outcome-where age>0", "holds for all of the transactions"),
         ("--outcome status --where status=200", "status is 200 in every transaction"),

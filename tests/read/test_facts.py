@@ -78,3 +78,33 @@ def test_a_frame_read_like_a_file_is_trimmed(tmp_path):
     got = read_all(pd.DataFrame({"order": [1.0, 1.0], "item": ["tea ", "tea"]}), {ID: Key()}, like=settings)
     assert (got.baskets, got.facts[ID]) == ([{"tea "}], [1.0])
     assert got.settings.find(np.array(["tea"], object), ["tea "]).tolist() == [0]
+
+
+def test_a_period_goes_by_the_date_as_written_and_mixed_zones_get_a_note(tmp_path):
+    text, how = "ts,a\n2027-01-01T23:30:00-08:00,x\n2027-01-02T07:30:00Z,x\n", {"layout": "categorical"}
+    got = read_all(saved(tmp_path, text), {"day": Category("ts:day")}, **how)
+    assert got.facts["day"] == ["2027-01-01", "2027-01-02"] and "several zone offsets" in got.notes
+    assert not read_all(saved(tmp_path, text.replace("Z", "-0800")), {"day": Category("ts:day")}, **how).notes
+
+
+@pytest.mark.parametrize("text", ["ts,os\n1798761600,ios\n", '{"ts": 1798761600, "os": "ios"}\n'])
+def test_groups_that_cannot_be_made_get_true_advice(text, tmp_path):
+    for column in ("ts:hour", "os,ts", ["os", "ts"]):
+        with pytest.raises(UsageError, match="takes one column, alone or with :day"):
+            read_all(saved(tmp_path, text), {"group": Category(column)}, layout="categorical", header=True)
+    with pytest.raises(InputError, match="seconds since 1970"):
+        read_all(saved(tmp_path, text), {"group": Category("ts:day")}, layout="categorical")
+
+
+def test_a_long_table_keeps_the_earlier_columns_that_are_not_named_again():
+    frame = pd.DataFrame({"order": [1, 2], "buyer": [7, 7], "sku": ["tea", "jam"], "dept": ["wet", "dry"]})
+    like = read_all(frame, id_column="order", item_column="sku").settings
+    assert read_all(frame.drop(columns="order"), like=like, id_column="buyer").baskets == [{"tea", "jam"}]
+    assert read_all(frame.drop(columns="sku"), like=like, item_column="dept").baskets == [{"wet"}, {"dry"}]
+
+
+def test_frames_of_odd_shapes_keep_their_labels_keys_and_weights():
+    frame = pd.DataFrame({"read": [1, 0], "b": [0, 1]}, index=np.array([1 << 63, 1], np.uint64))
+    got = read_all(frame, {ID: Key()}, item_column=frame.columns[::-1], layout="onehot", weights=frame.b[::-1] + 2)
+    assert (got.baskets, got.weights) == ([{"read"}, {"b"}], [2, 3])
+    assert got.facts[ID] == [1 << 63, 1]

@@ -76,3 +76,16 @@ def test_other_data_is_described_alike_and_no_absolute_path_is_saved(tmp_path):
 def test_what_does_not_fit_is_refused(info, options, message):
     with pytest.raises((InputError, UsageError), match=message):
         read_all(BASKETS, item_info=info and stream(info), **options)
+
+
+def test_the_table_may_be_another_sheet_of_the_workbook(tmp_path):
+    def baskets(*others):
+        with pd.ExcelWriter(path := tmp_path / "shop.xlsx", engine="openpyxl") as book:
+            pd.DataFrame({"Order": [1], "Sku": [3], "Name": ["Ann"]}).to_excel(book, sheet_name="Sales", index=False)
+            for number, text in enumerate(others):
+                pd.read_csv(stream(text)).to_excel(book, sheet_name=f"Other{number}", index=False)
+        return read_all(path, sheet="sales", id_column="Order", item_column="Sku", item_info=path, show="Name").baskets
+
+    assert baskets(INFO) == baskets("Shop,Town\n1,Ely\n", INFO) == [{"cola"}]
+    with pytest.raises(InputError, match="which sheet --item-info means, of: Other0, Other1"):
+        baskets(INFO, INFO)

@@ -127,3 +127,28 @@ def test_a_raw_export_gives_the_answer_of_the_same_filter_in_pandas(datasets):
     options = {"id_column": "InvoiceNo", "item_column": "StockCode", "min_support": 0.02}
     found = oclfim.mine(datasets / "online_retail.csv.gz", where="Quantity > 0 AND InvoiceNo NOT LIKE 'C%'", **options)
     assert dict(found) == dict(oclfim.mine(raw[(raw.Quantity > 0) & ~raw.InvoiceNo.str.startswith("C")], **options))
+
+
+ZONED = "ts,n\n2027-01-01T23:30:00-08:00,a\n2027-01-02T07:30:00Z,b\n2027-01-02 09:30:00+0200,c\n2027-01-02T06:59Z,d\n"
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("ts >= '2027-01-02T07:00:00Z'", "abc"),
+        ("ts = '2027-01-02 13:00+05:30'", "abc"),
+        ("ts < TIMESTAMP '2027-01-02 02:00:00-05'", "d"),
+        ("ts >= '2027-01-02T07:00:00'", "bc"),
+        ("ts LIKE '2027-01-02T07:30:00Z'", "b"),
+    ],
+)
+def test_a_constant_with_a_zone_compares_instants(where, kept):
+    for text in (ZONED, ZONED.replace("2027-01-02 ", "2 Jan 2027 ")):
+        got = read_all(stream(text), where=where, item_column="n", layout="baskets")
+        assert got.baskets == [{name} for name in kept]
+
+
+def test_a_column_with_a_zone_compares_as_instants_or_as_written():
+    frame = pd.DataFrame({"ts": pd.to_datetime(["2027-01-02 09:30+02:00", None]), "n": ["a", "b"]})
+    for where in ("ts = '2027-01-02T07:30:00Z'", "ts = '2027-01-02 09:30:00'"):
+        assert read_all(frame, where=where, item_column="n", layout="baskets").baskets == [{"a"}]

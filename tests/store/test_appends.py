@@ -182,7 +182,7 @@ def test_no_new_file_is_more_readable_than_those_it_joins_or_replaces(tmp_path, 
             path.chmod(mode)
     before, umask = set(tmp_path.glob("disk?/*")), os.umask(0)
     try:
-        oclfim.drop(folders, "extra") if change == "drop" else oclfim.build(LATER, store=folders, **change)
+        oclfim.drop(folders, "extra") if change == "drop" else oclfim.build(LATER, store=folders, force=True, **change)
     finally:
         os.umask(umask)
     assert {stat.S_IMODE(path.stat().st_mode) for path in set(tmp_path.glob("disk?/*")) - before} == {0o600}
@@ -197,3 +197,24 @@ def test_an_append_does_not_start_a_store_over_part_of_another(tmp_path):
             oclfim.build(LATER, store=given, append=True)
     assert not (tmp_path / "mistyped").exists()
     assert oclfim.info(folders, verify=True).transactions == len(FIRST)
+
+
+def test_a_build_wipes_appends_or_groups_only_by_force():
+    oclfim.build([["oat"]], store="store")
+    oclfim.build([["tea"]], store="store", group="one")
+    oclfim.build([["jam"]], store="store", group="one", append=True)
+    with pytest.raises(
+        oclfim.StoreError, match=r"holds 2 transactions from a build and its appends.*--append.*--force"
+    ):
+        oclfim.build([["rye"]], store="store")
+    oclfim.build(
+        pd.DataFrame({"receipt": [1, 2], "sku": "tea", "g": [1, 2]}), store="store", group_by="g", force=True, **LONG
+    )
+    with pytest.raises(oclfim.StoreError, match="in 2 groups"):
+        oclfim.build([["rye"]], store="store")
+
+
+def test_a_missing_number_stays_missing_and_a_midnight_names_its_day():
+    oclfim.build([[1, -1]], store="store", missing=-1, group=pd.Timestamp("2027-01-02"))
+    assert oclfim.build([[2, -1]], store="store", append=True, group="2027-01-02").groups == {"2027-01-02": 2}
+    assert sorted(oclfim.mine(store="store", min_count=1)) == [((1,), 1), ((2,), 1)]

@@ -22,7 +22,12 @@ CHANGES = {"build": ([], LATER), "rebuild": ([FIRST, FIRST], LATER), "append": (
 # These start from a store whose groups "old" and "kept" share a chunk.
 CHANGES |= {"drop": ([FIRST, FIRST[:99]], FIRST[:99]), "replace": ([FIRST, FIRST[:99]], FIRST[:99] + LATER)}
 CHANGES["compact"] = [FIRST[:20]] * 3, FIRST[:20] * 3 + LATER
-OPTIONS = {"append": ["--append"], "compact": ["--append"], "replace": ["--replace", "--group=old"]}
+OPTIONS = {
+    "rebuild": ["--force"],
+    "append": ["--append"],
+    "compact": ["--append"],
+    "replace": ["--replace", "--group=old"],
+}
 
 # A moment is a number of Python calls, on any thread, and so does not depend on the machine's speed.
 KILL_AT_CALL = """

@@ -83,7 +83,7 @@ def test_a_rebuild_removes_the_older_store_and_nothing_else(tmp_path):
     [folder] = built(tmp_path, FIRST, LATER, shards=1)
     older = set(names_in(folder))
     (folder / "oclfim-results.h5").write_text("mine")
-    built(tmp_path, LATER, shards=1)
+    oclfim.build(LATER, store=tmp_path / "disk0", force=True)
     assert mined(folder) == expected(LATER)
     assert not older & set(names_in(folder))
     assert (folder / "oclfim-results.h5").read_text() == "mine"

@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,10 @@ from oclfim.read.cells.columns import Column, as_text, distinct, strings_of, to_
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 ORDERS = frozenset(("dmy", "mdy"))
-# What follows the day in a timestamp, and its parts. Both mean the same to Python and to Arrow. A zone is not read,
-# so times compare as they are written.
+# What follows the day in a timestamp, and its parts. These mean the same to Python and to Arrow.
 TIME = r"(?:,? +|T)[0-9]{1,2}:[0-9]{2}.*$"
 CLOCK = r"(?i)[ T](?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?P<half>[ap]?)"
+ZONE = r":[0-9]{2}(?:\.[0-9]+)? ?(?P<zone>Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$"
 FORMS = (
     r"(?P<y>\d{4})[-/.](?P<m>\d\d?|[a-z]{3,9})[-/.](?P<d>\d\d?)",
     r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
@@ -29,6 +29,7 @@ FORMS = (
 EITHER_FIRST = r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d(?:\d\d)?)"
 WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 PIVOT = 69  # a year of two digits below this is in the 2000s, as POSIX has it
+MOSTLY = 0.9  # the share of its distinct values that must be dates, for a column to hold times
 ISO_DAY = len("2027-01-31")
 
 
@@ -57,16 +58,28 @@ def period_name(day: datetime.date, period: str) -> str:
     return day.isoformat()[: {"day": ISO_DAY, "month": 7, "year": 4}[period]]
 
 
-def local_times(column: Column) -> pa.Array | None:
-    """A column of Arrow's dates or timestamps as the times that a clock there showed, or None for any other."""
+def has_zone(text: str) -> bool:
+    return bool(re.search(ZONE, text))
+
+
+def zone_offsets(texts: pa.Array) -> Vector:
+    """The seconds by which each time is ahead of UTC. One without a zone is taken to be in UTC."""
+    indices, zones = distinct(as_text(pc.struct_field(pc.extract_regex(texts, ZONE), "zone")))
+    clocks = [(zone[:1], re.sub(r"\D", "", zone).ljust(4, "0")) for zone in zones.to_pylist()]
+    seconds = [(-60 if sign == "-" else 60) * (60 * int(clock[:2]) + int(clock[2:])) for sign, clock in clocks]
+    return np.array(seconds, np.int64)[indices]
+
+
+def arrow_times(column: Column, in_utc: bool = False) -> pa.Array | None:
+    """A column of Arrow's dates or timestamps, or None for any other. Unless `in_utc`, as a clock there showed them."""
     if not isinstance(column, pa.Array) or not (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
         return None
-    return pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
+    return pc.local_timestamp(column) if getattr(column.type, "tz", None) and not in_utc else column
 
 
 def distinct_days(column: Column) -> tuple[Vector, list[str]]:
     """For each cell an index, and the texts without their times, of which there are few."""
-    if (times := local_times(column)) is not None:
+    if (times := arrow_times(column)) is not None:
         indices, days = distinct(pc.floor_temporal(times, unit="day").cast(pa.date32(), safe=False))
         return indices, as_text(days).to_pylist()
     texts = as_text(column)
@@ -111,10 +124,24 @@ class DayOrder:
         return min(self._orders)
 
 
-def timestamps(texts: pa.Array, order: DayOrder, place: Callable[[int], str]) -> tuple[Vector, Vector]:
-    """Texts as datetime64, and which of them are no dates."""
-    with contextlib.suppress(pa.ArrowInvalid):
-        return to_numpy(texts.cast(pa.timestamp("us")).view(pa.int64())).view("M8[us]"), np.zeros(len(texts), bool)
+def order_of_times(values: Collection[str], stated: str | None) -> DayOrder | None:
+    """The order of day and month, if a column's first values leave no doubt of it, or that they are dates."""
+    order = DayOrder(stated)
+    likely = [
+        text for text in values if re.search(r"^\d{4}[-/.].+[-/.]|\D\d{4}$|\d:\d\d", text)
+    ]  # unlike version 4.1.10
+    with contextlib.suppress(InputError):
+        if sum(bool(order.meet(text, str)) for text in likely) > MOSTLY * len(values) and order.is_settled:
+            return order
+    return None
+
+
+def timestamps(texts: pa.Array, order: DayOrder, place: Callable[[int], str], in_utc: bool) -> Vector:
+    """Texts as datetime64, with NaT for those that are no dates. Unless `in_utc`, their zones are not read."""
+    for zone in ("UTC", None) if in_utc else (None,):
+        with contextlib.suppress(pa.ArrowInvalid):
+            texts[:1].cast(pa.timestamp("us", zone))  # a cast that fails is slow on many cells
+            return to_numpy(texts.cast(pa.timestamp("us", zone)).view(pa.int64())).view("M8[us]")
     indices, days = distinct_days(texts)
     met = [order.meet(text, functools.partial(value_placer(indices, place), at)) for at, text in enumerate(days)]
     midnights = np.array([own.get(order.chosen()) for own in met], "M8[us]")[indices]
@@ -126,4 +153,5 @@ def timestamps(texts: pa.Array, order: DayOrder, place: Callable[[int], str]) ->
     hour, minute, second = (to_numpy(part(name).cast(pa.float64())) for name in ("hour", "minute", "second"))
     is_am, is_pm = (to_numpy(pc.match_substring(part("half"), half, ignore_case=True)) for half in "ap")
     seconds = (np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour) * 60 + minute) * 60 + second
-    return midnights + np.round(seconds * 1e6).astype("m8[us]"), np.isnat(midnights)
+    seconds -= zone_offsets(texts) if in_utc else 0
+    return midnights + np.round(seconds * 1e6).astype("m8[us]")

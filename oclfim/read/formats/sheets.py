@@ -11,7 +11,7 @@ from oclfim.core.errors import InputError
 from oclfim.core.labels import as_objects, text_of
 from oclfim.read.cells.columns import as_text
 from oclfim.read.formats.table import MOST_TITLE_ROWS, Grid, RaggedRows, sample_rows
-from oclfim.read.formats.workbooks import Range, Workbook, cell_name
+from oclfim.read.formats.workbooks import Range, SeveralSheets, Workbook, cell_name
 from oclfim.read.options import ReadOptions
 from oclfim.read.streams.inputs import Input, damage_errors
 from oclfim.runtime.job import Job
@@ -112,7 +112,11 @@ class Sheet(Grid):
             if len(filled) <= 1:
                 return self._load(book, filled[0] if filled else 0)
             names = [names[index] for index in filled]
-            raise InputError(f"{self.name}: several sheets hold data. Pass --sheet with one of: {', '.join(names)}.")
+            error = SeveralSheets(
+                f"{self.name}: several sheets hold data. Pass --sheet with one of: {', '.join(names)}."
+            )
+            error.filled = {index + 1: name for index, name in zip(filled, names, strict=True)}
+            raise error
         for spellings in (list(map(str.casefold, names)), [str(number + 1) for number in range(len(names))]):
             if str(wanted).casefold() in spellings:
                 return self._load(book, spellings.index(str(wanted).casefold()))

@@ -12,12 +12,20 @@ from dataclasses import dataclass, field
 from typing import IO
 from xml.etree import ElementTree
 
+from oclfim.core.errors import InputError
+
 Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column, from 0, of its first cell and of its last
 PIECE = 1 << 20
 # What calamine takes while it loads a sheet, as measured: for each cell, and for a byte of each kind of file.
 CELL_BYTES, STRINGS_FACTOR, ODS_FACTOR, BINARY_FACTOR = 112, 2, 2, 12
 FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f[^<]*(?:</f>)?(?:<v ?/>|<v>([^<]*)</v>)?</c>')
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+class SeveralSheets(InputError):
+    """Several sheets hold data, and none was named."""
+
+    filled: dict[int, str]  # their names, by their numbers from 1
 
 
 @dataclass

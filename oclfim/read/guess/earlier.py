@@ -11,9 +11,17 @@ from oclfim.read.settings import ReadSettings
 
 
 def options_like(like: ReadSettings, table: Table, options: ReadOptions) -> ReadOptions:
-    """Add the earlier layout and columns, if the options name none and the table is of the same kind."""
-    if options.layout not in (None, like.layout) or options.id_column or options.item_column:
+    """Add the earlier layout and columns, if the table is of the same kind.
+
+    Options that name a long table's key keep its items, and the reverse. Others that name either take nothing over.
+    """
+    named = bool(options.id_column) + bool(options.item_column)
+    if options.layout not in (None, like.layout) or named > (like.layout == "long"):
         return options
+    if options.id_column:
+        like = dataclasses.replace(like, id_column=())
+    elif options.item_column:
+        like = dataclasses.replace(like, item_column=(), columns=like.columns and like.id_column)
     if (names := _names_if_alike(like, table, options)) is None:
         return options
 
@@ -24,8 +32,8 @@ def options_like(like: ReadSettings, table: Table, options: ReadOptions) -> Read
     return dataclasses.replace(
         options,
         layout=like.layout,
-        id_column=like.id_column,
-        item_column=present(like.item_column),
+        id_column=options.id_column or like.id_column,
+        item_column=options.item_column or present(like.item_column),
         ignore_column=options.ignore_column or present(like.ignore_column),
         weight_column=like.weight_column if weighs else options.weight_column,
         prefix_columns=like.prefix_columns

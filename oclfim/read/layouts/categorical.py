@@ -5,58 +5,31 @@ with those columns beside them. A column waits as codes while it has few values,
 """
 
 import dataclasses
-import typing
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import InputError, UsageError
 from oclfim.read.batch import BLANK, Batch
 from oclfim.read.cells.columns import Column, blank_cells, distinct, take, to_numpy
 from oclfim.read.cells.numbers import NO_NUMBER, is_number
-from oclfim.read.formats.names import column_of, columns_of, find_column, name_of_column, typed
+from oclfim.read.facts import Span
+from oclfim.read.formats.names import columns_of, name_of_column, typed
 from oclfim.read.formats.table import Rows
-from oclfim.read.layouts.bins import QUANTILE_SAMPLE, Sample, bin_labels, bins_of, equal_shares
-from oclfim.read.layouts.coders import codes_of
+from oclfim.read.layouts.bins import Sample, bins_of
 from oclfim.read.layouts.context import Context
 from oclfim.read.layouts.items import named_values, opened, side_by_side
 from oclfim.read.layouts.known_cells import KnownCells
-from oclfim.read.layouts.measures import ColumnNumbers
+from oclfim.read.layouts.measures import ColumnNumbers, times_to_cut
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import RowReader
+from oclfim.read.layouts.variables import Cuts, Variable, choose_edges, named_cuts
 from oclfim.read.waiting import WaitingBatches
 
 MANY_NUMBERS = 50  # distinct ones in a column that is not cut, from which bins are suggested
 CASE_VALUES = 12  # a column of cases with more distinct numbers is cut
-SAMPLE_BYTES = 16  # that a value of a sample takes, with its copy
 MOSTLY = 0.9  # the share of its distinct values that must be numbers, for a column to be numeric
-Cuts = int | tuple[float, ...] | None  # how many bins, or their edges, or None for those that `Cases.edges` chooses
-
-
-@dataclasses.dataclass(eq=False)
-class Variable:
-    """One column, across the files."""
-
-    name: str
-    may_be_cut: bool = False
-    is_cut: bool = False
-    cuts: Cuts = None
-    most_uncut: int = 0  # distinct numbers, for a column that nobody named
-    numbers: dict[int, float] = dataclasses.field(default_factory=dict)  # of each code, from while it had few values
-    first_word: InputError | None = None  # for when it is cut, if a cell has been no number
-    values: set[str] = dataclasses.field(default_factory=set)  # the first that were met, for the advice on bins
-    is_advised: bool = False  # whether all has been said of it that need be
-    edges: list[float] = dataclasses.field(default_factory=list)
-    bin_codes: Vector | None = None  # and then BLANK, for no value
-
-    def as_numbers(self, cells: Vector) -> Vector:
-        """Cells that have waited, as numbers or as codes."""
-        if cells.dtype != np.int32:
-            return cells
-        indices, codes = distinct(cells)
-        return np.array([self.numbers.get(code, np.nan) for code in codes.to_pylist()], np.float64)[indices]
 
 
 @dataclasses.dataclass
@@ -92,10 +65,10 @@ class _Reader:
         for plan in plans:
             plan.table.repeating = set(filter(plan.table.has_few_values, plan.columns))
             self._known = KnownCells()
-            reader, cuts, columns = RowReader(plan, self._context), _named_cuts(plan, self._context), {}
+            reader, cuts, columns = RowReader(plan, self._context), named_cuts(plan, self._context), {}
             for rows in reader.blocks():
                 for index in (at for at in plan.items if at not in columns and at not in plan.table.unseen):
-                    columns[index] = self._variable(plan, index, cuts), ColumnNumbers(plan.table, index, plan.options)
+                    columns[index] = self._column(plan, index, cuts)
                 batch, blank, pending = self._block(rows, plan, columns)
                 batch, kept = reader.transactions(batch, blank, rows)
                 if not pending and not self._beside:
@@ -104,9 +77,22 @@ class _Reader:
                 self._waiting.append(batch, *(cells if kept.all() else cells[kept] for _, cells in pending))
                 self._beside.append([variable for variable, _ in pending])
                 self._rows += len(batch)
-        self._choose_edges()
+        cut = [variable for variable in self._variables.values() if variable.is_cut]
+        choose_edges(cut, self._samples, self._rows, self._context)
         for variables, (batch, waited) in zip(self._beside, self._waiting, strict=True):
             yield _with_bins(batch, list(zip(variables, waited, strict=True)))
+
+    def _column(self, plan: Plan, index: int, cuts: dict[int | None, Cuts]) -> tuple[Variable, ColumnNumbers]:
+        """Among cases, a column of times is cut, unless an option says what becomes of it."""
+        variable, reading = self._variable(plan, index, cuts), self._context.reading
+        may_be_times = index in cuts if reading.like else index not in cuts and not variable.is_advised
+        if reading.cases and may_be_times:
+            earlier = (reading.cases.spans or {}).get(variable.name, variable.span)
+            if times := times_to_cut(plan.table, index, plan.options, earlier):
+                variable.may_be_cut, variable.is_cut, variable.cuts = True, True, cuts.get(index)
+                variable.span = variable.span.joined(Span(zone="UTC" if times.in_utc else "naive"))
+                return variable, times
+        return variable, ColumnNumbers(plan.table, index, plan.options)
 
     def _variable(self, plan: Plan, index: int, cuts: dict[int | None, Cuts]) -> Variable:
         name, cases = name_of_column(plan.table, index), self._context.reading.cases
@@ -204,6 +190,9 @@ class _Reader:
         Words beside the numbers that --bins cuts are an error. Where nobody asked for bins, they are items.
         """
         numbers, words = reader.floats(rows)
+        if self._context.reading.cases:
+            low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
+            variable.span = variable.span.joined(Span(float(low), float(high)))
         if not variable.is_cut:
             met = np.union1d(list(variable.numbers.values()), _some_distinct(numbers, variable.most_uncut))
             variable.is_cut = len(met[~np.isnan(met)]) > variable.most_uncut
@@ -240,36 +229,6 @@ class _Reader:
                 f"each number in column {variable.name} is an item of its own. "
                 f"To make ranges of them, pass --bins {typed(f'{variable.name}=4')}.",
             )
-
-    def _choose_edges(self) -> None:
-        reading, job = self._context.reading, self._context.job
-        cut = [variable for variable in self._variables.values() if variable.is_cut]
-        sample_bytes = SAMPLE_BYTES * min(max(1, self._rows), QUANTILE_SAMPLE)
-        by_shares, at_once = (
-            [variable for variable in cut if isinstance(variable.cuts, int)],
-            max(1, job.work_bytes // sample_bytes),
-        )
-        for first in range(0, len(by_shares), at_once):
-            for variable, values in self._samples(by_shares[first : first + at_once]).items():
-                variable.edges = equal_shares(values, typing.cast(int, variable.cuts))
-        if reading.cases and not reading.like:
-            chosen = [variable for variable in cut if variable.cuts is None]
-            with job.budget.lease().hold(
-                max(0, len(chosen) - at_once) * sample_bytes,
-                "the samples of the numeric columns",
-                "leave some out with --ignore-column",
-            ):
-                edges = reading.cases.edges(
-                    {variable.name: values for variable, values in self._samples(chosen).items()}
-                )
-            for variable in chosen:
-                variable.edges = list(map(float, edges[variable.name]))
-        for variable in cut:
-            variable.edges = list(variable.cuts) if isinstance(variable.cuts, tuple) else variable.edges
-            codes = codes_of(self._context.coder, bin_labels(variable.name, variable.edges))
-            variable.bin_codes = np.append(codes, BLANK).astype(np.int32)
-            reading.kept.append(codes)
-        reading.record(edges={variable.name: tuple(variable.edges) for variable in cut})
 
     def _samples(self, wanted: list[Variable]) -> dict[Variable, Vector]:
         """The sorted samples of some columns, from one pass over what waits."""
@@ -314,20 +273,3 @@ def _some_distinct(numbers: Vector, wanted: int) -> Vector:
     """More than so many of the distinct values, or else all."""
     first = np.unique(numbers[: 64 * (wanted + 1)])
     return first if len(first) > wanted + 1 else to_numpy(distinct(numbers)[1])
-
-
-def _named_cuts(plan: Plan, context: Context) -> dict[int | None, Cuts]:
-    """How each column is cut that --bins names, and under None how any other numeric one is."""
-    table, like = plan.table, context.reading.like
-    given = {None if name is None else column_of(table, name): cuts for name, cuts in (plan.options.bins or {}).items()}
-    if like is None or like.layout != "categorical":
-        return ({None: None} if context.reading.cases else {}) | given
-    places = {name: find_column(table.names, name, by_number=not table.named) for name in like.edges}
-    earlier: dict[int | None, Cuts] = {index: like.edges[name] for name, index in places.items() if index is not None}
-    for index, cuts in given.items():
-        if index is not None and not isinstance(cuts, int) and cuts != earlier.get(index):
-            raise UsageError(
-                f"--bins cuts {table.names[index]} at other edges than the earlier input had, so their items would not "
-                "match. Leave --bins out, and the earlier edges are used."
-            )
-    return earlier

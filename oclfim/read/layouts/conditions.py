@@ -24,6 +24,7 @@ from oclfim.read.cells.columns import (
     is_empty,
     is_list,
     spread,
+    strings_of,
     take,
     to_arrow,
     value_placer,
@@ -33,12 +34,13 @@ from oclfim.read.cells.numbers import NO_NUMBER, is_number
 from oclfim.read.facts import UNKNOWN
 from oclfim.read.formats.names import columns_text, find_column
 from oclfim.read.formats.table import Rows, Table
-from oclfim.read.layouts.measures import ColumnNumbers, cell_placer
+from oclfim.read.layouts.measures import ColumnNumbers, ColumnTimes, cell_placer
 from oclfim.read.options import ReadOptions
 
 NUMBER, DATE, TRUTH, TEXT, LIST = "number", "date", "truth value", "text", "list"
 WHOLE = "whole number"  # with more digits than a float holds
 TEXT_OR_EMPTY = "text or empty"  # in `Note = ''`, where a blank cell must be that and not NULL
+TEXTS = TEXT, TEXT_OR_EMPTY
 FILLED = "filled"  # in `Price IS NULL`, where R's NA must be NULL too
 EQUALITIES = {
     "COMPARE_EQUAL",
@@ -115,12 +117,18 @@ class TableCondition:
         ]
         indices = [self._column(".".join(node["column_names"])) for _, node in mentions]
         choices = [self._kinds(index, parent) for index, (parent, _) in zip(indices, mentions, strict=True)]
+        zoned = [(node, node["literal"]["text"], utc) for _, node in nodes if (utc := _in_utc(node))]
         errors = []
         for kinds in itertools.islice(itertools.product(*choices), MOST_TRIES):
             self._uses = {}
             for (_, node), index, kind in zip(mentions, indices, kinds, strict=True):
                 node["column_names"] = [f"{self._table.names[index]} ({kind} in column {index + 1})"]
                 self._uses[node["column_names"][0]] = index, kind
+            of_texts = [parent for (parent, _), kind in zip(mentions, kinds, strict=True) if kind in TEXTS]
+            as_written = {id(node) for parent in of_texts for _, node in sql.walk(parent)}
+            for node, text, utc in zoned:
+                node["literal"]["text"] = text if id(node) in as_written else utc
+            self._in_utc = any(id(node) not in as_written for node, _, _ in zoned)  # and so the columns' times are
             self._sql = self._engine.text_of(expression)
             fields = [(name, _TYPES.get(kind, pa.string())) for name, (_, kind) in self._uses.items()]
             try:
@@ -203,31 +211,35 @@ class TableCondition:
                 self._numbers[index] = ColumnNumbers(self._table, index, self._options)
             numbers, words = self._numbers[index].floats(rows)
             return with_nulls(numbers if kind == NUMBER else numbers != 0, np.isnan(numbers)), words
-        if kind == DATE and (times := dates.local_times(column)) is not None:
-            return times.cast(pa.timestamp("us"), safe=False), none
+        if kind == DATE:
+            order = self._orders.setdefault(index, dates.DayOrder(self._options.date_order))
+            times, words = ColumnTimes(self._table, index, self._options, order, self._in_utc).times(rows)
+            return with_nulls(times, np.isnat(times)), words
         texts = as_text(column)
         if kind == TEXT_OR_EMPTY:
             return texts, none
         absent = is_empty(texts) | is_among(texts, (*(NO_NUMBER if kind != TEXT else ()), *self._options.missing_texts))
         if kind in (TEXT, FILLED):
             return (texts.take(with_nulls(np.arange(rows.size), absent)) if absent.any() else texts), none
-        stated, values = np.flatnonzero(~absent), np.zeros(rows.size, np.int64 if kind == WHOLE else "M8[us]")
-        if kind == WHOLE:
-            indices, own = distinct(take(texts, stated))
-            found = [
-                int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 1 << 63 else None
-                for text in own.to_pylist()
-            ]
-            values[stated] = np.array([number or 0 for number in found], np.int64)[indices]
-            is_unfit = np.array([number is None for number in found], bool)[indices]
-        else:
-            order, place = (
-                self._orders.setdefault(index, dates.DayOrder(self._options.date_order)),
-                cell_placer(rows, self._table, index),
-            )
-            values[stated], is_unfit = dates.timestamps(take(texts, stated), order, lambda at: place(int(stated[at])))
+        stated, values = np.flatnonzero(~absent), np.zeros(rows.size, np.int64)
+        indices, own = distinct(take(texts, stated))
+        found = [
+            int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 1 << 63 else None
+            for text in own.to_pylist()
+        ]
+        values[stated] = np.array([number or 0 for number in found], np.int64)[indices]
+        is_unfit = np.array([number is None for number in found], bool)[indices]
         absent[stated[is_unfit]] = True
         return with_nulls(values, absent), stated[is_unfit]
+
+
+def _in_utc(node: sql.Node) -> str | None:
+    """A constant that is a time with a zone, as the time in UTC."""
+    text = node["literal"].get("text", "") if node["class"] == "CONSTANT" else ""
+    if not (re.match(r"\d{4}-", text) and dates.has_zone(text)):
+        return None
+    [time] = dates.timestamps(strings_of([text]), dates.DayOrder(None), str, in_utc=True)
+    return None if np.isnat(time) else str(time)
 
 
 _TYPES = {

@@ -4,22 +4,24 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
-from oclfim.core.errors import InputError
-from oclfim.core.labels import label_key, text_of
+from oclfim.core.errors import InputError, UsageError
+from oclfim.core.labels import label_key, text_of, wildcard
 from oclfim.read.batch import Batch
 from oclfim.read.cells import dates
-from oclfim.read.cells.columns import TRUTHS, Column, distinct_texts, value_placer
+from oclfim.read.cells.columns import TRUTHS, Column, as_text, distinct_texts, is_among, value_placer
+from oclfim.read.cells.numbers import NO_NUMBER
 from oclfim.read.facts import UNKNOWN, Category, ColumnFact, Condition, Equals, Number, column_facts, split_period
 from oclfim.read.formats.names import column_of, find_column
 from oclfim.read.formats.table import Rows, Table
 from oclfim.read.layouts.context import Context
-from oclfim.read.layouts.measures import ColumnNumbers, cell_placer
+from oclfim.read.layouts.measures import TELLING_CELLS, ColumnNumbers, cell_placer
 from oclfim.read.layouts.plan import RowValues
 from oclfim.read.libraries import make_room_for
 from oclfim.read.options import ReadOptions
@@ -55,6 +57,8 @@ class Categories(FactState):
         super().__init__(fact)
         self._period, self._names, self._lease = period, names, context.job.budget.lease()
         self._order = dates.DayOrder(order)
+        self._context = context
+        self._zones: set[int] = set()  # the offsets of the times, until there are two
         self._cells: dict[str, int] = {}
         self._meanings: list[dict[str, str]] = []  # of each cell: its category, in each order of day and month
         self._places: dict[str, int] = {}  # of each category in `names`
@@ -66,6 +70,8 @@ class Categories(FactState):
 
     def read(self, column: Column, missing: Sequence[str], place: Callable[[int], str]) -> Vector:
         indices, cells = dates.distinct_days(column) if self._period else distinct_texts(column)
+        if self._period and len(self._zones) < 2 and dates.arrow_times(column) is None:
+            self._watch_zones(column)
         if new := [(at, text) for at, text in enumerate(cells) if text not in self._cells]:
             what = f"the values of the {self.fact.option} column"
             self._lease.hold((len(self._cells) + len(new)) * CATEGORY_BYTES, what, "choose a column with fewer")
@@ -87,13 +93,29 @@ class Categories(FactState):
     def shown(self, value: Any) -> str:
         return repr(self._names[value])
 
+    def _watch_zones(self, column: Column) -> None:
+        if any(map(dates.has_zone, as_text(column[:TELLING_CELLS]).to_pylist())):
+            texts = as_text(column)
+            self._zones.update(np.unique(dates.zone_offsets(texts)[~is_among(texts, NO_NUMBER)]).tolist())
+        if len(self._zones) > 1:
+            self._context.note(
+                self._context.reading.name,
+                f"the times of the {self.fact.option} column have several zone offsets. Each goes by its "
+                "date as written, so one instant may fall in two groups.",
+            )
+
     def _meaning(self, text: str, place: Callable[[], str]) -> dict[str, str]:
         if not self._period or not text:
             return dict.fromkeys(dates.ORDERS, text)
         if not (days := self._order.meet(text, place)):
+            remedy = "Write dates as 2027-01-31, or pass the cell to --missing if it means no value."
+            if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+                remedy = (
+                    "If the column counts seconds since 1970, convert it to dates first, as "
+                    "pandas.to_datetime(column, unit='s') does."
+                )
             raise InputError(
-                f"{place()}: {text!r:.80} is no date, so it has no {self._period} for {self.fact.option}. "
-                "Write dates as 2027-01-31, or pass the cell to --missing if it means no value."
+                f"{place()}: {text!r:.80} is no date, so it has no {self._period} for {self.fact.option}. {remedy}"
             )
         return {order: dates.period_name(day, self._period) for order, day in days.items()}
 
@@ -121,8 +143,20 @@ def fact_values(table: Table, options: ReadOptions, context: Context) -> dict[st
             reading.facts = {other: own for other, own in reading.facts.items() if other != name}
         else:
             column, period = split_period(fact.column) if isinstance(fact, Category) else (fact.column, None)
+            if isinstance(fact, Category) and find_column(table.names, column) is None:
+                _refuse_other_forms(fact, table)
             values[name] = _column_values(name, fact, column_of(table, column), period, table, options, context)
     return values
+
+
+def _refuse_other_forms(fact: Category, table: Table) -> None:
+    """Such as `ts:hour`, `os,region` or a list."""
+    start, *rest = re.split("[:,]", str(fact.column))
+    if isinstance(fact.column, list | tuple | set) or (rest and find_column(table.names, start) is not None):
+        raise UsageError(
+            f"{fact.option} takes one column, alone or with :day, :week, :month or :year, and not {fact.column!r:.80}. "
+            "For other groups, add a column that names them."
+        )
 
 
 def _column_values(
@@ -144,12 +178,13 @@ def _column_values(
         )
     context.fact_states.setdefault(name, FactState(fact))
     if isinstance(fact, Equals):
-        return RowValues([index], functools.partial(_equals, index, fact.value, options))
+        is_pattern = "*" in str(fact.value) and fact.value not in table.column_sample(index)
+        return RowValues([index], functools.partial(_equals, index, fact.value, is_pattern, options))
     numbers, remedy = ColumnNumbers(table, index, options), f" To ask about one value, pass {fact.option} COLUMN=VALUE."
     return RowValues([index], lambda rows: numbers.read(rows, f"as {fact.option} needs", remedy))
 
 
-def _equals(index: int, value: Any, options: ReadOptions, rows: Rows) -> Vector:
+def _equals(index: int, value: Any, is_pattern: bool, options: ReadOptions, rows: Rows) -> Vector:
     def meaning(text: str) -> Any:
         if text.lower() in TRUTHS:
             return TRUTHS[text.lower()]
@@ -160,7 +195,12 @@ def _equals(index: int, value: Any, options: ReadOptions, rows: Rows) -> Vector:
 
     indices, texts = distinct_texts(rows.column(index))
     absent, wanted = {"", *options.missing_texts}, meaning(text_of(value))
-    return np.array([UNKNOWN if text in absent else meaning(text) == wanted for text in texts], np.int8)[indices]
+    if is_pattern:
+        key = functools.partial(label_key, ignore_case=options.ignore_case)
+        truths = list(map(bool, map(wildcard(key(value)), map(key, texts))))
+    else:
+        truths = [meaning(text) == wanted for text in texts]
+    return np.where([text in absent for text in texts], UNKNOWN, truths).astype(np.int8)[indices]
 
 
 def with_final_facts(batches: Iterable[Batch], context: Context) -> Iterator[Batch]:

@@ -49,10 +49,12 @@ class NewInput:
         return read(self.source if source is None else source, self.how_to_read, job, facts, like)
 
 
-def save(new: NewInput, threshold: Threshold, folders: Sequence[Path], job: Job) -> None:
+def save(new: NewInput, threshold: Threshold, folders: Sequence[Path], job: Job, force: bool) -> None:
     """Build a store. It replaces any store in these folders at the moment that it is complete."""
     reading = new.read(job, None)
     with locked(folders):
+        if not force:
+            _refuse_wiping(folders)
         record, addition = _take_in(new, reading, threshold, None, job, may_be_empty=False)
         with job.monitor.phase("build"):
             Change(None, (), record, addition).apply(Commit(folders, None, job.monitor))
@@ -155,6 +157,21 @@ def _has_transactions(reading: Reading) -> bool:
             reading.batches = itertools.chain([batch], batches)
             return True
     return False
+
+
+def _refuse_wiping(folders: Sequence[Path]) -> None:
+    """A store of several inputs or groups is more likely the victim of a forgotten --append than meant to go."""
+    try:
+        with open_store(folders) as old:
+            inputs, groups, catalog = len(old.contents.history()), len(old.groups.names), old.catalog
+    except StoreError:  # there is none, or it is damaged and is being built again
+        return
+    if inputs > 1 or groups > 1:
+        held = " from a build and its appends" * (inputs > 1) + f" in {groups:,} groups" * (groups > 1)
+        raise StoreError(
+            f"{catalog.name}: this store holds {catalog.transactions:,} transactions{held}, which a new build would "
+            "delete. Pass --append to add to it, or --force to start again."
+        )
 
 
 def _refuse_repeats(new: NewInput, record: Append, staying: Sequence[Append], old: SavedStore, job: Job) -> None:
