@@ -18,7 +18,7 @@ from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import explosion, rough
 from oclfim.runtime.budget import Lease
-from oclfim.search import Miner, Query
+from oclfim.search import Miner
 from oclfim.write.writer import Writer
 
 COUNT_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
@@ -43,7 +43,7 @@ class MinedItemsets:
             with self.job.monitor.phase("sort"):
                 tables = sorted_tables(parts.popleft() for _ in range(len(parts)))
         summary = self.summary(sum(len(counts) for _, counts in tables.values()))
-        return Itemsets(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
+        return Itemsets(tables, miner.labels, summary, miner.query.holds_subsets, self._origin)
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         miner, about = self._miner, self.summary(0)
@@ -51,7 +51,7 @@ class MinedItemsets:
             if writer is None:
                 collections.deque(blocks, maxlen=0)
                 return 0
-            writer.keep(about, holds_subsets(miner.query), self._origin)
+            writer.keep(about, miner.query.holds_subsets, self._origin)
             return writer.itemsets(blocks, miner.labels, about.transactions, group, miner)
 
     def stream_share(self, writer: Writer) -> int:
@@ -93,8 +93,3 @@ def sorted_tables(parts: Iterable[tuple[ItemTable, CountArray]]) -> Tables:
         order = row_order(table)
         tables[length] = table.take(order, axis=0), counts[order]
     return tables
-
-
-def holds_subsets(query: Query) -> bool:
-    """Whether every subset of an itemset that answers the query answers it too."""
-    return query.target in ("all", "generators") and query.min_length == 1 and not query.require

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oclfim.api.collect import MinedItemsets, holds_subsets
+from oclfim.api.collect import MinedItemsets
 from oclfim.api.delivery import deliver, open_on_first_rank
 from oclfim.api.groups.options import Grouping, by_group
 from oclfim.api.itemsets import Itemsets
@@ -55,7 +55,7 @@ def mine(source: Any = None, **options: Any) -> Any:
             and not output.is_in_parts
             and (ranks.of(0, file is None) or output.named_format in ("parquet", "xlsx"))
         )
-        lacks_subsets = is_kept and not holds_subsets(miner.query)
+        lacks_subsets = is_kept and not miner.query.holds_subsets
         origin = note_origin(named, miner.store.catalog, miner.min_count) if lacks_subsets else None
         return deliver(MinedItemsets(miner, origin), output, file)
 

@@ -1,16 +1,14 @@
 """From the items that options name to the labels that they mean, with a true note on each that can match nothing."""
 
 import dataclasses
-import fnmatch
 import functools
-import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from oclfim.core.arrays import Vector
-from oclfim.core.labels import Labels, find_labels, label_key, label_texts
+from oclfim.core.labels import Labels, find_labels, label_key, label_texts, wildcard
 from oclfim.core.options import flag
 from oclfim.read import ReadSettings
 from oclfim.store import Catalog
@@ -72,8 +70,7 @@ class KnownItems:
 
     def _matching(self, labels: Labels, pattern: str) -> Vector:
         key = functools.partial(label_key, ignore_case=self.settings.ignore_case)
-        only_stars = re.sub(r"[?\[]", r"[\g<0>]", key(pattern))  # the other signs of a shell's pattern stay text
-        matches = re.compile(fnmatch.translate(only_stars)).match
+        matches = wildcard(key(pattern))
         return np.flatnonzero(np.fromiter(map(bool, map(matches, map(key, label_texts(labels)))), bool, len(labels)))
 
     def _fault(self, option: str, label: Any, places: Vector, rare_counts: Vector) -> str:

@@ -14,6 +14,7 @@ from oclfim.api.rule_sets import Rules
 from oclfim.api.rules import rules_of
 from oclfim.api.sources import Inputs, Source
 from oclfim.association import RuleOptions
+from oclfim.core.labels import as_labels
 from oclfim.core.options import keywords, names, option, pick, settle, whole_number
 from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
@@ -27,7 +28,6 @@ from oclfim.runtime.budget import Lease
 from oclfim.runtime.files import open_if_named
 from oclfim.runtime.job import Resources
 from oclfim.search import Miner, Query
-from oclfim.search.query import as_labels
 
 ALSO_SHOWN = ("leverage", "conviction")  # unless --measures names others
 PAGE_BYTES_PER_RULE, PAGE_BYTES_PER_ITEM = 400, 250  # at the peak of making the page: as Python's objects and then text

@@ -2,16 +2,17 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from typing import IO, Any
 
-from oclfim.api.delivery import open_on_first_rank
+from oclfim.api.delivery import open_on_first_rank, saving
 from oclfim.api.groups.options import GroupChoice
 from oclfim.api.named_items import KnownItems
 from oclfim.api.populations import check_named, open_population
 from oclfim.api.public import takes
 from oclfim.api.sources import Inputs, Source
 from oclfim.core.errors import StoreError, UsageError
-from oclfim.core.options import keywords, one_of, option, pick, refuse_unknown
+from oclfim.core.options import keywords, one_of, option, pick
 from oclfim.core.records import record
 from oclfim.core.thresholds import Threshold
 from oclfim.discovery.conditions import conditions_of
@@ -22,13 +23,13 @@ from oclfim.discovery.search import Search
 from oclfim.discovery.shortlist import shortlist
 from oclfim.discovery.table import SubgroupTable
 from oclfim.read import ReadOptions, ReadSettings
-from oclfim.runtime.files import open_output, refuse_overwriting
-from oclfim.runtime.job import Job, Resources, open_job
+from oclfim.runtime.files import open_if_named
+from oclfim.runtime.job import Job, Resources
 from oclfim.runtime.ranks import Cluster, open_ranks
-from oclfim.write.formats import FORMATS
+from oclfim.write.formats import TABLE_FORMATS
 from oclfim.write.output import Destination
 
-SUBGROUP_FORMATS = ("table", "html", *(name for name in FORMATS if name not in ("fimi", "spmf")))
+SUBGROUP_FORMATS = ("table", "html", *TABLE_FORMATS)
 PAGE_EXTENSIONS = (".html", ".htm")
 LEAST_SIGNIFICANT = 2  # transactions in a subgroup of the default list
 
@@ -53,13 +54,12 @@ class SubgroupOutput(Destination):
             return "html"
         return self.format if self.format in ("table", "html") else None
 
-    def open(self, *sources: Any) -> contextlib.AbstractContextManager[IO[bytes] | None]:
-        if self.output is None or not self.for_people:
-            if self.named_format in ("fimi", "spmf"):
-                raise UsageError(f"{self.path}: this format has no place for a subgroup's measures. Name it .csv.")
-            return super().open(*sources)
-        refuse_overwriting(self.output, (path for paths in sources for path in paths))
-        return open_output(self.output)
+    def open(self, inputs: Sequence[str] = ()) -> contextlib.AbstractContextManager[IO[bytes] | None]:
+        if self.for_people:
+            return open_if_named(self.output, inputs)
+        if self.named_format in ("fimi", "spmf"):
+            raise UsageError(f"{self.path}: this format has no place for a subgroup's measures. Name it .csv.")
+        return super().open(inputs)
 
     def write(self, file: IO[bytes], table: SubgroupTable, job: Job) -> None:
         if self.for_people == "html":
@@ -78,11 +78,7 @@ class Subgroups(SubgroupTable):
 
     def save(self, path: Any, format: str | None = None, **resources: Any) -> None:
         """Write a file. Its format follows its extension, which may be .html, and is otherwise CSV."""
-        refuse_unknown(resources, Resources)
-        output = SubgroupOutput(path, format)
-        with output.open() as file, open_job(pick(Resources, resources)) as job:
-            if file is None:
-                raise UsageError("say where to save: pass a path, or a binary file.")
+        with saving(output := SubgroupOutput(path, format), resources) as (file, job):
             output.write(file, self, job)
 
 

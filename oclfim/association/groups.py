@@ -31,7 +31,7 @@ class BundleRules:
         plan = Plan(options, answer.known.labels, most, query.min_length)
         plan.labels, plan.flags = plan.labels[answer.row_labels], plan.flags[answer.row_labels]
         itemsets = subsets = self._spooled(answer)
-        if query.target not in ("all", "generators") or query.require or query.min_length > 1:
+        if not query.holds_subsets:
             every = dataclasses.replace(query, target="all", require=(), min_length=1, top_k=None)
             subsets = self._spooled(answer.for_query(dataclasses.replace(every, max_length=itemsets.longest or 1)))
         if subsets.size > table.capacity(job, most) // 2 or itemsets.longest >= table.LENGTHS:

@@ -6,10 +6,10 @@ from typing import Any
 
 from oclfim.association.measures import MEASURES, P_VALUES, QUOTIENTS
 from oclfim.core.errors import UsageError
+from oclfim.core.labels import as_labels
 from oclfim.core.options import flag, one_of, option, settle, whole_number
 from oclfim.core.records import record
 from oclfim.core.thresholds import ratio
-from oclfim.search.query import as_labels
 
 NO_LIMIT = 1 << 30  # on the size of a side; it fits the int of a kernel
 

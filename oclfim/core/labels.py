@@ -5,6 +5,7 @@ The objects are strings, unless Python code passed something else.
 """
 
 import datetime
+import fnmatch
 import itertools
 import numbers
 import re
@@ -63,7 +64,8 @@ def as_labels(value: Any) -> tuple[Any, ...]:
 
 def wildcard(pattern: str) -> Callable[[str], object]:
     """Says whether a text fits a pattern in which `*` is any text."""
-    return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.DOTALL).fullmatch
+    only_stars = re.sub(r"[?\[]", r"[\g<0>]", pattern)  # the other signs of a shell's pattern stay text
+    return re.compile(fnmatch.translate(only_stars)).match
 
 
 def label_order(labels: Labels) -> Vector:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oclfim.core.errors import UsageError
-from oclfim.core.labels import as_labels as as_labels
+from oclfim.core.labels import as_labels
 from oclfim.core.options import one_of, option, settle, whole_number
 
 TARGETS = ("all", "closed", "maximal", "generators")
@@ -24,6 +24,11 @@ class Query:
     require: Any = option(None, "only itemsets that hold this item; may be repeated", action="append", metavar="ITEM")
     exclude: Any = option(None, "mine as if this item were absent; may be repeated", action="append", metavar="ITEM")
     method: str = option("auto", "how to search; the answer is the same (default: auto)", choices=METHODS)
+
+    @property
+    def holds_subsets(self) -> bool:
+        """Whether every subset of an itemset that answers the query answers it too."""
+        return self.target in ("all", "generators") and self.min_length == 1 and not self.require
 
     def __post_init__(self) -> None:
         one_of("target", self.target, TARGETS)

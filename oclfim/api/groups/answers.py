@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from oclfim.api.collect import MinedItemsets, holds_subsets
+from oclfim.api.collect import MinedItemsets
 from oclfim.api.delivery import Findings, deliver_to
 from oclfim.api.groups.grouped import Grouped, GroupsSummary
 from oclfim.api.groups.opening import OpenGroups, open_groups
@@ -23,7 +23,7 @@ def mine(source: Source, output: Output) -> Grouped[Any] | GroupsSummary:
     def found(groups: OpenGroups, is_kept: bool) -> Iterator[tuple[str, Findings[Any]]]:
         for name, miner in groups.miners():
             origin = None
-            if is_kept and not holds_subsets(miner.query):
+            if is_kept and not miner.query.holds_subsets:
                 alone = Source(source.given, {**source.options, "group": name})
                 origin = note_origin(alone, miner.store.catalog, miner.min_count)
             yield name, (_BundledItemsets if isinstance(miner, GroupMiner) else MinedItemsets)(miner, origin)
@@ -80,7 +80,7 @@ class _BundledItemsets(MinedItemsets):
         if (tables := miner.tables()) is None:
             return super().collect()
         summary = self.summary(sum(len(counts) for _, counts in tables.values()))
-        return Itemsets(tables, miner.labels, summary, holds_subsets(miner.query), self._origin)
+        return Itemsets(tables, miner.labels, summary, miner.query.holds_subsets, self._origin)
 
     def stream(self, writer: Writer | None, group: str | None) -> int:
         assert writer is not None, "groups are mined on one rank"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from oclfim.core.errors import UsageError
-from oclfim.core.options import option, pick
+from oclfim.core.labels import as_labels
+from oclfim.core.options import option, pick, settle
 from oclfim.core.records import record
-from oclfim.search.query import as_labels
 from oclfim.store.groups.names import as_name
 
 PERIODS = "COLUMN:day, :week, :month or :year takes the period of a date"
@@ -21,7 +21,7 @@ class GroupChoice:
 
     def __post_init__(self) -> None:
         if self.group is not None:
-            object.__setattr__(self, "group", tuple(map(as_name, as_labels(self.group))))
+            settle(self, group=tuple(map(as_name, as_labels(self.group))))
             if not self.group:
                 raise UsageError("the list of groups is empty. Name at least one, or leave --group out.")
 
