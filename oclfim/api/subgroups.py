@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import IO, Any
 
 from oclfim.api.delivery import open_on_first_rank, saving
@@ -54,7 +54,7 @@ class SubgroupOutput(Destination):
             return "html"
         return self.format if self.format in ("table", "html") else None
 
-    def open(self, inputs: Sequence[str] = ()) -> contextlib.AbstractContextManager[IO[bytes] | None]:
+    def open(self, inputs: Iterable[str] = ()) -> contextlib.AbstractContextManager[IO[bytes] | None]:
         if self.for_people:
             return open_if_named(self.output, inputs)
         if self.named_format in ("fimi", "spmf"):
