@@ -88,7 +88,7 @@ FRAMES = [
 # The inputs of features. On the first the time goes on reading, and on the last on the answer.
 BASKETS, FEW, SHEET = ((replace(inputs.SHORT, transactions=rows), rows // 200) for rows in (MILLION, 200_000, 50_000))
 COLUMNS = quest("T8I4N40", "-T 8 -I 4 -N 40", MILLION), 20_000
-SEARCHED = inputs.SHORT, 500
+SEARCHED, SPARSE = (inputs.SHORT, 500), (inputs.SPARSE_1M, 1000)
 BORGELT, BY_HAND = ("fpgrowth", "eclat"), ("by hand",)
 STORE, SAVED = {"store": "{scratch}/store"}, {"itemsets": "{scratch}/saved.parquet"}
 AT_THRESHOLD, NO_THRESHOLD = {"min_count": "{min_count}"}, {"min_count": None}
@@ -171,7 +171,10 @@ FEATURES = [
     held("one-hot pandas", "onehot.csv", "loaded", COLUMNS),
     held("Arrow lists", "", "arrow"),
     held("sparse matrix", "long.parquet", "sparse"),
-    *(feature(f"method {name}", shell=FASTEST, options={"method": name}) for name in ("levelwise", "tid", "deep")),
+    *(
+        feature(f"method {name}", SPARSE, shell=FASTEST, options={"method": name})
+        for name in ("levelwise", "tid", "deep")
+    ),
     *(feature(name, shell=FASTEST, target=name) for name in ("closed", "maximal", "generators", "rules")),
     feature("max length", options={"max_length": 3}),
     feature("min length", options={"min_length": 5}),

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from oclfim.core.arrays import Vector, offsets_of
 from oclfim.core.errors import InputError
 from oclfim.core.labels import PADDING, as_objects
-from oclfim.read.cells.columns import distinct, strings, strings_of, take
+from oclfim.read.cells.columns import distinct, strings, strings_of, take, to_arrow
 from oclfim.read.formats.table import Rows, Table, sample_rows
 from oclfim.read.streams.inputs import Input, checked
 from oclfim.read.streams.lines import line_blocks
@@ -63,6 +63,23 @@ def _tokens(text: bytes) -> tuple[Vector, list[str]]:
     text = text.strip(b" \t\v\f")
     indices, tokens = distinct(pc.ascii_split_whitespace(strings(text, np.array([0, len(text)]))).flatten())
     return indices, tokens.to_pylist()
+
+
+def _plain_grid(text: bytes, width: int) -> tuple[Vector, list[str]] | None:
+    """The index of each cell's token, and the distinct ones, if every line is just `width` values between commas.
+
+    Most files are so, and then need none of the work for each token.
+    """
+    if b"{" in text or b"%" in text:
+        return None
+    data = np.frombuffer(_with_newlines(text), np.uint8)
+    ends = np.flatnonzero((data == ord(",")) | (data == ord("\n")))
+    if len(ends) != width * np.count_nonzero(data == ord("\n")) or (data[ends[width - 1 :: width]] != ord("\n")).any():
+        return None
+    indices, cells = distinct(strings(data, np.append(0, ends + 1)))
+    tokens = [cell[:-1].strip(" \t") for cell in cells.to_pylist()]
+    are_values = all(TOKEN.findall(token) == [token] and _kind(token) == VALUE for token in tokens)
+    return (indices.reshape(-1, width), tokens) if are_values else None
 
 
 class Arff(Table):
@@ -111,6 +128,10 @@ class Arff(Table):
 
     def _rows(self, text: bytes, first_line: int) -> Iterator[Rows]:
         self._job.monitor.advance(len(text))
+        if plain := _plain_grid(text, len(self._zeros)):
+            values = strings_of(map(_unquoted, plain[1]))
+            yield _opened(plain[0], values, lambda row: f"{self.name}, line {first_line + row}", None)
+            return
         indices, tokens = _tokens(text)
         kinds = np.fromiter(map(_kind, tokens), np.int8, len(tokens))[indices]
         lines = first_line + offsets_of(kinds == END)[:-1]
@@ -178,4 +199,7 @@ def _opened(grid: Vector, values: pa.Array, place: Callable[[int], str], weights
     def together(columns: Sequence[int]) -> pa.Array:
         return take(values, grid[:, columns].ravel())
 
-    return Rows(len(grid), lambda index: together([index]), place, together, weights, np.ones(len(grid), bool))
+    def column(index: int) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(to_arrow(grid[:, index]), values, safe=False)
+
+    return Rows(len(grid), column, place, together, weights, np.ones(len(grid), bool))

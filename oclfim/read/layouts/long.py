@@ -1,9 +1,11 @@
 """Long tables: a row per item, in any order. Rows are dealt into partitions by key, and each is grouped alone."""
 
+import contextlib
 import dataclasses
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,7 @@ from oclfim.read.layouts.items import ItemReader
 from oclfim.read.layouts.partitions import Partitions
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import RowReader
+from oclfim.runtime.threads import merged
 
 FACT = "fact "  # before the name of a fact, in the name of its column of entries
 JOINER = "\x1f\0"  # between the parts of a compound key
@@ -48,18 +51,25 @@ JOINER = "\x1f\0"  # between the parts of a compound key
 def read_long(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
     short, others, key_types = Partitions(context.job), Partitions(context.job), set()
     folders: dict[str, str] = {}
-    for plan in plans:
-        reader, items = RowReader(plan, context), ItemReader(plan, context)
-        plan.table.repeating = _repeating(plan)
-        _remark_on_folders(plan, folders, context)
-        for rows in reader.blocks():
-            _deal(_entries(rows, plan, reader, items, context), short, others)
-            key_types.add(_key_type(rows, plan) if ID in context.reading.facts else object)
+    with ThreadPoolExecutor(1) as dealer:  # deals one block while the next is read
+        dealt: Future[None] = dealer.submit(lambda: None)
+        for plan in plans:
+            reader, items = RowReader(plan, context), ItemReader(plan, context)
+            plan.table.repeating = _repeating(plan)
+            _remark_on_folders(plan, folders, context)
+            for rows in reader.blocks():
+                entries = _entries(rows, plan, reader, items, context)
+                dealt.result()
+                dealt = dealer.submit(_deal, entries, short, others)
+                key_types.add(_key_type(rows, plan) if ID in context.reading.facts else object)
+        dealt.result()
     key_type = object if object in key_types else np.float64 if np.float64 in key_types else np.int64
     context.job.monitor.begin("grouping", short.rows + others.rows, " rows")
-    for entries in itertools.chain(short.tables(), others.tables()):
-        yield _grouped(entries, context, key_type)
-        context.job.monitor.advance(len(entries))
+    tables = itertools.chain(short.tables(), others.tables())
+    with contextlib.closing(merged([((own, *distinct(one_array(own["key"]))) for own in tables)])) as keyed:
+        for entries, row, keys in keyed:
+            yield _grouped(entries, row, keys, context, key_type)
+            context.job.monitor.advance(len(entries))
     pa.default_memory_pool().release_unused()
 
 
@@ -147,14 +157,15 @@ def _key_type(rows: Rows, plan: Plan) -> type:
     return object if numbers is None else {"i": np.int64, "f": np.float64}.get(numbers.dtype.kind, object)
 
 
-def _grouped(entries: pa.Table, context: Context, key_type: type) -> Batch:
+def _grouped(entries: pa.Table, row: Vector, keys: pa.Array, context: Context, key_type: type) -> Batch:
+    """The transactions of a partition. Each entry's is that of `keys[row]`."""
+
     def column(name: str) -> Vector:
         return to_numpy(one_array(entries[name]))
 
     def rows_of(at: int) -> str:
         return f"{context.reading.name}: the rows of transaction {_key_texts(keys[row[at] : row[at] + 1], ', ')[0]}"
 
-    row, keys = distinct(one_array(entries["key"]))
     batch = by_row(row, column("code"), len(keys))
     facts = {
         name: per_transaction(state, column(FACT + name), row, len(keys), rows_of)
