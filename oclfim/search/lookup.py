@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from oclfim.core.arrays import CountArray, ItemTable, RowTable, run_offsets
+from oclfim.core.arrays import CountArray, ItemTable, RowTable, Vector, run_offsets
 from oclfim.core.ragged import row_order
 from oclfim.device import on_host
 from oclfim.runtime.job import Job
+from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.level import Candidates, Level
 from oclfim.search.levelwise import sparse
 from oclfim.search.levelwise.join import RUN, Joins
+from oclfim.search.methods import PAIR_KERNELS
 from oclfim.search.tid import driver as tid
 from oclfim.search.views import used_rows
 from oclfim.store import Store
@@ -16,6 +18,7 @@ from oclfim.stream import Feed
 
 BYTES_PER_ITEMSET, BYTES_PER_ITEM = 96, 24  # while they are sorted and counted
 MOST_ITEMS = 1 << 23  # at a time; sorting more would keep a signal waiting
+LEAST_PAIRS, PAIRS_SHARE = 1000, 1 / 16  # of all that their rows can form, from which it is quicker to count those
 ITEMSETS_PER_ENTRY = 0.01  # of their rows in a chunk, from which packing those rows is repaid
 
 
@@ -27,8 +30,30 @@ def count_itemsets(job: Job, store: Store, itemsets: ItemTable) -> CountArray:
     with job.monitor.phase("look up"):
         for first in range(0, len(table), at_once):
             some = table[first : first + at_once]
-            counts[first : first + at_once] = (_one_by_one if _are_rare(feed, some) else _by_stems)(feed, some)
+            way = (
+                _among_all_pairs if _are_most_pairs(feed, some) else _one_by_one if _are_rare(feed, some) else _by_stems
+            )
+            counts[first : first + at_once] = way(feed, some)
     return counts
+
+
+def _are_most_pairs(feed: Feed, table: RowTable) -> bool:
+    return table.shape[1] == 2 and len(table) >= max(LEAST_PAIRS, PAIRS_SHARE * len(feed) ** 2 / 2)
+
+
+def _among_all_pairs(feed: Feed, table: RowTable) -> CountArray:
+    """Count every pair that occurs, as level 2 of a search does, and pick those that are asked for."""
+
+    def keys_of(pairs: RowTable) -> Vector:
+        return np.maximum(*pairs.T).astype(np.int64) << 32 | np.minimum(*pairs.T)
+
+    keys, which = np.unique(keys_of(table), return_inverse=True)
+    counts = np.where(keys >> 32 == keys & 0xFFFFFFFF, feed.counts[keys >> 32], 0)  # two labels may be one item
+    for found in PAIR_KERNELS[cheapest(CostModel(feed).pairs())[0]](feed, np.ones(len(feed), np.int64)):
+        places = np.searchsorted(keys, own := keys_of(found.rows)).clip(max=len(keys) - 1)
+        is_wanted = keys[places] == own
+        counts[places[is_wanted]] = found.counts[is_wanted]
+    return counts[which]
 
 
 def _are_rare(feed: Feed, table: RowTable) -> bool:

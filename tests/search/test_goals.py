@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
+import random
 
 import numpy as np
 import pytest
@@ -177,3 +178,14 @@ def test_a_count_whose_time_is_up_stops_within_level_2_and_the_next_is_whole(mon
         miner = Miner(job, store, Query(), 5)
         assert (miner.count(seconds=0), miner.stopped_early) == ({}, True)
         assert (miner.count(), miner.stopped_early) == (by_length(frequent(baskets, 5)), False)
+
+
+@pytest.mark.parametrize("weights", [None, [1, 5, 0]])
+def test_most_of_all_pairs_are_looked_up_in_one_count_of_them(weights):
+    rng = random.Random(4)
+    baskets = [rng.sample(range(60), 5) for _ in range(300)]
+    drawn, pairs = (weights or [1]) * 300, [pair for pair in itertools.combinations(range(60), 2) if sum(pair) % 5]
+    found = oclfim.support(baskets, pairs, weights=weights and drawn[:300], profile=True)
+    holding = {item: {at for at, basket in enumerate(baskets) if item in basket} for item in range(60)}
+    assert dict(found) == {(a, b): sum(drawn[at] for at in holding[a] & holding[b]) for a, b in pairs}
+    assert not found.summary.profile.phases["look up"].kernels.keys() & {"count_packed", "count_candidates"}

@@ -81,7 +81,9 @@ def oclfim_command(command: str, source: Path | None, options: Options) -> Comma
 
 def summary_total(result: Run) -> int:
     """What oclfim's summary line says that it found."""
-    found = re.search(r"(?m)(?:^oclfim:|; measured) ([\d,]+) (?:rule|itemset|subgroup|suggestion|match)", result.stderr)
+    found = re.search(
+        r"(?m)(?:^oclfim:(?: counted)?|; measured) ([\d,]+) (?:rule|itemset|subgroup|suggestion|match)", result.stderr
+    )
     return int(found[1].replace(",", "")) if found else 0
 
 

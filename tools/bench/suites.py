@@ -29,7 +29,7 @@ MAIN = [
     *ladder(inputs.MUSHROOM, [1625, 80, 1], "fpgrowth"),
     *ladder(inputs.RETAIL, [89, 3, 2], "eclat"),
     *ladder(inputs.T10, [100, 2, 1], "freqmine"),
-    *ladder(inputs.BMS, [60, 33, 29], "fpgrowth"),
+    *ladder(inputs.BMS, [60, 34, 31], "fpgrowth"),
     *ladder(inputs.JOURNEY, [16, 4], "freqmine"),
     *ladder(inputs.FASHION, [38_000, 35_000], "freqmine"),
     *ladder(inputs.MANY_CHESS, [300_000], "freqmine"),
