@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import oclfim
 from oclfim.core.errors import LimitError
 from oclfim.core.families import expanded
 from oclfim.core.thresholds import Threshold
