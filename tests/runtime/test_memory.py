@@ -85,7 +85,7 @@ def test_a_budget_with_no_room_for_a_compiler_is_refused_before_one_starts(shell
 @pytest.mark.parametrize("remedy", ["--compile", "--memory"])
 def test_either_remedy_for_that_works(shell, tmp_path, remedy):
     (tmp_path / "in.dat").write_text("1 2\n1\n")
-    job, home = ["mine", tmp_path / "in.dat", "--min-count", 2, "--count"], {"XDG_CACHE_HOME": str(tmp_path)}
+    job, home = ["mine", tmp_path / "in.dat", "--min-count", 2, "--count"], {"XDG_CACHE_HOME": str(tmp_path / "c")}
     least = int(re.search(r"--memory (\d+)M or more", shell(*job, "--memory=230M", env=home, status=2).stderr)[1])
     if remedy == "--compile":
         least = shell("devices", "--compile", env=home) and 230
