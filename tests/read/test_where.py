@@ -152,3 +152,9 @@ def test_a_column_with_a_zone_compares_as_instants_or_as_written():
     frame = pd.DataFrame({"ts": pd.to_datetime(["2027-01-02 09:30+02:00", None]), "n": ["a", "b"]})
     for where in ("ts = '2027-01-02T07:30:00Z'", "ts = '2027-01-02 09:30:00'"):
         assert read_all(frame, where=where, item_column="n", layout="baskets").baskets == [{"a"}]
+
+
+def test_a_damaged_time_is_refused_even_where_every_cell_starts_with_a_day(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,item,day\n1,tea,2027-01-03 08:00\n2,jam,2027-03-04 0x:00\n")
+    with pytest.raises(oclfim.InputError, match=r"line 3.*is not a date"):
+        oclfim.mine(path, id_column="id", item_column="item", where="day > '2027-02-01'", min_count=1)

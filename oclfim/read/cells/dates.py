@@ -30,7 +30,7 @@ EITHER_FIRST = r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d(?:\d\d)?)"
 WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 PIVOT = 69  # a year of two digits below this is in the 2000s, as POSIX has it
 MOSTLY = 0.9  # the share of its distinct values that must be dates, for a column to hold times
-ISO_DAY = len("2027-01-31")
+ISO_DAY, ISO_MINUTE = len("2027-01-31"), len("2027-01-31 08:00")
 
 
 def readings(text: str) -> dict[str, datetime.date]:
@@ -83,11 +83,10 @@ def distinct_days(column: Column) -> tuple[Vector, list[str]]:
         indices, days = distinct(pc.floor_temporal(times, unit="day").cast(pa.date32(), safe=False))
         return indices, as_text(days).to_pylist()
     texts = as_text(column)
-    indices, days = distinct(pc.utf8_slice_codeunits(texts, 0, ISO_DAY + 1))
-    if all(re.fullmatch(r"(?:\d{4}-\d\d-\d\d[ T]?)?", text) for text in days.to_pylist()):
-        return indices, [text[:ISO_DAY] for text in days.to_pylist()]
-    indices, texts = distinct(texts)
-    shorter, days = distinct(pc.replace_substring_regex(texts, TIME, ""))
+    indices, values = distinct(pc.utf8_slice_codeunits(texts, 0, ISO_MINUTE))  # far fewer, where they tell the day
+    if not to_numpy(pc.match_substring_regex(values, rf"^(?:\d{{4}}-\d\d-\d\d(?:{TIME})?)?$")).all():
+        indices, values = distinct(texts)
+    shorter, days = distinct(pc.replace_substring_regex(values, TIME, ""))
     return shorter[indices], days.to_pylist()
 
 
