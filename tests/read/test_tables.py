@@ -378,3 +378,8 @@ def test_a_wide_table_in_many_blocks_gives_the_items_of_one_block(monkeypatch, t
     monkeypatch.setattr(categorical, "named_values", lambda *arguments: calls.append(1) or real(*arguments))
     assert list(oclfim.mine(path, tuning="block_bytes=4096", **options)) == whole
     assert len(calls) < 3 * 82
+
+
+def test_a_blank_line_among_objects_with_listed_objects_is_no_transaction(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"a": 1, "lines": [{"sku": "tea"}]}\n\n{"a": 2, "lines": []}\n')
+    assert oclfim.mine(path, layout="categorical", min_count=1).summary.transactions == 2

@@ -232,7 +232,10 @@ def _of_listed_objects(
     ends = list(itertools.accumulate(map(len, lists)))
     parts = list(map(slice, [0, *ends], ends))
     for name, cells, _ in _flattened(list(itertools.chain.from_iterable(lists)), prefix, wanted, depth):
-        yield name, list(map(cells.__getitem__, parts)), True
+        own: list[Any] = list(map(cells.__getitem__, parts))
+        if () in lists:  # a record that lacks the list has a blank cell, so that a blank line stays one
+            own = [None if source == () else items for source, items in zip(lists, own, strict=True)]
+        yield name, own, True
 
 
 def _rows(columns: dict[int, list[Any]], size: int, place: Callable[[int], str], first: int) -> Rows:
