@@ -20,6 +20,38 @@ INLINE bool is_leaf(SHARED Search *s, uint members, uint path_size, uint optiona
     return tallied && (members <= 6 || leaf_tiles(members) * (ulong)(s->frame->words + 2) <= LEAF_STEPS * GROUP);
 }
 
+// Bit b is set when subset b lacks member k.
+INLINE ulong subsets_lacking(uint k) { return ~0UL / ((1UL << (1u << k)) + 1); }
+
+// Count some of 64 subsets, each added to an itemset of so many items. They have from `least` to `most` members.
+INLINE void tally_subsets(SHARED Search *s, uint required, uint optional, ulong subsets, uint least, uint most)
+{
+    const ulong of_size[7] = {1, 0x0000000100010116UL, 0x0001011601161668UL, 0x0116166816686880UL,
+                              0x1668688068808000UL, 0x6880800080000000UL, 0x8000000000000000UL};
+    SHARED uint *cells = s->tally + required * TALLY_OPTIONAL + optional;
+    UNROLL for (uint k = least; k <= most; k++)
+        if (GROUP == 1 || subsets & of_size[k])
+            (void)team_add(cells + k * TALLY_OPTIONAL, ones64(subsets & of_size[k]));
+}
+
+// Leader: report some of 64 subsets one by one, each added to `path`. The members are these columns of the frame.
+INLINE void list_subsets(SHARED Search *s, const __global uint *path, uint path_size, uint optional, const uint *columns,
+                         ulong subsets, const count_t *counts)
+{
+    for (; subsets; subsets &= subsets - 1) {
+        const uint subset = lowest_bit(subsets);
+        const __global uint *itemset = path;
+        uint size = path_size;
+        for (uint rest = subset; rest; rest &= rest - 1, itemset = s->leaf_path)
+            add_item(s->leaf_path, itemset, size++, s->frame->items[columns[lowest_bit(rest)]] * 2);
+        emit(s, itemset, size, optional, counts[subset]);
+    }
+}
+
+#if TILES_ARE_VECTORS
+INLINE ulong frequent_cells(SHARED Search *s, tile_counts totals) { return true_counts(totals >= s->min_count); }
+#endif
+
 #if HAS_LEAVES
 // Add every `step`-th of the words first <= w < end to the sums of a tile's subsets.
 INLINE void add_to_leaf_tile(SHARED Search *s, cell_sum *sums, uint tile, uint first, uint end, uint step, bool shifted,
@@ -64,37 +96,22 @@ INLINE ulong real_subsets(SHARED Search *s, uint first)
 INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const count_t *counts)
 {
     const uint optional = s->leaf.optional, required = s->leaf.path_size - optional;
-    const __global uint *members = s->picked + (CONDENSED ? s->leaf.guards : 0);
     frequent &= real_subsets(s, first);
     if (!LISTING && required + LEAF_ROOM < TALLY_REQUIRED && optional < TALLY_OPTIONAL) {
-        const ulong of_size[7] = {1, 0x0000000100010116UL, 0x0001011601161668UL, 0x0116166816686880UL,
-                                  0x1668688068808000UL, 0x6880800080000000UL, 0x8000000000000000UL};
-        SHARED uint *cells = s->tally + (required + ones64(first)) * TALLY_OPTIONAL + optional;
-        UNROLL for (uint k = GROUP == 1; k <= SMALL_LEAF; k++)
-            if (GROUP == 1 || frequent & of_size[k])
-                (void)team_add(cells + k * TALLY_OPTIONAL, ones64(frequent & of_size[k]));
+        tally_subsets(s, required + ones64(first), optional, frequent, GROUP == 1, SMALL_LEAF);
         return;
     }
     CHECK(s, first == 0 && LEADER);
-    for (; frequent; frequent &= frequent - 1) {
-        const uint subset = lowest_bit(frequent);
-        const __global uint *shorter = s->path;
-        uint size = s->leaf.path_size;
-        for (uint rest = subset; rest; rest &= rest - 1, shorter = s->leaf_path)
-            add_item(s->leaf_path, shorter, size++, s->frame->items[members[lowest_bit(rest)]] * 2);
-        emit(s, s->leaf_path, size, optional, counts[subset]);
-    }
+    uint columns[SMALL_LEAF];
+    UNROLL for (uint k = 0; k < SMALL_LEAF; k++) columns[k] = s->picked[(CONDENSED ? s->leaf.guards : 0) + k];
+    list_subsets(s, s->path, s->leaf.path_size, optional, columns, frequent, counts);
 }
-
-INLINE ulong frequent_cells(SHARED Search *s, tile_counts totals) { return true_counts(totals >= s->min_count); }
 
 #if GROUP == 1
 // Where a member adds nothing to a subset's count, the subset without it is not closed, and the one with it is no
 // generator. The empty subset is left out, as squeezing may have dropped transactions that only it counts.
 INLINE ulong ruled_out_by_members(SHARED Search *s, const tile_counts *tiles, uint counted)
 {
-    const ulong lacking[6] = {0x5555555555555555UL, 0x3333333333333333UL, 0x0f0f0f0f0f0f0f0fUL,
-                              0x00ff00ff00ff00ffUL, 0x0000ffff0000ffffUL, 0x00000000ffffffffUL};
     ulong same[6] = {0}, ruled_out = 0;
     for (uint tile = 0; tile < counted; tile++) {
         const tile_counts own = tiles[tile];
@@ -105,7 +122,7 @@ INLINE ulong ruled_out_by_members(SHARED Search *s, const tile_counts *tiles, ui
         if (tile & 2) same[5] |= (ulong)true_counts(own == tiles[tile - 2]) << CELLS * (tile - 2);
     }
     UNROLL for (uint k = 0; k < SMALL_LEAF; k++)
-        if (k < s->leaf.members) ruled_out |= (same[k] & lacking[k] & ~1UL) << (TARGET == CLOSED ? 0 : 1u << k);
+        if (k < s->leaf.members) ruled_out |= (same[k] & subsets_lacking(k) & ~1UL) << (TARGET == CLOSED ? 0 : 1u << k);
     return ruled_out;
 }
 

@@ -2,6 +2,14 @@
 
 #include "deep/leaf.h"
 #include "deep/pick.h"
+#if GROUP == 1
+#include "deep/transpose.h"
+#endif
+#if HAS_CUBES
+#include "deep/cube.h"
+#else
+#define finish_as_cube(...) false
+#endif
 
 #ifndef SQUEEZE_MEMBERS
 #define SQUEEZE_MEMBERS 10  // with fewer, too little search is left to repay squeezing the rows
@@ -79,7 +87,7 @@ INLINE void open_child(SHARED Search *s, bool silent)
         emit(s, s->path, path_size + 1, optional, counts[s->picked[0]]);
     } else if (!silent && is_leaf(s, members, path_size, optional)) {
         open_leaf(s, child, picks.guards, members, path_size, optional);
-    } else {
+    } else if (silent || !finish_as_cube(s, child, counts, picks, path_size, optional)) {
         for (uint k = 0; k < picks.size && !has_keys; k++) s->keys[k] = counts[s->picked[k]];
         push_frame(s, picks.guards, picks.size, path_size, optional);
     }

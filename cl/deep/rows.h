@@ -6,11 +6,6 @@
 #define SQUEEZE_GAIN 2  // times shorter that rows must become
 #endif
 
-INLINE word weight_of(const __global Frame *f, word bits, uint w)
-{
-    return WEIGHTED ? ones(bits) << f->shifts[w] : ones(bits);
-}
-
 // Until `place_shifts` adds them up, kept_before[shift + 1] is the number of kept transactions with a shift above 0.
 INLINE void count_by_shift(SHARED Search *s, word kept, word shifts)
 {

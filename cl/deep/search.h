@@ -38,6 +38,8 @@
 #define LARGEST_LEAF (LISTING || GROUP == 1 ? SMALL_LEAF : 14)
 #define LEAF_ROOM (LARGEST_LEAF < 6 ? 6 : LARGEST_LEAF)
 
+#define HAS_CUBES (GROUP == 1 && LANES == 8 && !WIDE && TARGET != GENERATORS)
+
 // Work is counted in words of a tile. A GPU's leader is slow, and its team stands still meanwhile.
 #define LEADER_WORK(steps) ((steps) * (GROUP == 1 ? 1 : 2 * GROUP))
 
@@ -156,6 +158,11 @@ INLINE bool are_kin(SHARED Search *s, uint a, uint b)
     bool kin = false;
     for (uint k = 0; k < size; k++) kin |= s->ancestors[a * size + k] == b || s->ancestors[b * size + k] == a;
     return kin;
+}
+
+INLINE word weight_of(const __global Frame *f, word bits, uint w)
+{
+    return WEIGHTED ? ones(bits) << f->shifts[w] : ones(bits);
 }
 
 // A tile counts the words below `end_of_plain` as they are, and shifts those from `first_shifted` on.

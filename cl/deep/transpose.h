@@ -33,3 +33,21 @@ INLINE __global ulong *transposed_at(__global word *block, uint lane, uint bit)
 {
     return (__global ulong *)(block + bit) + lane;
 }
+
+// The same within every 16 bits of 16 words.
+INLINE void transpose_shorts(__global word *block)
+{
+    exchange_bits(block, 1), exchange_bits(block + 8, 1);
+    UNROLL for (uint i = 0; i < 8; i++) {
+        const word moved = (block[i] >> 8 ^ block[i + 8]) & 0x00ff00ff00ff00ffUL;
+        block[i + 8] ^= moved;
+        block[i] ^= moved << 8;
+    }
+}
+
+typedef ushort any_ushort __attribute__((may_alias));
+
+INLINE uint transposed_short(const __global word *block, uint lane, uint bit)
+{
+    return ((const __global any_ushort *)block)[4 * lane + bit % 16 * 4 * LANES + bit / 16];
+}

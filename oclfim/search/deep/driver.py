@@ -215,7 +215,7 @@ class _Worker:
         teams = min(self._most_teams, room // least)
         spare = room // teams - least
         listed = min(listed, spare // 4, job.work_bytes // (4 * teams))  # it is held twice, and goes to the host
-        for_rows = 2 * self._largest if self._queue.device.shape.has_teams else 6 * self._largest + MIB
+        for_rows = 2 * self._largest if self._queue.device.shape.has_teams else 6 * self._largest + 2 * MIB
         arena = round_up(frames + min(for_rows, spare - 2 * listed), 64)
         return _Room(teams, arena, 2 * MOST_FAMILIES + listed // (3 * (4 + itemsize)), least_items + listed // 6)
 
