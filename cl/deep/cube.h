@@ -22,6 +22,7 @@
 #ifndef CUBE_MEMBERS
 #define CUBE_MEMBERS 16
 #endif
+#define CELLS_PER_SUBSET 128
 #define CUBE_GUARDS (TARGET == CLOSED ? SIGNATURE_BITS : 128)
 
 typedef struct {
@@ -194,19 +195,25 @@ INLINE bool has_frequent_guard(SHARED Search *s, const Cube *cube, uint subset, 
 {
     const __global Frame *f = s->frame;
     const uint words = f->words;
-    for (uint w = 0; w < words; w++) {
-        word holding = holding_child(f, cube->child, w);
-        for (uint rest = subset; rest; rest &= rest - 1) holding &= f->rows[f->slots[cube->columns[lowest_bit(rest)]] + w];
-        s->kept[w] = holding;
-    }
-    for (uint k = 0; k < cube->guards; k++) {
+    const __global word *rows[CUBE_MEMBERS + 1] = {f->rows + f->slots[cube->child]};
+    uint size = 1;
+    for (; subset; subset &= subset - 1) rows[size++] = f->rows + f->slots[cube->columns[lowest_bit(subset)]];
+    // The last words have the heaviest transactions, and most guards are ruled out before the first words are needed.
+    for (uint k = cube->guards, first_known = words; k--;) {
         const uint guard = s->picked[k];
         const __global word *row = f->rows + f->slots[guard];
         uint lacking = folded_with(f, cube->child) - folded_with(f, guard), w = words;
-        for (; w && lacking <= slack; w--) lacking += lane_sum(weight_of(f, s->kept[w - 1] & ~row[w - 1], w - 1));
+        while (w && lacking <= slack) {
+            if (--w < first_known) {
+                word holding = f->mask[first_known = w];
+                for (uint i = 0; i < size; i++) holding &= rows[i][w];
+                s->kept[w] = holding;
+            }
+            lacking += cell_total(shared_weight(s->kept[w], ~row[w], WEIGHTED, WEIGHTED ? f->shifts[w] : 0, false));
+        }
         s->work += 1 + (words - w) / 8;
         if (lacking > slack) continue;
-        s->picked[k] = s->picked[0], s->picked[0] = guard;
+        s->picked[k] = s->picked[cube->guards - 1], s->picked[cube->guards - 1] = guard;
         return true;
     }
     return false;
@@ -243,6 +250,18 @@ INLINE bool can_report_cube(SHARED Search *s, uint members, uint path_size, uint
            s->items + ((ulong)(path_size + members) << members) + RUN <= s->request.item_room;
 }
 
+// Whether a cube costs less than the frames that it spares. Those grow with the rows' length, and with the number of
+// frequent subsets, which is guessed from how many of the commonest members would be frequent together by chance.
+INLINE bool cube_pays(SHARED Search *s, const Cube *cube, const __global uint *counts, uint kept, uint with_all)
+{
+    const float own = s->frame->counts[cube->child];
+    float expected = own;
+    uint depth = 0;
+    for (uint k = 0; k < cube->members; k++) depth += (expected *= counts[cube->columns[k]] / own) >= s->min_count;
+    if (with_all >= s->min_count / 2) depth = cube->members;
+    return 1UL << cube->members <= (ulong)CELLS_PER_SUBSET * (s->frame->words + 1) << min(depth, kept / 4);
+}
+
 // Leader: finish a child as a cube, if that can be done and pays. `counts` are those of its columns with it.
 INLINE bool finish_as_cube(SHARED Search *s, uint child, const __global uint *counts, Picks picks, uint path_size,
                            uint optional)
@@ -271,6 +290,7 @@ INLINE bool finish_as_cube(SHARED Search *s, uint child, const __global uint *co
     }
     const uint with_all = lane_sum(common) + folded_with(f, child);
     if (TARGET == MAXIMAL && with_all >= s->min_count) return false;  // a frame sees that at once
+    if (!cube_pays(s, &cube, counts, lane_sum(kept), with_all)) return false;
     s->work += f->words + lane_sum(kept) / 16 + (1u << members) / 256;
 
     __global uchar *top = f->top;
