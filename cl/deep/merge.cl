@@ -75,23 +75,18 @@ INLINE void add_signature(Table *table, const __global ulong *signature, uint sl
 // first lets the processor wait for many of them at once.
 INLINE uint add_block(Table *table, const __global ulong *present, const __global ulong *shifts)
 {
-    uint homes[WORD_BITS], added = 0;
+    uint homes[WORD_BITS], places[WORD_BITS], added = 0;
+    const __global ulong *signatures = (const __global ulong *)table->block;
     for (uint lane = 0; lane < LANES; lane++) {
-        for (uint bit = 0; bit < 64; bit++) {
-            homes[64 * lane + bit] = home_slot(table, transposed_at(table->block, lane, bit), WORD_BITS);
-            fetch_soon(table->slots + homes[64 * lane + bit]);
+        for (ulong rest = present[lane]; rest; rest &= rest - 1, added++) {
+            places[added] = transposed_at(table->block, lane, lowest_bit(rest)) - signatures;
+            homes[added] = home_slot(table, signatures + places[added], WORD_BITS);
+            fetch_soon(table->slots + homes[added]);
         }
     }
-    for (uint lane = 0; lane < LANES; lane++) {
-        const ulong weight = 1UL << shifts[lane];
-        added += ones64(present[lane]);
-        for (uint bit = 0; bit < 64 && lane + 1 < LANES; bit++)
-            fetch_soon(entry_at(table, min(table->slots[homes[64 * lane + 64 + bit]], table->size)));
-        for (ulong rest = present[lane]; rest; rest &= rest - 1) {
-            const uint bit = lowest_bit(rest);
-            add_signature(table, transposed_at(table->block, lane, bit), homes[64 * lane + bit], weight);
-        }
-    }
+    for (uint k = 0; k < added; k++) fetch_soon(entry_at(table, min(table->slots[homes[k]], table->size)));
+    for (uint k = 0; k < added; k++)
+        add_signature(table, signatures + places[k], homes[k], 1UL << shifts[places[k] % LANES]);
     return added;
 }
 

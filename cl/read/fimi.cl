@@ -18,9 +18,7 @@ typedef struct {
 INLINE Marks mark(const __global uchar *at, ulong blanks_before)
 {
     const ulong blanks = bytes_between(at, 0, ' ');
-    const ulong feeds = bytes_between(at, '\n', '\n');
-    const ulong lone_returns = bytes_between(at, '\r', '\r') & ~(feeds >> 1 | (ulong)(at[STEP] == '\n') << 63);
-    return (Marks){blanks, ~blanks & (blanks << 1 | blanks_before >> 63), feeds | lone_returns};
+    return (Marks){blanks, ~blanks & (blanks << 1 | blanks_before >> 63), line_breaks(at)};
 }
 
 INLINE ulong blank_before(const __global uchar *text, uint at) { return at == 0 || text[at - 1] <= ' ' ? ~0UL : 0; }

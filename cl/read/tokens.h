@@ -22,6 +22,13 @@ typedef uint codes_t;
 #define store_lanes(values, at) (*(at) = (values))
 #endif
 
+// Bit i is set when byte i of these 64 ends a line: a line feed, or a carriage return without one.
+INLINE ulong line_breaks(const __global uchar *at)
+{
+    const ulong feeds = bytes_between(at, '\n', '\n');
+    return feeds | (bytes_between(at, '\r', '\r') & ~(feeds >> 1 | (ulong)(at[64] == '\n') << 63));
+}
+
 // The eight decimal digits in each lane as a number, after they have been moved up past the bytes that are not
 // `leading`, whose top bit is clear.
 INLINE word joined_digits(word digits, word leading)

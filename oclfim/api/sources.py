@@ -89,20 +89,27 @@ class Source:
 
     @contextlib.contextmanager
     def open(self, threshold: Threshold, ranks: Ranks = ALONE) -> Iterator[tuple[Job, Store]]:
-        """Start a job. Unless the store is a saved one, items that are below the threshold are dropped."""
-        with self.job(ranks) as job, self.store_in(job, threshold) as opened:
+        """Start a job. Unless the store is a saved one, items that are below the threshold are dropped.
+
+        The store is for mining, so its transactions may be merged and in any order.
+        """
+        with self.job(ranks) as job, self.store_in(job, threshold, may_merge=True) as opened:
             yield job, opened
 
     # The steps of `open`, for a job that does something between them.
 
     @contextlib.contextmanager
-    def store_in(self, job: Job, threshold: Threshold, like: ReadSettings | None = None) -> Iterator[Store]:
+    def store_in(
+        self, job: Job, threshold: Threshold, like: ReadSettings | None = None, may_merge: bool = False
+    ) -> Iterator[Store]:
         with contextlib.ExitStack() as closer:
             if self.store is None and self.options.get("group_by") is not None:  # the origin of one group's itemsets
                 whole = self.read_by_group(job, like)
                 opened: Store = whole.of_groups(whole.groups.matching(checked_grouping(self.options).group or "*"), job)
             elif self.store is None:
-                opened = build_in_memory(self.read(job, like=like), threshold, job)
+                reading = self.read(job, like=like)
+                reading.may_merge = may_merge
+                opened = build_in_memory(reading, threshold, job)
             else:
                 opened = described_store(self.saved(threshold, job, closer), self._how_to_read(), like, threshold, job)
             self.agree(job, opened)

@@ -120,6 +120,7 @@ def checks() -> list[Check]:
         Check("weights, squeezed", _counted, squeezed, deep),
         Check("generators, depth first", _listed, dense, deep | {"target": "generators"}),
         Check("merged transactions", _counted, long, deep, {"merge": "always"}),
+        Check("repeated lines", _from_file, long, levels, {"merge": "always"}),
         Check("items that are twins", _twins, Data([[str(item) for item in range(200)]] * 2 + [["rare"]], 2)),
         Check("rules", _rules, small, {"max_consequent": 9}),
         Check("rules that are not redundant", _rules, small, {"max_consequent": 9, "drop_redundant": True}),

@@ -13,6 +13,8 @@ from oclfim.core.records import record
 from oclfim.device import Data, on_host
 
 MAX_TRANSACTION = 1 << 24  # items in one transaction, repeats included
+LONGEST_KEPT = 5  # transactions, whose sizes and numbers a store keeps for its errors
+HELD_BEFORE = "held before"  # a fact: the transactions before this one that were merged away, and come later
 BLANK, MISSING = -1, -2  # in place of a code: an empty cell, and one that --missing names
 
 

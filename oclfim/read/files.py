@@ -114,12 +114,11 @@ class _Files:
 
     def _fimi_lines(self, inputs: Iterable[Input]) -> Iterator[Batch]:
         options, job, ranks = self._options, self._job, self._ranks
-        reader = FimiReader(job, self.vocabulary, self._reading, self._every_line)
         # A word's count says whether it is frequent only if nothing later adds to it, weighs it or counts its company.
         is_final = not (
             options.ignore_case or options.describes_items or options.max_transaction_size or self._reading.facts
         )
-        reader.may_drop = options.weights is None and is_final
+        reader = FimiReader(job, self.vocabulary, self._reading, self._every_line, options.weights is None and is_final)
         for number, opened in enumerate(inputs):
             head = opened.peek(HEAD_BYTES)
             check_fimi(opened.name, head, len(head) < HEAD_BYTES, options)

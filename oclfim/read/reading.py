@@ -24,6 +24,7 @@ class Reading:
     batches: Iterable[Batch] = field(default=())
     skipped: int = 0  # blank lines and rows that are not transactions
     least_count: Callable[[int], int] | None = None  # among so many transactions; a reader may drop rarer labels
+    may_merge: bool = False  # whether a reader may give identical transactions as one with a weight, in any order
     dropped: int = 0  # at least so many labels were, because there were too many for memory
     facts: Facts = field(default_factory=dict)  # that every batch carries
     categories: dict[str, list[str]] = field(default_factory=dict)  # the texts behind each `Category` fact

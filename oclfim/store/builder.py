@@ -129,7 +129,7 @@ class Builder:
         shifts = [shift for shift in range(63) if census.weight_bits >> shift & 1]
         job.monitor.begin("building", census.rows * len(shifts), " transactions")
         for shift in shifts:
-            batches = census.batches(shift == shifts[-1], devices)
+            batches = census.batches(shift, devices)
             with contextlib.closing(
                 together(list(map(made, batches, itertools.repeat(shift), makers, queues)))
             ) as chunks:

@@ -1,6 +1,7 @@
 """The first look at an input: count its codes, and keep its batches until it is known which items matter."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -8,13 +9,12 @@ import numpy as np
 from oclfim.core.arrays import Vector
 from oclfim.core.errors import LimitError
 from oclfim.device import Array, Device
-from oclfim.read import Batch
+from oclfim.read.batch import HELD_BEFORE, LONGEST_KEPT, Batch
 from oclfim.runtime.job import Job
 from oclfim.runtime.scratch import Spool
 from oclfim.runtime.threads import locked
 
 MAX_WEIGHT = 1 << 62  # of all transactions together
-LONGEST_KEPT = 5
 TABLES_BYTES = 32 << 20  # beyond which a CPU counts on two cores, so that tables do not multiply with its cores
 ADDED_AT_ONCE = 1 << 18
 
@@ -42,31 +42,32 @@ class Census:
         self._on_devices: list[tuple[Array, Batch]] = []  # the first batches and their codes, while there is room
         self._device_bytes = collections.Counter[Device]()
         self._device_lease, self._offsets_lease = job.device_budget.lease(), job.budget.lease()
-        self._spool = Spool(job.scratch, job.budget)  # the rest
+        self._spool = Spool(job.scratch, job.budget)  # the rest, until a batch has weights
+        self._weighted = Spool(job.scratch, job.budget)  # and from then on
         self._collected = 0
         for batch in batches:
             self._add(batch)
         for tables in self._tables.values():
             self._collect(tables)
 
-    def batches(self, last_time: bool, devices: Sequence[Device]) -> list[Iterator[Batch]]:
+    def batches(self, shift: int, devices: Sequence[Device]) -> list[Iterator[Batch]]:
         """For each device: the batches that lie on it, and then some of the rest. A single one gets all, in order.
 
-        On the last reading, each is let go as soon as it has been used. Their codes may be of a narrower type than a
+        They include every transaction whose weight has the bit `shift`, and shifts must be asked for in rising order.
+        On its last reading, a batch is let go as soon as it has been used. Their codes may be of a narrower type than a
         reader's; see cl/store/codes.h.
         """
         held = {device: collections.deque[tuple[Array, Batch]]() for device in devices}
         for codes, batch in self._on_devices:
             held.get(codes.device, held[devices[0]]).append((codes, batch))
-        if last_time:
-            self._on_devices.clear()
-        records = self._spool.records(last_time)
+        self._on_devices.clear()
+        plain = self._spool.records(last_time=True) if shift == 0 else ()
+        records = itertools.chain(plain, self._weighted.records(last_time=self.weight_bits >> shift == 1))
         take = locked(lambda: next(records, None))
 
         def stream(own: collections.deque[tuple[Array, Batch]]) -> Iterator[Batch]:
             while own:
-                if last_time:
-                    self._note_freed(own[0][0])
+                self._note_freed(own[0][0])
                 yield own.popleft()[1]
             for offsets, codes, *weights in iter(take, None):
                 yield Batch(offsets, codes, len(self.occurrences), next(iter(weights), None))
@@ -74,7 +75,7 @@ class Census:
         return list(map(stream, held.values()))
 
     def _add(self, batch: Batch) -> None:
-        self._note_longest(batch.sizes)
+        self._note_longest(batch)
         self.rows += len(batch)
         if batch.weights is None:
             self.transactions += len(batch)
@@ -88,10 +89,11 @@ class Census:
             self._count_weighted(batch, batch.weights)
         # Memory that is new to the process costs more than this copy, after which the reader's is used again.
         items = batch.items.astype(np.min_scalar_type(max(0, batch.limit - 1)), copy=False)
-        self._spool.append(batch.offsets, items, *([] if batch.weights is None else [batch.weights]))
+        spool = self._weighted if self._weighted.nbytes or batch.weights is not None else self._spool
+        spool.append(batch.offsets, items, *([] if batch.weights is None else [batch.weights]))
 
     def _stays_on_device(self, codes: Array, offsets: Vector) -> bool:
-        if codes.device.shares_memory or self._spool.nbytes:
+        if codes.device.shares_memory or self._spool.nbytes or self._weighted.nbytes:
             return False
         # The lease is for the fullest device, as the budget is for each.
         nbytes = max(self._device_lease.nbytes, self._device_bytes[codes.device] + codes.buffer.size)
@@ -103,11 +105,13 @@ class Census:
         self._device_bytes[codes.device] -= codes.buffer.size
         self._device_lease.try_hold(max(self._device_bytes.values()))
 
-    def _note_longest(self, sizes: Vector) -> None:
+    def _note_longest(self, batch: Batch) -> None:
+        sizes = batch.sizes
         longer = np.flatnonzero(sizes > (self.longest[-1][0] if len(self.longest) == LONGEST_KEPT else 0))
         if len(longer) > LONGEST_KEPT:
             longer = longer[np.argpartition(sizes[longer], -LONGEST_KEPT)[-LONGEST_KEPT:]]
-        found = zip(sizes[longer].tolist(), (longer + self.rows + 1).tolist(), strict=True)
+        numbers = longer + self.rows + 1 + (batch.facts[HELD_BEFORE][longer] if HELD_BEFORE in batch.facts else 0)
+        found = zip(sizes[longer].tolist(), numbers.tolist(), strict=True)
         self.longest = longest_of([*self.longest, *found])
 
     def _count(self, batch: Batch) -> Array:

@@ -5,6 +5,7 @@ Several devices parse blocks in turn for as long as every label is a number. The
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import itertools
 import re
@@ -18,12 +19,13 @@ from oclfim.core.arrays import Vector, page_aligned
 from oclfim.core.errors import InputError, LimitError
 from oclfim.core.sizes import format_size
 from oclfim.device import Data, Device, Queue, on_host
-from oclfim.read.batch import MAX_TRANSACTION, Batch
+from oclfim.read.batch import HELD_BEFORE, MAX_TRANSACTION, Batch
 from oclfim.read.reading import Reading
 from oclfim.read.streams.inputs import ENCODING_ADVICE
 from oclfim.read.streams.lines import LONGEST_LINE, TOO_LONG, line_buffers, longest_line
 from oclfim.read.text.overflow import Overflow
 from oclfim.read.text.parsing import FIRST_DENSITIES, FIRST_PRINTABLE, Parse
+from oclfim.read.text.repeats import Repeats
 from oclfim.read.text.vocabulary import PADDING, PENDING, Vocabulary, Wanted
 from oclfim.runtime.job import Job
 from oclfim.runtime.threads import merged
@@ -38,46 +40,67 @@ LARGEST_NUMBER = str((1 << 63) - 1).encode()
 class FimiReader:
     """Reads any number of streams into one vocabulary."""
 
-    def __init__(self, job: Job, vocabulary: Vocabulary, reading: Reading, keep_empty: bool) -> None:
+    def __init__(
+        self, job: Job, vocabulary: Vocabulary, reading: Reading, keep_empty: bool, is_final: bool = False
+    ) -> None:
+        """`is_final` says that no later stage weighs the transactions or changes their items.
+
+        Then words that are too many for memory and rare may be dropped, and lines merged. `rest` must be read last.
+        """
         self._job, self._vocabulary, self._reading, self._keep_empty = job, vocabulary, reading, keep_empty
         self._densities = FIRST_DENSITIES
         self._has_words = False  # from then on, blocks are parsed only beside the vocabulary
         self._has_wide_spaces = False  # rare, and slow to replace, so blocks are only searched once one has shown
         self._name, self._lines, self._transactions = "", 0, 0
         self._overflow: Overflow | None = None
-        self.may_drop = False  # rare words, if there are too many for memory; then `rest` must be read last
+        self._is_final = is_final
 
     @functools.cached_property
     def _queues(self) -> list[Queue]:
         return [self._vocabulary.queue, *map(self._job.queue, self._job.loaders[1:])]
 
+    @functools.cached_property
+    def _repeats(self) -> Repeats | None:
+        [queue, *others] = self._queues
+        is_allowed = self._is_final and self._reading.may_merge and self._job.tuning.merge != "never"
+        return Repeats(self._job, queue) if is_allowed and not others and not queue.device.shape.has_teams else None
+
+    @property
+    def _is_overflowing(self) -> bool:
+        return bool(self._overflow or (self._is_final and self._reading.least_count and self._vocabulary.crowded))
+
     def batches(self, stream: IO[bytes], name: str, first_line: int = 1, size: int | None = None) -> Iterator[Batch]:
         """Read UTF-8 text, from after any byte-order mark, to its end. `size` is its bytes, if they are known."""
         self._job.expect((size or 0) / CPU_RATE)
-        self._name, self._lines, longest = name, first_line - 1, longest_line(self._job)
+        self._name, longest = name, longest_line(self._job)
+        self._lines = first_line - 1 - (self._repeats.held if self._repeats else 0)  # `_line` adds those
         # Each device has buffers of its own, enough for all to parse while one block is read and one waits.
         devices, buffers = itertools.cycle(self._job.loaders), max(3, 2 * len(self._queues))
         lines = line_buffers(
             stream, self._job.block_bytes, longest, lambda n: _buffer(next(devices), n), PADDING, buffers
         )
         with contextlib.closing(merged([lines], wait=False)) as blocks:
-            for text, size, begun in self._begun(blocks):
+            for text, size, begun in self._begun(self._without_repeats(blocks)):
                 if size == TOO_LONG:
                     raise LimitError(
-                        f"{name}, line {self._lines + 1}: the line is longer than {format_size(longest)}. "
+                        f"{name}, line {self._line(0)}: the line is longer than {format_size(longest)}. "
                         "Put each transaction on its own line"
                         + (", or raise --memory." if longest < LONGEST_LINE else ".")
                     )
-                if self._overflow or (self.may_drop and self._reading.least_count and self._vocabulary.crowded):
+                if self._is_overflowing:
                     self._set_aside(text, size)
                 else:
                     yield self._batch(*self._tokens(text, size, begun=begun))
-                self._job.monitor.advance(size)
         for queue in self._queues:
             queue.drop_scratch()
 
     def rest(self) -> Iterator[Batch]:
-        """The transactions that were set aside, without the words that cannot be frequent. See overflow.py."""
+        """The lines that were held back, and those set aside without the words that cannot be frequent."""
+        for text, size, weights in self._repeats.held_lines() if self._repeats else ():
+            [(_, _, begun)] = self._begun([(text, size)])
+            batch = self._without_blanks(*self._tokens(text, size, begun=begun))
+            self._transactions += int(weights.sum())
+            yield dataclasses.replace(batch, weights=weights)
         if self._overflow and self._reading.least_count:
             self._overflow.least_count = self._reading.least_count(self._transactions)
             for text, size in self._overflow.texts():
@@ -86,6 +109,20 @@ class FimiReader:
             self._reading.dropped += self._overflow.dropped
             if self._overflow.dropped:
                 self._job.notes.append("rare labels were too many to keep, so the number of items is a lower bound.")
+
+    def _without_repeats(self, blocks: Iterable[tuple[Vector, int]]) -> Iterator[tuple[Vector, int]]:
+        """Lines are only held back where one queue parses, so each block is finished before the next is asked for."""
+        for text, size in blocks:
+            self._job.monitor.advance(max(0, size))
+            if self._repeats and (size == TOO_LONG or self._is_overflowing):  # the count of a new word needs them all
+                self._repeats.stop()
+            passing = self._repeats.passing(text, size) if self._repeats else (text, size)
+            if passing[1]:
+                yield passing
+
+    def _line(self, place: int) -> int:
+        """The number in its file of a line of this block."""
+        return self._lines + place + 1 + (int(self._repeats.held_before(place + 1)[place]) if self._repeats else 0)
 
     def _begun(self, blocks: Iterable[tuple[Vector, int]]) -> Iterator[tuple[Vector, int, Parse | None]]:
         """The blocks, each with its finished parse if that could be begun while other devices had the ones before."""
@@ -119,15 +156,17 @@ class FimiReader:
 
     def _without_blanks(self, line_ends: Vector, codes: Data, limit: int) -> Batch:
         offsets = np.concatenate((np.zeros(1, np.uint32), line_ends))
+        facts = {HELD_BEFORE: self._repeats.held_before(len(line_ends))} if self._repeats and self._repeats.held else {}
         if not self._keep_empty and not (sizes := np.diff(offsets)).all():
             offsets = offsets[np.concatenate(([True], sizes > 0))]
-        return Batch(offsets, codes, limit)  # type: ignore[arg-type]
+            facts = {name: values[sizes > 0] for name, values in facts.items()}
+        return Batch(offsets, codes, limit, facts=facts)  # type: ignore[arg-type]
 
     def _batch(self, line_ends: Vector, codes: Data, limit: int) -> Batch:
         """The batch of some lines that are seen for the first time."""
         batch = self._without_blanks(line_ends, codes, limit)
         if codes.size > MAX_TRANSACTION and (sizes := np.diff(line_ends, prepend=0)).max() > MAX_TRANSACTION:
-            line = self._lines + int(sizes.argmax()) + 1
+            line = self._line(int(sizes.argmax()))
             raise LimitError(f"{self._name}, line {line}: a transaction may hold at most {MAX_TRANSACTION:,} items.")
         self._lines += len(line_ends)
         self._transactions += len(batch)
@@ -180,7 +219,7 @@ class FimiReader:
             at = control.start()
         except UnicodeDecodeError as error:
             at = error.start
-        line = self._lines + len((block[:at] + b".").splitlines())
+        line = self._line(len((block[:at] + b".").splitlines()) - 1)
         raise InputError(
             f"{self._name}, line {line}: byte 0x{block[at]:02x} is not part of UTF-8 text. {ENCODING_ADVICE}"
         )

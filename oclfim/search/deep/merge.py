@@ -6,6 +6,7 @@ change between any two launches.
 """
 
 import math
+import time
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from oclfim.store.chunk import WORD_BITS
 LEAST_WIDTH = 128  # lanes. Shorter rows gain little, as each bit of the weights needs a lane of its own
 WORTH_KEEPING = 2 / 3  # of its width, that a merged projection may have
 TOUCHES_PER_TRANSACTION, TOUCHES_PER_PART = 4, 3  # of a signature
-LEAST_PRICE = 1 / 8  # of a merge's time. It is charged the share of the width that it kept, and a failure the whole
+PRICE, FAILURES_PRICE = 2, 12  # seconds of search, that earn a second of merging
 LANES_PER_ENTRY = 5  # of the kernel's table, besides the signature
 
 
@@ -51,17 +52,17 @@ class Merger:
         batch, waiting, keeps = self._batch, np.flatnonzero(self._untried), 1 if self._eager else WORTH_KEEPING
         waiting = waiting[np.argsort(-batch.search_sizes[waiting], kind="stable")]
         microseconds = offsets_of(np.ceil(self._seconds[waiting] * 1e6).astype(np.int64))
-        for first, end in portions(microseconds, int(LAUNCH_SECONDS * 1e6)):
+        for first, end in portions(microseconds, int(LAUNCH_SECONDS * 1e6 / 8)):
             if self._charged >= self._searched:
                 break
             some = waiting[first:end]
-            self._untried[some], prices = False, np.ones(len(some))
+            self._untried[some], prices, start = False, np.full(len(some), FAILURES_PRICE), time.perf_counter()
             with self._job.monitor.phase("merge"):
                 source = batch.headers[some], batch.lanes, batch.shifts
                 for place, rows, shifts in merged_rows(self._job, *source, keeps, sampled=not self._eager):
-                    prices[place] = max(LEAST_PRICE, len(shifts) / source[0]["width"][place])
+                    prices[place] = PRICE
                     batch.replace(int(some[place]), rows, shifts)
-            self._charged += float(self._seconds[some] @ prices)
+            self._charged += (time.perf_counter() - start) * float(prices.mean())
 
 
 def is_allowed(job: Job) -> bool:

@@ -6,16 +6,16 @@ search, and the store that it is made from stays as it is.
 
 import contextlib
 import dataclasses
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions, run_offsets
+from oclfim.core.arrays import Vector, ceil_div, offsets_of, portions
 from oclfim.device import on_host
 from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import ALONE
 from oclfim.search.deep import gather, merge
+from oclfim.search.deep.gather import WORD_LANES
 from oclfim.search.deep.layout import PROJECTION
 from oclfim.store import Chunk, DiskChunk, Store
 from oclfim.store.chunk import is_bitmap, row_width
@@ -28,6 +28,7 @@ LEAST_ROWS = 12  # with fewer, the whole search takes less time than merging
 ENTRIES_PER_PART = 2  # of a signature, in the mean. Sparser data is merged in its projections, which have few rows
 SAMPLE = 32  # the first so-manieth of the chunks
 SAMPLE_KEEPS, MERGE_KEEPS = 0.9, 0.5  # the most that may be left of the columns
+MOST_SPLITS = 3  # every part reads all the rows, so more cores would gain little
 SLAB_BITS = 1 << 31  # of the rows that are merged in one launch, which takes about a quarter of a second
 
 
@@ -58,7 +59,7 @@ def merged_store(job: Job, store: Store, items: Vector) -> Store | None:
 
 
 def _check_sample(job: Job, store: Store, items: Vector) -> None:
-    columns = sum(chunk.transactions for chunk in store.chunks)
+    columns = _columns(store)
     is_sparse = (
         store.own_entries[store.own_items(items)].sum() < ENTRIES_PER_PART * ceil_div(len(items) + 1, 64) * columns
     )
@@ -66,46 +67,62 @@ def _check_sample(job: Job, store: Store, items: Vector) -> None:
         raise _FewRepeats
     first_slab = next(_slabs(job, store, items))
     with job.monitor.phase("merge"):
-        _merged_rows(job, store, items, first_slab[: ceil_div(len(store.chunks), SAMPLE)], SAMPLE_KEEPS)
+        _merged_parts(job, store, items, first_slab[: ceil_div(len(store.chunks), SAMPLE)], SAMPLE_KEEPS)
 
 
 def _slabs(job: Job, store: Store, items: Vector) -> Iterator[Sequence[Chunk | DiskChunk]]:
     """Runs of chunks whose rows fit in memory as bitmaps."""
     columns = offsets_of([64 * row_width(chunk.transactions) + 512 for chunk in store.chunks])
-    most = min(SLAB_BITS // max(64, len(items)), 8 * (job.work_bytes // 2) // (len(items) + 2))
+    most = min(SLAB_BITS // max(64, len(items)), 8 * (job.work_bytes // 2) // (len(items) + 1 + (1 << MOST_SPLITS)))
     for first, end in portions(columns, most):
         if columns[end] - columns[first] > most:
             raise _FewRepeats
         yield store.chunks[first:end]
 
 
-def _merged_rows(
-    job: Job, store: Store, items: Vector, chunks: Sequence[Chunk | DiskChunk], keeps: float
-) -> tuple[Vector, Vector]:
-    """The rows of these chunks, merged as one projection whose prefix is in every transaction, and their shifts."""
-    feed = Feed(job, dataclasses.replace(store, chunks=chunks), items)
+def _merged_parts(
+    job: Job, store: Store, items: Vector, chunks: Sequence[Chunk | DiskChunk], keeps: float, splits: int = 0
+) -> list[tuple[Vector, Vector]]:
+    """The rows of these chunks when they are merged, and their shifts, in 2 ** `splits` parts.
+
+    Transactions that differ in an item are never merged, so some items split them among the cores. Each part is a
+    projection of the same rows, whose prefix is a further row that marks its transactions.
+    """
+    feed, parts = Feed(job, dataclasses.replace(store, chunks=chunks), items), 1 << splits
     width = gather.whole_width(feed)
     shifts = np.zeros(width, np.uint64)
-    rows = on_host(gather.whole_rows(feed, np.arange(len(items)) + 1, shifts)).reshape(-1, width)
-    np.bitwise_or.reduce(rows[1:], out=rows[0])
-    header = np.zeros(1, PROJECTION)
-    header["width"], header["size"] = width, len(rows)
-    for _, merged, merged_shifts in merge.merged_rows(job, header, rows, shifts, keeps, sampled=False):
-        return merged[1:], merged_shifts
-    raise _FewRepeats
+    rows = on_host(gather.whole_rows(feed, np.arange(len(items)) + parts, shifts)).reshape(-1, width)
+    np.bitwise_or.reduce(rows[parts:], out=rows[0])
+    halving = np.argsort(abs(2 * store.own_entries[store.own_items(items)] - _columns(store)))[:splits]
+    for split, row in enumerate(rows[parts + halving]):
+        rows[1 << split : 2 << split] = rows[: 1 << split] & row
+        rows[: 1 << split] &= ~row
+    headers = np.zeros(parts, PROJECTION)
+    headers["width"], headers["size"], headers["guards"] = width, len(rows), np.arange(parts)
+    merged = merge.merged_rows(job, headers, rows, shifts, keeps, sampled=False)
+    if len(merged) < parts or sum(len(own_shifts) for *_, own_shifts in merged) > keeps * width + WORD_LANES * parts:
+        raise _FewRepeats
+    return [(own_rows[parts:], own_shifts) for _, own_rows, own_shifts in merged]
 
 
 def _merged_chunks(job: Job, store: Store, items: Vector, entries: Vector) -> Iterator[Chunk]:
     """Each row's entries in them are added to `entries`."""
     keeps = 1 if job.tuning.merge == "always" else MERGE_KEEPS
     at_once = ceil_div(max((chunk.transactions for chunk in store.chunks), default=1), 64)
+    splits = min(MOST_SPLITS, len(items), job.devices[0].units.bit_length() - 1)
     for slab in _slabs(job, store, items):
-        rows, shifts = _merged_rows(job, store, items, slab, keeps)
-        for start, end in itertools.pairwise(run_offsets(shifts).tolist()):
-            for first in range(start, end, at_once):
-                chunk = _chunk(rows[:, first : min(end, first + at_once)], int(shifts[first]))
+        parts = _merged_parts(job, store, items, slab, keeps, splits)
+        rows, shifts = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+        for shift in np.unique(shifts).tolist():
+            lanes = np.flatnonzero(shifts == shift)
+            for first in range(0, len(lanes), at_once):
+                chunk = _chunk(rows.take(lanes[first : first + at_once], axis=1), shift)
                 entries[chunk.index[:, 0]] += chunk.index[:, 1]
                 yield chunk
+
+
+def _columns(store: Store) -> int:
+    return sum(chunk.transactions for chunk in store.chunks)
 
 
 def _chunk(lanes: Vector, shift: int) -> Chunk:
