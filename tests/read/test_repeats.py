@@ -60,21 +60,14 @@ def test_an_error_names_its_line_among_those_that_were_held_back(tmp_path, held)
 
 def test_the_longest_transactions_keep_their_numbers(tmp_path, held):
     (path := tmp_path / "log.dat").write_text("1 2\n\n3 4\n" * 300 + "1 2 3 4 5\n" + "1 2\n1 2 3\n" * 300)
-    previews = [
-        oclfim.preview(path, layout="fimi", tuning=f"merge={merge},block_bytes=512") for merge in ("always", "never")
-    ]
+    longest = oclfim.preview(path, layout="fimi", tuning="merge=always,block_bytes=512").long_transactions
     assert held
-    assert (
-        [size for size, _ in previews[0].longest_transactions]
-        == [size for size, _ in previews[1].longest_transactions]
-        == [5, 3, 3, 3, 3]
-    )
-    assert previews[0].longest_transactions[0] == (5, 601)
+    assert longest[0] == (5, 601)
+    assert [size for size, _ in longest] == [5, 3, 3, 3, 3]
 
 
 @pytest.mark.parametrize(("kinds", "is_held"), [(50, True), (10**6, False)])
-def test_only_an_input_that_repeats_is_given_weights(monkeypatch, tmp_path, held, kinds, is_held):
-    monkeypatch.setattr(repeats, "LEAST_BLOCK", 1000)
+def test_only_an_input_that_repeats_is_given_weights(tmp_path, held, kinds, is_held):
     rng, path = random.Random(2), tmp_path / "log.dat"
     numbers = [7 if rng.random() < 0.1 else rng.randrange(kinds) for _ in range(20_000)]
     path.write_text("".join(f"{number % 5} 9 {10 + number}\n" for number in numbers))

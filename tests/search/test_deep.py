@@ -167,3 +167,14 @@ def test_wide_frames_of_sparse_data(shape, weights, checked, target):
     tuning = Tuning(**SHAPES[shape], checked=checked, launch_work=20_000, sort_items=False)
     baskets = [[150 - item for item in basket] for basket in baskets]
     check(baskets, 2 * max(drawn), {"target": target}, method="deep", weights=drawn, tuning=tuning)
+
+
+@pytest.mark.parametrize("weights", ["none", "wide"])
+@pytest.mark.parametrize(("target", "min_count"), [("closed", 2), ("maximal", 2), ("maximal", 40)])
+def test_the_commonest_items_lose_only_guards_that_cover_nothing(weights, target, min_count):
+    """Item 9 is in exactly the transactions that hold the four commonest, so it is as rare as a guard may be."""
+    rng = random.Random(4)
+    baskets = [[item for item in range(4) if rng.random() < 0.4] + [rng.randrange(10, 200)] for _ in range(900)]
+    baskets = [basket + [9] * (len(basket) == 5) for basket in baskets]
+    drawn = rng.choices(WEIGHTS[weights], k=len(baskets))
+    check(baskets, min_count * max(drawn), {"target": target}, weights=drawn, tuning=Tuning(block_bytes=5000))

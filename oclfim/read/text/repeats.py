@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclfim.core.arrays import Vector, offsets_of
-from oclfim.core.sizes import MIB
 from oclfim.device import Array, Queue
 from oclfim.device.programs import Header
 from oclfim.read.batch import LONGEST_KEPT
@@ -22,8 +21,7 @@ LINE, TABLE = _HEADER.struct("Line"), _HEADER.struct("Table")
 PIECE, SLOTS, PIECES = _HEADER.number("PIECE"), 1 << _HEADER.number("SLOT_BITS"), 1 << _HEADER.number("TEXT_BITS")
 NEVER = (1 << 32) - 1
 MOST_TEAMS = 4  # which keep up with the thread that reads
-LEAST_BLOCK = MIB  # a smaller input is parsed before a table could repay itself
-SAMPLE_BYTES, SAMPLE_REPEATS = 1 << 17, 0.01  # the share of a block's start that must repeat, for a table to be begun
+SAMPLE_BYTES, SAMPLE_REPEATS = 1 << 17, 0.03  # the share of a block's start that must repeat, for a table to be begun
 WORTH_HOLDING = 1 / 3  # of a block's bytes, that must be known lines. Less would not repay what weights cost a search
 
 
@@ -91,7 +89,8 @@ class Repeats:
 
     def _begin(self, text: Vector, size: int) -> bool:
         """Make the tables, if a sample of this block repeats and there is room."""
-        if not self._eager and (size < LEAST_BLOCK or not _sample_repeats(text)):
+        is_last = size < 0.9 * self._job.block_bytes
+        if not self._eager and (is_last or not _sample_repeats(text[:size])):
             return False
         sizes = [(1, TABLE), (SLOTS, np.dtype(np.uint32)), (PIECES, LINE), (PIECE * PIECES, np.dtype(np.uint8))]
         blocks_bytes = 3 * size

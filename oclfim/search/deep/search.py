@@ -6,18 +6,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import Vector, offsets_of, portions, ranges
+from oclfim.core.arrays import CountArray, Marks, Vector, offsets_of, portions, ranges
 from oclfim.core.families import Block, Tally
 from oclfim.core.sizes import MIB
-from oclfim.device import OUT_OF_MEMORY, Data
+from oclfim.device import OUT_OF_MEMORY, Data, on_host
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather
 from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
 from oclfim.search.goal import Goal
-from oclfim.search.level import Level
+from oclfim.search.level import Candidates, Level
+from oclfim.search.levelwise.join import Joins
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
+from oclfim.search.tid import driver as tid
 from oclfim.stream import Feed
 
 ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
@@ -26,6 +28,7 @@ PLAN_BYTES = 10  # for each row of the feed
 REMEDY = "raise the threshold"
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
 WITNESS_LANES = 2048  # the most that a GPU's leader may go through alone, for one witness
+CHAIN = 12  # the commonest rows, whose guards are thinned out
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
 
 
@@ -41,16 +44,28 @@ class ProjectionSizes:
         self.guarded = goal.target in ("closed", "maximal")
         self._lease = feed.job.budget.lease().hold(PLAN_BYTES * len(feed), "the sizes of the projections", REMEDY)
         self.members, self.guards = np.zeros((2, len(feed)), np.int32)
-        for part in pairs:
-            np.add.at(self.members, part.rows[:, 0], np.int32(1))
-            if self.guarded:
-                np.add.at(self.guards, part.rows[:, 1], np.int32(1))
+        self._least_for_guards = np.zeros(CHAIN + 1, np.int64)
+        self._count_neighbours(pairs)
+        if self.guarded and self.nbytes(np.arange(min(CHAIN, len(feed)))).sum() > feed.job.block_bytes:
+            self._least_for_guards = _least_for_guards(feed, goal)
+            self._count_neighbours(pairs)
         # Level 2 already holds all that a row without neighbours, or with one member, can give.
         self.needed = (self.members > 0) | (self.guards > 0) if self.guarded else self.members > 1
         self.needed &= self.members >= min(goal.shortest - 1, len(feed))
         self.work_bytes = self._room_for_batches()
         prefixes, self.too_large = np.flatnonzero(self.needed), np.zeros(len(feed), bool)
         self.too_large[prefixes] = (self.nbytes(prefixes) > self.work_bytes) | (feed.entries[prefixes] >= 1 << 31)
+
+    def are_guards(self, pairs: Level) -> Marks:
+        """Whether the rarer row of each pair is a guard of the other."""
+        return pairs.counts >= self._least_for_guards.take(pairs.rows[:, 1], mode="clip")
+
+    def _count_neighbours(self, pairs: SpooledLevel) -> None:
+        self.members[:] = self.guards[:] = 0
+        for part in pairs:
+            np.add.at(self.members, part.rows[:, 0], np.int32(1))
+            if self.guarded:
+                np.add.at(self.guards, part.rows[:, 1], self.are_guards(part).astype(np.int32))
 
     def sizes(self, prefixes: Vector) -> Vector:
         """The rows of these prefixes' projections."""
@@ -76,6 +91,20 @@ class ProjectionSizes:
     @functools.cached_property
     def whole_rows(self) -> Data | None:
         return gather.whole_rows(self._feed, self._items) if self.goal.target == "generators" else None
+
+
+def _least_for_guards(feed: Feed, goal: Goal) -> CountArray:
+    """For the first CHAIN rows, and then a 0 for the rest: the count with it below which a guard can be left out.
+
+    In sparse data those rows have the longest projections, and nearly every other row as a guard. But no itemset of
+    prefix p is rarer than rows 0 to p together, so a rarer guard cannot keep it from being closed. And if those
+    are frequent with row p + 1, that one guard shows that none is maximal.
+    """
+    chains = np.minimum(*np.ogrid[: min(CHAIN + 1, len(feed)), : CHAIN + 1]).astype(np.uint32)
+    each = np.arange(len(chains), dtype=np.uint32)
+    together = on_host(tid.supports(feed, Joins.of(Candidates(Level(chains, feed.counts[each]), each, each))))
+    least = together[1:] if goal.target == "maximal" else together[:CHAIN]
+    return np.append(least.astype(np.int64), np.zeros(CHAIN + 1 - len(least), np.int64))
 
 
 def search(
@@ -178,7 +207,7 @@ def _neighbours(feed: Feed, pairs: SpooledLevel, plan: ProjectionSizes, prefixes
     places = ranges(own + 1, plan.members[prefixes].astype(np.int64))
     rows[places], counts[places] = members.rows[:, 1], members.counts
     if plan.guarded:
-        rarer = Level.joined([part[wanted[part.rows[:, 1]]] for part in pairs])
+        rarer = Level.joined([part[wanted[part.rows[:, 1]] & plan.are_guards(part)] for part in pairs])
         # A stable order, as every rank must lay the rows out alike. Sorting keys with places is the fastest way.
         order = np.sort(rarer.rows[:, 1].astype(np.int64) << 32 | np.arange(len(rarer))) & 0xFFFFFFFF
         places = ranges(offsets[:-1], guards)
