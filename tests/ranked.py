@@ -15,6 +15,7 @@ from tests.oracle import answer, as_dict, fimi_text, make_baskets, parse_fimi
 
 BASKETS = [basket for basket in make_baskets(4, 900, 25, longest=8) if basket]
 WEIGHTS = random.Random(1).choices([0, 1, 3, 1 << 33], k=len(BASKETS))
+REPEATS = BASKETS + BASKETS[:20] * 200
 CUTS = [0, 850, 850, len(BASKETS)]  # uneven, and one part is empty
 SMALL = {"chunk_width": 128, "work_bytes": 30_000, "launch_work": 300}
 
@@ -22,6 +23,7 @@ SMALL = {"chunk_width": 128, "work_bytes": 30_000, "launch_work": 300}
 def write_inputs(folder, size):
     text = fimi_text(BASKETS)
     (folder / "all.dat").write_text(text)
+    (folder / "repeats.dat").write_text(fimi_text(REPEATS))
     (folder / "windows.dat").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n\r\n").encode())
     (folder / "late-words.dat").write_text(text + "tea 3\n" * 20)
     (folder / "cases.dat").write_text("Tea\n" * 50 + "jam\n" * 200 + "tea\n" * 50)
@@ -93,6 +95,11 @@ def check_searches(folder, ranks):
     merged = oclfim.mine(parts, min_count=4, **merging, **how)
     assert as_dict(merged) == answer(BASKETS, 4, None)
     assert "gather_whole_rows" in merged.summary.profile.phases["merge"].kernels  # which only a store's merging runs
+    # Each rank merges projections when its own clock says so, which must not change how the tasks are dealt out.
+    for target in ("all", "closed"):
+        uneven = Tuning(merge="always" if ranks.leads else "never", launch_work=30, chunk_width=128)
+        found = oclfim.mine(folder / "repeats.dat", min_count=60, target=target, method="deep", tuning=uneven, **how)
+        assert as_dict(found) == answer(REPEATS, 60, target=target)
     for pairs in ("walk", "tally"):
         options = {"weights": folder / "weights.txt", "method": "deep", "tuning": Tuning(pairs=pairs, chunk_width=128)}
         found = oclfim.mine(folder / "all.dat", min_count=5 << 33, **options, **how)

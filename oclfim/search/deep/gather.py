@@ -55,14 +55,14 @@ class Projections:
     shift_count: int = 1  # every shift is below this
     whole: Data | None = None  # for generators: see `whole_rows`
 
+    def __post_init__(self) -> None:
+        # A guess at how the projections' searches compare. Ranks deal tasks out in its order, so it must not follow
+        # the rows, which each rank may replace at its own time.
+        self.search_sizes: Vector = self.neighbours.sizes**2 * self.widths
+
     @property
     def widths(self) -> Vector:
         return self.headers["width"].astype(np.int64)
-
-    @property
-    def search_sizes(self) -> Vector:
-        """A guess at how the projections' searches compare."""
-        return self.neighbours.sizes**2 * self.widths
 
     def rows_of(self, projection: int) -> tuple[Vector, Vector]:
         """A projection's rows and their shifts, as views that may be written to. The batch moves to the host."""
