@@ -119,7 +119,7 @@ INLINE void sum_block(const __global uint16 *block, uint16 *tiles, bool are_sets
 }
 
 // Every member and guard, as `lacked` numbers them.
-INLINE uint all_lacked(const Cube *cube) { return (1u << cube->members) - 1 | ((1u << cube->guards) - 1) << 16; }
+INLINE uint all_lacked(const Cube *cube) { return ((1u << cube->members) - 1) | ((1u << cube->guards) - 1) << 16; }
 
 // Report some subsets of the block at `first`, whose counts these are.
 INLINE void report_block(SHARED Search *s, const Cube *cube, uint first, uint optional, ulong wanted,
@@ -137,7 +137,8 @@ INLINE void report_block(SHARED Search *s, const Cube *cube, uint first, uint op
         const uint k = lowest_bit(rest);
         add_item(s->keys, path, size++, s->frame->items[cube->columns[k]] * 2 + (optional >> k & 1));
     }
-    list_subsets(s, path, size, cube->optional + ones64(optional), cube->columns, wanted, (const uint *)tiles);
+    optional = cube->optional + ones64(optional);
+    list_subsets(s, path, size, optional, cube->columns, BLOCK_MEMBERS, wanted, (const uint *)tiles);
 }
 
 INLINE void finish_block(SHARED Search *s, const Cube *cube, Part part)
@@ -156,7 +157,7 @@ INLINE void finish_block(SHARED Search *s, const Cube *cube, Part part)
         const uint others = all_lacked(cube) & ~part.first;
         sum_block(cube->lacked + part.first / CELLS, lacked, true);
         UNROLL for (uint tile = 0; tile < BLOCK_TILES; tile++)
-            closed |= (ulong)true_lanes((others & ~(lacked[tile] | PLACES + CELLS * tile)) == 0) << CELLS * tile;
+            closed |= (ulong)true_lanes((others & ~(lacked[tile] | (PLACES + CELLS * tile))) == 0) << CELLS * tile;
         wanted &= closed;
     }
     report_block(s, cube, part.first, part.optional, wanted, tiles);
@@ -229,7 +230,8 @@ INLINE void report_maximal(SHARED Search *s, const Cube *cube)
         if (!frequent) continue;
         ulong wanted = frequent;
         UNROLL for (uint k = 0; k < BLOCK_MEMBERS; k++) wanted &= ~(frequent >> (1u << k) & subsets_lacking(k));
-        for (uint rest = blocks - 1 & ~block; rest; rest &= rest - 1) wanted &= ~cube->frequent[block | rest & -rest];
+        for (uint rest = (blocks - 1) & ~block; rest; rest &= rest - 1)
+            wanted &= ~cube->frequent[block | (rest & -rest)];
         uint16 tiles[BLOCK_TILES];
         for (ulong rest = cube->guards ? wanted : 0; rest; rest &= rest - 1) {
             const uint subset = BLOCK_CELLS * block + lowest_bit(rest);
@@ -274,7 +276,9 @@ INLINE bool finish_as_cube(SHARED Search *s, uint child, const __global uint *co
     if (!can_report_cube(s, members, path_size, optional)) return false;
     if (!has_spare_room(s, cube_bytes + second_bytes + row_bytes)) return false;
 
-    Cube cube = {0, 0, 0, 0, child, picks.guards, members, path_size, optional};
+    Cube cube;
+    cube.child = child, cube.guards = picks.guards, cube.members = members;
+    cube.path_size = path_size, cube.optional = optional;
     for (uint k = 0; k < members; k++) cube.columns[k] = s->picked[picks.size - 1 - k];
     word kept = 0, common = 0;
     for (uint w = 0; w < f->words; w++) {

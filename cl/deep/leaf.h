@@ -34,17 +34,56 @@ INLINE void tally_subsets(SHARED Search *s, uint required, uint optional, ulong 
             (void)team_add(cells + k * TALLY_OPTIONAL, ones64(subsets & of_size[k]));
 }
 
-// Leader: report some of 64 subsets one by one, each added to `path`. The members are these columns of the frame.
-INLINE void list_subsets(SHARED Search *s, const __global uint *path, uint path_size, uint optional, const uint *columns,
-                         ulong subsets, const count_t *counts)
+// The column of a leaf's member. For all itemsets the commonest comes first, which makes for the largest families.
+INLINE uint leaf_column(SHARED Search *s, uint k)
 {
+    k = min(k, s->leaf.members - 1);
+    return s->picked[TARGET == ALL ? s->leaf.members - 1 - k : s->leaf.guards + k];
+}
+
+#if HAS_LEAVES && GROUP == 1
+// Bit b of same[k] is set when subset b lacks member k, and has the same count with it.
+INLINE void find_same_counts(const tile_counts *tiles, uint counted, ulong *same)
+{
+    UNROLL for (uint k = 0; k < 6; k++) same[k] = 0;
+    for (uint tile = 0; tile < counted; tile++) {
+        const tile_counts own = tiles[tile];
+        const tile_counts with[4] = {own.s1133557799bbddff, own.s23236767ababefef, own.s45674567cdefcdef,
+                                     own.s89abcdef89abcdef};
+        UNROLL for (uint k = 0; k < 4; k++) same[k] |= (ulong)true_counts(own == with[k]) << CELLS * tile;
+        if (tile & 1) same[4] |= (ulong)true_counts(own == tiles[tile - 1]) << CELLS * (tile - 1);
+        if (tile & 2) same[5] |= (ulong)true_counts(own == tiles[tile - 2]) << CELLS * (tile - 2);
+    }
+    UNROLL for (uint k = 0; k < 6; k++) same[k] &= subsets_lacking(k);
+}
+#endif
+
+// Leader: report some of the subsets of up to six members, which are these columns of the frame, each added to `path`.
+// A CPU joins them into families: a member is optional where it leaves the count of the higher members as it is.
+INLINE void list_subsets(SHARED Search *s, const __global uint *path, uint path_size, uint optional,
+                         const uint *columns, uint members, ulong subsets, const count_t *counts)
+{
+    ulong is_optional[6] = {0};  // a bit for each subset
+#if TARGET == ALL && LISTING && GROUP == 1 && HAS_LEAVES
+    const bool fits = path_size - optional >= s->request.shortest && path_size + members <= s->request.longest;
+    ulong same[6];
+    find_same_counts((const tile_counts *)counts, leaf_tiles(members), same);
+    UNROLL for (uint k = 0; k < 6; k++) {
+        const ulong run = ~0UL >> (64 - (2u << k));  // the subsets that agree in the members above k
+        if (fits && k < members && optional + k < MAX_OPTIONAL) is_optional[k] = (same[k] & subsets & ~0UL / run) * run;
+    }
+    UNROLL for (uint k = 0; k < 6; k++) subsets &= ~is_optional[k] | subsets_lacking(k);
+#endif
     for (; subsets; subsets &= subsets - 1) {
         const uint subset = lowest_bit(subsets);
         const __global uint *itemset = path;
-        uint size = path_size;
-        for (uint rest = subset; rest; rest &= rest - 1, itemset = s->leaf_path)
-            add_item(s->leaf_path, itemset, size++, s->frame->items[columns[lowest_bit(rest)]] * 2);
-        emit(s, itemset, size, optional, counts[subset]);
+        uint size = path_size, free = 0;
+        UNROLL for (uint k = 0; k < 6; k++) free |= (is_optional[k] >> subset & 1) << k;
+        for (uint rest = subset | free; rest; rest &= rest - 1, itemset = s->leaf_path) {
+            const uint k = lowest_bit(rest);
+            add_item(s->leaf_path, itemset, size++, s->frame->items[columns[k]] * 2 + (free >> k & 1));
+        }
+        emit(s, itemset, size, optional + ones64(free), counts[subset]);
     }
 }
 
@@ -103,8 +142,8 @@ INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const c
     }
     CHECK(s, first == 0 && LEADER);
     uint columns[SMALL_LEAF];
-    UNROLL for (uint k = 0; k < SMALL_LEAF; k++) columns[k] = s->picked[(CONDENSED ? s->leaf.guards : 0) + k];
-    list_subsets(s, s->path, s->leaf.path_size, optional, columns, frequent, counts);
+    UNROLL for (uint k = 0; k < SMALL_LEAF; k++) columns[k] = leaf_column(s, k);
+    list_subsets(s, s->path, s->leaf.path_size, optional, columns, s->leaf.members, frequent, counts);
 }
 
 #if GROUP == 1
@@ -112,17 +151,10 @@ INLINE void report_subsets(SHARED Search *s, uint first, ulong frequent, const c
 // generator. The empty subset is left out, as squeezing may have dropped transactions that only it counts.
 INLINE ulong ruled_out_by_members(SHARED Search *s, const tile_counts *tiles, uint counted)
 {
-    ulong same[6] = {0}, ruled_out = 0;
-    for (uint tile = 0; tile < counted; tile++) {
-        const tile_counts own = tiles[tile];
-        const tile_counts with[4] = {own.s1133557799bbddff, own.s23236767ababefef, own.s45674567cdefcdef,
-                                     own.s89abcdef89abcdef};
-        UNROLL for (uint k = 0; k < 4; k++) same[k] |= (ulong)true_counts(own == with[k]) << CELLS * tile;
-        if (tile & 1) same[4] |= (ulong)true_counts(own == tiles[tile - 1]) << CELLS * (tile - 1);
-        if (tile & 2) same[5] |= (ulong)true_counts(own == tiles[tile - 2]) << CELLS * (tile - 2);
-    }
+    ulong same[6], ruled_out = 0;
+    find_same_counts(tiles, counted, same);
     UNROLL for (uint k = 0; k < SMALL_LEAF; k++)
-        if (k < s->leaf.members) ruled_out |= (same[k] & subsets_lacking(k) & ~1UL) << (TARGET == CLOSED ? 0 : 1u << k);
+        if (k < s->leaf.members) ruled_out |= (same[k] & ~1UL) << (TARGET == CLOSED ? 0 : 1u << k);
     return ruled_out;
 }
 
@@ -132,6 +164,7 @@ INLINE void finish_leaf(SHARED Search *s)
     ulong wanted = 0;
     uint tile = 0;
     for (; tile < leaf_tiles(s->leaf.members); tile++) {
+        counts.tiles[tile] = 0;
         if (tile == 3 && !(wanted >> CELLS & wanted >> 2 * CELLS & 1)) break;  // the fifth or the sixth is too rare
         wanted |= frequent_cells(s, counts.tiles[tile] = count_leaf_tile(s, tile, 0, 1)) << CELLS * tile;
         s->work += s->frame->words + 4;
@@ -150,8 +183,7 @@ INLINE void open_leaf(SHARED Search *s, uint child, uint guards, uint members, u
     const __global Frame *f = s->frame;
     s->leaf.guards = guards, s->leaf.members = members, s->leaf.slot = f->slots[child];
     s->leaf.path_size = path_size, s->leaf.optional = optional;
-    UNROLL for (uint k = 0; k < LEAF_ROOM; k++)
-        s->leaf.member_slots[k] = f->slots[s->picked[guards + min(k, members - 1)]];
+    UNROLL for (uint k = 0; k < LEAF_ROOM; k++) s->leaf.member_slots[k] = f->slots[leaf_column(s, k)];
 #if HAS_LEAVES && GROUP == 1
     finish_leaf(s);
 #else
