@@ -48,7 +48,7 @@ def test_resuming_on_other_devices_and_kernels_loses_and_doubles_nothing(files, 
     while True:
         runs += 1
         pairs, profile = rng.choice(["walk", "tally", "product"]), rng.choice(["cpu", "gpu"])
-        tuning = Tuning(profile, copy=profile == "gpu", pairs=pairs, launch_work=600, checkpoint_seconds=0)
+        tuning = Tuning(profile, copy=profile == "gpu", pairs=pairs, launch_work=40, checkpoint_seconds=0)
         with monkeypatch.context() as patch:
             interrupt_at_save(patch, runs + 1)
             try:
@@ -83,7 +83,7 @@ def test_a_run_survives_kill_9(files):
         "--checkpoint",
         files["checkpoint"],
         "--tuning",
-        "launch_work=100,checkpoint_seconds=0",
+        "launch_work=20,checkpoint_seconds=0",
     ]
     state, rng = files["checkpoint"] / checkpoint.STATE, random.Random(2)
     for _ in range(3):
@@ -101,7 +101,7 @@ def test_a_run_survives_kill_9(files):
 
 @pytest.mark.parametrize("change", ["threshold", "input", "state", "text"])
 def test_a_checkpoint_that_does_not_fit_is_refused(files, monkeypatch, change):
-    options = {"min_count": 36, "tuning": Tuning(launch_work=600, checkpoint_seconds=0)}
+    options = {"min_count": 36, "tuning": Tuning(launch_work=40, checkpoint_seconds=0)}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         interrupt_at_save(patch, 2)
         oclfim.mine(**files, **options)
@@ -138,7 +138,7 @@ def stop_once(monkeypatch, **options):
 def test_a_resume_is_refused_after_a_change_that_keeps_every_count(files, monkeypatch, tmp_path, held_in):
     rows = [*BASKETS * 2, [1, 2], [3, 4], [1, 3], [2, 4]]
     files["source"].write_text(fimi_text(rows))
-    options = files | {"min_count": 72, "tuning": Tuning(launch_work=600, checkpoint_seconds=0)}
+    options = files | {"min_count": 72, "tuning": Tuning(launch_work=40, checkpoint_seconds=0)}
 
     def with_weights(last):
         weights = np.array([1] * (len(rows) - 4) + last)
@@ -159,7 +159,7 @@ def test_a_resume_is_refused_after_a_change_that_keeps_every_count(files, monkey
 def test_other_text_resumes_and_stays_as_private_as_the_file_that_it_replaces(files, monkeypatch, name):
     path = files["output"] = files["output"].with_name(name)
     path.touch(0o600)
-    options = files | {"min_count": 36, "tuning": Tuning(launch_work=600, checkpoint_seconds=0)}
+    options = files | {"min_count": 36, "tuning": Tuning(launch_work=40, checkpoint_seconds=0)}
     stop_once(monkeypatch, **options)
     [partial] = path.parent.glob(".*.part")
     assert partial.stat().st_mode & 0o777 == 0o600

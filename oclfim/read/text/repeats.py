@@ -93,7 +93,7 @@ class Repeats:
         if not self._eager and (is_last or not _sample_repeats(text[:size])):
             return False
         sizes = [(1, TABLE), (SLOTS, np.dtype(np.uint32)), (PIECES, LINE), (PIECE * PIECES, np.dtype(np.uint8))]
-        blocks_bytes = 3 * size
+        blocks_bytes = 6 * size  # what passes, twice, and four bytes for each of its lines
         if not self._lease.try_hold(self._teams * sum(n * dtype.itemsize for n, dtype in sizes) + blocks_bytes):
             self.stop()
             return False
