@@ -190,7 +190,7 @@ def test_quoting_survives_any_block_size(rows, block_bytes):
     rows = [["x", "y"], *rows]
     text, tuning = as_csv(rows, lineterminator="\r\n"), Tuning(block_bytes=block_bytes)
     trimmed = [[cell.strip() for cell in row] for row in rows]
-    options = {"header": False, "separator": ",", "skip_rows": 0, "keep_empty": True}
+    options = {"header": False, "separator": ",", "skip_rows": 0, "keep_empty": True, "keep_labels": True}
     assert reading(stream(text), tuning, layout="baskets", **options).baskets == bag(filter(None, r) for r in trimmed)
     named = [[f"{n}={cell}" for n, cell in enumerate(row, 1) if cell] for row in trimmed]
     assert reading(stream(text), tuning, layout="categorical", **options).baskets == bag(named)
