@@ -9,6 +9,7 @@
 
 #define SEGMENTS (MAX_WIDTH / 64)
 #define SEGMENT_BITS 4096
+#define LEAST_SHARING 4  // candidates of one left itemset, that repay a list of its lanes
 #define TASKS_PER_ROW (GROUP == 1 ? 1 : SEGMENTS)
 
 // From row_starts[row] on, `lanes` has room for a bitmap row's width, or for a lane for each TID of a list.
@@ -66,32 +67,71 @@ INLINE uint lanes_in_use(word x)
 #endif
 }
 
-// Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y.
+// The lanes in which an itemset occurs, as a CPU keeps them for all the candidates that extend it.
+typedef struct {
+    ushort places[MAX_WIDTH];
+    ulong bits[MAX_WIDTH];
+} Listed;
+
+// Visit the lanes that are empty in none of these rows, and count the transactions that hold them all. With `listed`,
+// list the lanes that have any instead, and return their number.
+INLINE uint visit_lanes(PACKED, const __global uint *rows, uint length, uint last, Listed *listed)
+{
+    uint total = 0;
+    for (uint base = 0; base < SEGMENTS; base += LANES) {
+        union { word all; ulong each[LANES]; } in_all;
+        in_all.all = *(const __global word *)(summaries + last * SEGMENTS + base);
+        for (uint k = 0; k < length; k++) in_all.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
+        for (uint segments = lanes_in_use(in_all.all); segments; segments &= segments - 1) {
+            const uint own = LANES == 1 ? 0 : lowest_bit(segments);
+            for (ulong bits = in_all.each[own]; bits; bits &= bits - 1) {
+                const ulong below = ~bits & (bits - 1);
+                ulong common = lane_after(summaries, starts, lanes, last, base + own, below);
+                for (uint k = 0; k < length; k++)
+                    common &= lane_after(summaries, starts, lanes, rows[k], base + own, below);
+                if (listed) listed->places[total] = 64 * (base + own) + ones64(below), listed->bits[total] = common;
+                total += listed ? common != 0 : ones64(common);
+            }
+        }
+    }
+    return total;
+}
+
+// How many of the listed transactions a row holds. There is no branch, as most lanes are a toss-up.
+INLINE uint count_listed(PACKED, uint row, const Listed *listed, uint number)
+{
+    uint total = 0;
+    for (uint i = 0; i < number; i++) {
+        const uint segment = row * SEGMENTS + listed->places[i] / 64;
+        const ulong up_to_lane = summaries[segment] << (63 - listed->places[i] % 64);
+        const ulong is_kept = (long)up_to_lane >> 63;
+        total += ones64(lanes[(starts[segment] + ones64(up_to_lane) - 1) & is_kept] & listed->bits[i] & is_kept);
+    }
+    return total;
+}
+
+// Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y, and
+// those of one left itemset lie together.
 KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemsets, uint length,
                     const __global uint2 *pairs, uint first, uint end, __global count_t *counts)
 {
     TAKE_TASK(task, tasks);
     const uint stop = first + part_start(end - first, task + 1, tasks);
-    for (uint c = first + part_start(end - first, task, tasks); c < stop; c++) {
-        const __global uint *rows = itemsets + pairs[c].x * length;
-        const uint last = itemsets[(pairs[c].y + 1) * length - 1];
-        uint total = 0;
-        for (uint base = 0; base < SEGMENTS; base += LANES) {
-            union { word all; ulong each[LANES]; } in_all;
-            in_all.all = *(const __global word *)(summaries + last * SEGMENTS + base);
-            for (uint k = 0; k < length; k++)
-                in_all.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
-            for (uint segments = lanes_in_use(in_all.all); segments; segments &= segments - 1) {
-                const uint own = LANES == 1 ? 0 : lowest_bit(segments);
-                for (ulong bits = in_all.each[own]; bits; bits &= bits - 1) {
-                    const ulong below = ~bits & (bits - 1);
-                    ulong common = lane_after(summaries, starts, lanes, last, base + own, below);
-                    for (uint k = 0; k < length; k++)
-                        common &= lane_after(summaries, starts, lanes, rows[k], base + own, below);
-                    total += ones64(common);
-                }
+    for (uint c = first + part_start(end - first, task, tasks); c < stop;) {
+        const uint left = pairs[c].x;
+        const __global uint *rows = itemsets + left * length;
+#if GROUP == 1
+        if (c + LEAST_SHARING <= stop && pairs[c + LEAST_SHARING - 1].x == left) {
+            Listed listed;
+            const uint number = visit_lanes(summaries, starts, lanes, rows + 1, length - 1, rows[0], &listed);
+            for (; c < stop && pairs[c].x == left; c++) {
+                const uint last = itemsets[(pairs[c].y + 1) * length - 1];
+                counts[c] += (count_t)count_listed(summaries, starts, lanes, last, &listed, number) << shift;
             }
+            continue;
         }
-        counts[c] += (count_t)total << shift;
+#endif
+        const uint last = itemsets[(pairs[c].y + 1) * length - 1];
+        counts[c++] += (count_t)visit_lanes(summaries, starts, lanes, rows, length, last, 0) << shift;
     }
 }

@@ -107,14 +107,14 @@ class CostModel:
 
     def bitmaps(self, joins: Joins) -> dict[str, float]:
         """Counting candidates that have been pruned, by each kernel that works on bitmaps."""
-        feed, level, typical = self._feed, joins.level, joins.level[joins.run_lefts]
+        feed, level = self._feed, joins.level
         rows = joins.used[0]
         entries, strips = self._entries[rows].sum(), ceil_div(np.diff(level.class_offsets), product.TILE)
         tiles = min(len(joins), (strips * (strips + 1.0)).sum() / 2)
         words = 1.5 * (product.CELLS * tiles + 16 * len(rows)) * self._lanes
         costs = {"tiles": self._passes(0, words, entries) + HOST_TILING * len(joins)}
         if sparse.fits(feed, rows):
-            counting = joins.work(sparse.touches(feed, typical.rows, typical.counts))[-1]
+            counting = sparse.touches(feed, joins, not self._on_gpus)[-1] * feed.chunk_count
             costs["sparse"] = self._passes(0, 0, counting + 2 * entries + 16 * len(rows) * feed.chunk_count)
         return costs
 
