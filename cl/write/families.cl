@@ -102,6 +102,73 @@ INLINE void copy_lines(__global uchar *text, const uchar *staged, const Segments
     }
 }
 
+// A large family has far fewer ways to begin and to end than it has lines. Those are spelled first, and each line is
+// then a head and a tail.
+#define LEAST_IN_HALVES 4  // optional items
+#define LONGEST_HALF 256   // bytes
+
+typedef struct {
+    uchar text[LONGEST_HALF + 32];
+    uint size;
+    uint overlap;  // with the head, if the ending takes the place of a separator there
+} Half;
+
+INLINE void add_to_half(Half *own, const uchar *piece, uint size)
+{
+    uint done = 0;
+    do *(bytes32 *)(own->text + own->size + done) = *(const bytes32 *)(piece + done);
+    while ((done += 32) < size);
+    own->size += size;
+}
+
+// Spell the segments first <= j < end in every way.
+INLINE void spell_halves(Half *halves, const uchar *staged, const Segments *segments, uint first, uint end)
+{
+    for (uint way = 0; way < 1 << (end - first); way++) {
+        halves[way].size = 0;
+        for (uint j = first; j < end; j++) {
+            add_to_half(halves + way, staged + segments->cuts[j], segments->cuts[j + 1] - segments->cuts[j]);
+            halves[way].size -= way >> (end - 1 - j) & 1 ? 0 : segments->labels[j];
+        }
+    }
+}
+
+INLINE __global uchar *copy_half(__global uchar *text, const Half *own, uint vectors)
+{
+    const uint size = own->size;
+    for (uint v = 0; v < vectors; v++) ((__global bytes32 *)text)[v] = ((const bytes32 *)own->text)[v];
+    return text + size;
+}
+
+// Write every line of a staged family, unless a half is too long.
+INLINE bool copy_halves(__global uchar *text, const uchar *staged, const Segments *segments, uint trim,
+                        const __global uchar *ending, uint ending_size)
+{
+    const uint optional = segments->optional, early = optional / 2, *cuts = segments->cuts;
+    const uint longest = max(cuts[early] - cuts[0], cuts[optional + 1] - cuts[early] + ending_size);
+    if (longest > LONGEST_HALF) return false;
+    Half heads[1 << MAX_OPTIONAL / 2], tails[1 << MAX_OPTIONAL / 2];
+    const Half *heads_end = heads + (1 << early), *tails_end = tails + (1 << (optional - early));
+    spell_halves(heads, staged, segments, 0, early);
+    spell_halves(tails, staged, segments, early, optional);
+    for (Half *tail = tails; tail < tails_end; tail++) {
+        add_to_half(tail, staged + cuts[optional], cuts[optional + 1] - cuts[optional]);
+        tail->overlap = tail->size ? 0 : trim;
+        tail->size -= trim - tail->overlap;
+        for (uint done = 0; done < ending_size; done += 32)
+            *(bytes32 *)(tail->text + tail->size + done) = *(const __global bytes32 *)(ending + done);
+        tail->size += ending_size;
+    }
+#define COPY_HALVES(vectors)                                     \
+    for (const Half *head = heads; head < heads_end; head++)     \
+        for (const Half *tail = tails; tail < tails_end; tail++) \
+            text = copy_half(copy_half(text, head, vectors) - tail->overlap, tail, vectors)
+    if (longest <= 32) COPY_HALVES(1);
+    else if (longest <= 64) COPY_HALVES(2);
+    else COPY_HALVES(ceil_div(longest, 32));
+    return true;
+}
+
 // Write the families from `first` to before `end`. The text begins with the first one's.
 KERNEL write_families(uint tasks, uint first, uint end, const __global long *starts, FAMILIES, __global uchar *text)
 {
@@ -126,10 +193,13 @@ KERNEL write_families(uint tasks, uint first, uint end, const __global long *sta
                 continue;
             }
             const Frame frame = frames[frame_of[f]];
+            const __global uchar *ending = frame_heap + frame.ending;
+            if (segments->optional >= LEAST_IN_HALVES &&
+                copy_halves(text + starts[f], staged, segments, trim, ending, frame.ending_size))
+                continue;
             uint longest = frame.ending_size;
             for (uint j = 0; j <= segments->optional; j++)
                 longest = max(longest, segments->cuts[j + 1] - segments->cuts[j]);
-            const __global uchar *ending = frame_heap + frame.ending;
 #define COPY_LINES(optional, vectors) \
     copy_lines(text + starts[f], staged, segments, optional, vectors, trim, ending, frame.ending_size)
             if (longest > 64) COPY_LINES(segments->optional, ceil_div(longest, 32));
@@ -139,8 +209,6 @@ KERNEL write_families(uint tasks, uint first, uint end, const __global long *sta
                 case 1: COPY_LINES(1, 1); break;
                 case 2: COPY_LINES(2, 1); break;
                 case 3: COPY_LINES(3, 1); break;
-                case 4: COPY_LINES(4, 1); break;
-                case 5: COPY_LINES(5, 1); break;
                 default: COPY_LINES(segments->optional, 1);
             }
         }
