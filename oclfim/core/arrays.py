@@ -35,9 +35,9 @@ def round_up(value: Any, unit: int) -> Any:
 
 def offsets_of(sizes: Any) -> Vector:
     """Where each run starts, and then where the last one ends."""
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
+    offsets = np.empty(len(sizes) + 1, np.int64)
+    offsets[0], offsets[1:] = 0, sizes  # NumPy would first copy sizes of another type
+    return np.cumsum(offsets, out=offsets)
 
 
 def ranges(starts: Any, sizes: Vector) -> Vector:

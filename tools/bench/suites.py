@@ -81,6 +81,11 @@ FRAMES = [
         for case in IN_FRAMES
         if case.target != "rules"
     ),
+    # rusket's frames are backed by Arrow, where the others hold a Python object for each itemset.
+    *(
+        beside(case, "rusket", "rusket-negfin", title="{job} to Arrow", held="one-hot", command="mine.to_arrow")
+        for case in MODEST
+    ),
     Case(LONG_TABLE, 5000, "rules", "long CSV to rules", options=LONG, rivals=("pyfim",)),
     Case(LONG_TABLE, 5000, "rules", "long CSV to rules in 1G", options=LONG | {"memory": "1G"}, rivals=("pyfim",)),
 ]
