@@ -9,7 +9,7 @@
 
 #define SEGMENTS (MAX_WIDTH / 64)
 #define SEGMENT_BITS 4096
-#define LEAST_SHARING 4  // candidates of one left itemset, that repay a list of its lanes
+#define LEAST_SHARING 3  // candidates that repay a list of the lanes of their first two rows
 #define TASKS_PER_ROW (GROUP == 1 ? 1 : SEGMENTS)
 
 // From row_starts[row] on, `lanes` has room for a bitmap row's width, or for a lane for each TID of a list.
@@ -50,6 +50,7 @@ KERNEL pack_rows(uint tasks, CHUNK, const __global uint *row_starts, __global ul
 }
 
 #define PACKED const __global ulong *summaries, const __global uint *starts, const __global ulong *lanes
+#define PACKED_NAMES summaries, starts, lanes
 
 // The lane of a row's segment that comes after those that `below` marks.
 INLINE ulong lane_after(PACKED, uint row, uint segment, ulong below)
@@ -67,7 +68,7 @@ INLINE uint lanes_in_use(word x)
 #endif
 }
 
-// The lanes in which an itemset occurs, as a CPU keeps them for all the candidates that extend it.
+// The lanes in which an itemset occurs, and its transactions in each.
 typedef struct {
     ushort places[MAX_WIDTH];
     ulong bits[MAX_WIDTH];
@@ -86,9 +87,9 @@ INLINE uint visit_lanes(PACKED, const __global uint *rows, uint length, uint las
             const uint own = LANES == 1 ? 0 : lowest_bit(segments);
             for (ulong bits = in_all.each[own]; bits; bits &= bits - 1) {
                 const ulong below = ~bits & (bits - 1);
-                ulong common = lane_after(summaries, starts, lanes, last, base + own, below);
+                ulong common = lane_after(PACKED_NAMES, last, base + own, below);
                 for (uint k = 0; k < length; k++)
-                    common &= lane_after(summaries, starts, lanes, rows[k], base + own, below);
+                    common &= lane_after(PACKED_NAMES, rows[k], base + own, below);
                 if (listed) listed->places[total] = 64 * (base + own) + ones64(below), listed->bits[total] = common;
                 total += listed ? common != 0 : ones64(common);
             }
@@ -97,41 +98,57 @@ INLINE uint visit_lanes(PACKED, const __global uint *rows, uint length, uint las
     return total;
 }
 
-// How many of the listed transactions a row holds. There is no branch, as most lanes are a toss-up.
-INLINE uint count_listed(PACKED, uint row, const Listed *listed, uint number)
+// Any lane of a row. There is no branch, as whether it is empty is often a toss-up.
+INLINE ulong lane_at(PACKED, uint row, uint place)
 {
-    uint total = 0;
-    for (uint i = 0; i < number; i++) {
-        const uint segment = row * SEGMENTS + listed->places[i] / 64;
-        const ulong up_to_lane = summaries[segment] << (63 - listed->places[i] % 64);
-        const ulong is_kept = (long)up_to_lane >> 63;
-        total += ones64(lanes[(starts[segment] + ones64(up_to_lane) - 1) & is_kept] & listed->bits[i] & is_kept);
-    }
-    return total;
+    const uint segment = row * SEGMENTS + place / 64;
+    const ulong up_to_lane = summaries[segment] << (63 - place % 64), is_kept = (long)up_to_lane >> 63;
+    return lanes[(starts[segment] + ones64(up_to_lane) - 1) & is_kept] & is_kept;
 }
 
-// Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y, and
-// those of one left itemset lie together.
+// List those of `number` listed lanes that have a transaction with these rows too, and return how many they are.
+INLINE uint narrow_lanes(PACKED, const __global uint *rows, uint length, const Listed *listed, uint number,
+                         Listed *narrowed)
+{
+    uint kept = 0;
+    for (uint i = 0; i < number; i++) {
+        ulong common = listed->bits[i];
+        for (uint k = 0; k < length; k++) common &= lane_at(PACKED_NAMES, rows[k], listed->places[i]);
+        narrowed->places[kept] = listed->places[i], narrowed->bits[kept] = common;
+        kept += common != 0;
+    }
+    return kept;
+}
+
+INLINE bool begin_alike(const __global uint *a, const __global uint *b) { return a[0] == b[0] && a[1] == b[1]; }
+
+// Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y.
+// Where a run of them begins with the same two rows, a CPU lists the lanes of those, and of each left itemset, once.
 KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemsets, uint length,
                     const __global uint2 *pairs, uint first, uint end, __global count_t *counts)
 {
     TAKE_TASK(task, tasks);
     const uint stop = first + part_start(end - first, task + 1, tasks);
+#define LEFT_OF(c) (itemsets + pairs[c].x * length)
+#define LAST_OF(c) itemsets[(pairs[c].y + 1) * length - 1]
     for (uint c = first + part_start(end - first, task, tasks); c < stop;) {
-        const uint left = pairs[c].x;
-        const __global uint *rows = itemsets + left * length;
+        const __global uint *rows = LEFT_OF(c);
 #if GROUP == 1
-        if (c + LEAST_SHARING <= stop && pairs[c + LEAST_SHARING - 1].x == left) {
-            Listed listed;
-            const uint number = visit_lanes(summaries, starts, lanes, rows + 1, length - 1, rows[0], &listed);
-            for (; c < stop && pairs[c].x == left; c++) {
-                const uint last = itemsets[(pairs[c].y + 1) * length - 1];
-                counts[c] += (count_t)count_listed(summaries, starts, lanes, last, &listed, number) << shift;
+        if (length >= 2 && c + LEAST_SHARING <= stop && begin_alike(rows, LEFT_OF(c + LEAST_SHARING - 1))) {
+            Listed of_two, of_left;
+            const uint in_two = visit_lanes(PACKED_NAMES, rows, 1, rows[1], &of_two);
+            for (uint left = NONE, in_left = 0; c < stop && begin_alike(rows, LEFT_OF(c)); left = pairs[c++].x) {
+                if (pairs[c].x != left)
+                    in_left = narrow_lanes(PACKED_NAMES, LEFT_OF(c) + 2, length - 2, &of_two, in_two, &of_left);
+                uint total = 0;
+                for (uint i = 0, last = LAST_OF(c); i < in_left; i++)
+                    total += ones64(of_left.bits[i] & lane_at(PACKED_NAMES, last, of_left.places[i]));
+                counts[c] += (count_t)total << shift;
             }
             continue;
         }
 #endif
-        const uint last = itemsets[(pairs[c].y + 1) * length - 1];
-        counts[c++] += (count_t)visit_lanes(summaries, starts, lanes, rows, length, last, 0) << shift;
+        counts[c] += (count_t)visit_lanes(PACKED_NAMES, rows, length, LAST_OF(c), 0) << shift;
+        c++;
     }
 }

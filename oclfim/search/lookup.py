@@ -30,9 +30,7 @@ def count_itemsets(job: Job, store: Store, itemsets: ItemTable) -> CountArray:
     with job.monitor.phase("look up"):
         for first in range(0, len(table), at_once):
             some = table[first : first + at_once]
-            way = (
-                _among_all_pairs if _are_most_pairs(feed, some) else _one_by_one if _are_rare(feed, some) else _by_stems
-            )
+            way = _among_all_pairs if _are_most_pairs(feed, some) else _in_order
             counts[first : first + at_once] = way(feed, some)
     return counts
 
@@ -56,9 +54,19 @@ def _among_all_pairs(feed: Feed, table: RowTable) -> CountArray:
     return counts[which]
 
 
+def _in_order(feed: Feed, table: RowTable) -> CountArray:
+    """Sort the itemsets, rarest rows first, so that neighbours share the work on their first rows."""
+    by_rarity = np.argsort(feed.entries, kind="stable").astype(np.uint32)
+    table = np.sort(np.argsort(by_rarity).astype(np.uint32).take(table), axis=1)
+    order, counts = row_order(table), np.empty(len(table), np.int64)
+    table = by_rarity.take(table.take(order, axis=0))
+    counts[order] = (_one_by_one if _are_rare(feed, table) else _by_stems)(feed, table)
+    return counts
+
+
 def _are_rare(feed: Feed, table: RowTable) -> bool:
     """Whether the itemsets are many, and most have a row that leaves most lanes empty."""
-    rarest = feed.entries[table[::RUN]].min(axis=1)
+    rarest = feed.entries[table[::RUN, 0]]
     are_many = len(table) * feed.chunk_count >= ITEMSETS_PER_ENTRY * feed.entries.sum()
     return bool(are_many and rarest.mean() < feed.columns / 64 and sparse.fits(feed, np.arange(len(feed))))
 
@@ -70,18 +78,10 @@ def _one_by_one(feed: Feed, table: RowTable) -> CountArray:
 
 
 def _by_stems(feed: Feed, table: RowTable) -> CountArray:
-    """Sort the itemsets, rarest rows first, so that neighbours share the work on all but their last rows."""
-    by_rarity = np.argsort(feed.entries, kind="stable").astype(np.uint32)
-    table = np.sort(np.argsort(by_rarity).astype(np.uint32).take(table), axis=1)
-    order = row_order(table)
-    table = by_rarity.take(table.take(order, axis=0))
-
-    # A last row is given to the kernel as an itemset of its own, which is that row again and again.
+    """Each itemset as a join of all but its last row with that row, which becomes an itemset by being repeated."""
     stems = table[:, :-1] if table.shape[1] > 1 else table
     offsets, (lasts, which) = run_offsets(stems), used_rows(table[:, -1], len(feed))
     rows = np.concatenate((stems[offsets[:-1]], np.repeat(lasts[:, None], stems.shape[1], axis=1)), dtype=np.int64)
     left = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     candidates = Candidates(Level(rows, np.zeros(len(rows), np.int64)), left, which + (len(offsets) - 1))
-    counts = np.empty(len(table), np.int64)
-    counts[order] = on_host(tid.supports(feed, Joins.of(candidates)))
-    return counts
+    return on_host(tid.supports(feed, Joins.of(candidates)))
