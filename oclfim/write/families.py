@@ -1,5 +1,6 @@
 """Turn families of itemsets into lines, on a device. See cl/write/families.cl."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from oclfim.write.room import Amount
 from oclfim.write.styles import ITEMSET_SHAPE, Style
 
 SAMPLED = 256  # families of a piece of text
+SPAN = np.uint64  # a start and a size, of 32 bits each. NumPy moves one number far faster than a row of two
 WORDS_PER_TASK = 1 << 10  # of Parquet's repetition levels, on a CPU
 
 
@@ -28,20 +30,46 @@ class Frames(NamedTuple):
     def none(cls, families: int) -> "Frames":
         return cls(np.empty(0, np.uint8), np.zeros((1, 4), np.uint32), np.zeros(families, np.uint32))
 
-    @classmethod
-    def of(cls, batch: GroupedBlock, style: Style) -> "Frames":
-        """Python spells each distinct count of each group once."""
-        parts, counts, which = batch.endings()
+
+class FrameSpeller:
+    """Python spells each distinct count of each group once. Endings are kept for later batches, up to `room` bytes."""
+
+    def __init__(self, style: Style, room: int) -> None:
+        self._style, self._room = style, room
         _, *literals = style.frame(ITEMSET_SHAPE, None)
-        ending = "{}".join(literal.replace("{", "{{").replace("}", "}}") for literal in literals)
-        numbers = [counts.tolist()]
-        if len(literals) > 2:  # the support too
-            totals = np.array([part.transactions for part in batch.parts])[parts]
-            numbers.append(list(map(int.__truediv__, numbers[0], totals.tolist())))
-        openings = [style.frame(ITEMSET_SHAPE, part.group)[0] for part in batch.parts]
-        text, starts = pack([*openings, *map(ending.format, *numbers)])
-        spans = np.column_stack((starts[:-1], np.diff(starts)))
-        return cls(text, np.hstack((spans[parts], spans[len(openings) :])), which)
+        self._ending = "{}".join(literal.replace("{", "{{").replace("}", "}}") for literal in literals)
+        self._has_support = len(literals) > 2
+        self._forget()
+
+    def _forget(self) -> None:
+        self._totals: list[int] = []  # the transactions of the groups that the endings are for
+        self._text: Text = np.empty(0, np.uint8)
+        self._counts: Vector = np.array([np.iinfo(np.int64).max])  # rising; the last is no count, and ends any search
+        self._spans: Vector = np.zeros(1, SPAN)  # of each one's ending in the text
+
+    def frames(self, batch: GroupedBlock) -> Frames:
+        parts, counts, which = batch.endings()
+        totals = [part.transactions for part in batch.parts]
+        if len(totals) > 1 or totals != self._totals or self._text.nbytes + 2 * self._spans.nbytes > self._room:
+            self._forget()
+        self._totals = totals
+        places = np.searchsorted(self._counts, counts)
+        endings, new = self._spans.take(places), np.flatnonzero(self._counts.take(places) != counts)
+        numbers = [counts[new].tolist()]
+        if self._has_support:
+            numbers.append(list(map(int.__truediv__, numbers[0], np.array(totals)[parts[new]].tolist())))
+        self._text, endings[new] = _appended(self._text, map(self._ending.format, *numbers))
+        self._counts = np.insert(self._counts, places[new], counts[new])
+        self._spans = np.insert(self._spans, places[new], endings[new])
+        text, openings = _appended(self._text, (self._style.frame(ITEMSET_SHAPE, own.group)[0] for own in batch.parts))
+        return Frames(text, np.column_stack((openings.take(parts), endings)).view(np.uint32), which)
+
+
+def _appended(text: Text, pieces: Iterable[str]) -> tuple[Text, Vector]:
+    """The longer text, and the span there of each piece."""
+    more, starts = pack(pieces)
+    spans = np.column_stack((len(text) + starts[:-1], np.diff(starts))).astype(np.uint32)
+    return np.concatenate((text, more)), spans.view(SPAN).reshape(-1)
 
 
 class Families:

@@ -15,7 +15,7 @@ from oclfim.runtime.threads import merged
 from oclfim.write import zstd_frames
 from oclfim.write.batches import GroupedBlock
 from oclfim.write.compression import Compressor
-from oclfim.write.families import Families, Frames
+from oclfim.write.families import Families, FrameSpeller
 from oclfim.write.formats import NO_TABLES
 from oclfim.write.press import Press, Text
 from oclfim.write.room import Amount
@@ -78,6 +78,10 @@ class TextWriter(Writer):
     def _press(self) -> Press:
         return Press(self.job)
 
+    @functools.cached_property
+    def _speller(self) -> FrameSpeller:
+        return FrameSpeller(self._style, 2 * self.job.block_bytes)
+
     def _begin_itemsets(self, labels: Labels, grouped: bool) -> None:
         self._begin(ITEMSET_SHAPE, grouped)
         self._heap = self._press.label_heap(self._style, labels)
@@ -89,7 +93,7 @@ class TextWriter(Writer):
         style, press = self._style, self._press
         for batch in batches:
             with self.job.monitor.phase("format"):
-                frames = Frames.of(batch, style)
+                frames = self._speller.frames(batch)
                 families = Families(press, batch.block, self._heap, len(style.separator), frames)
             packs = self._codec == "zstd" and not style.joint and zstd_frames.suits(press, families, frames)
             for first, end in press.portions(families.starts):

@@ -72,6 +72,18 @@ def test_frames_from_the_kernel_unpack_to_the_plain_text(tmp_path, monkeypatch, 
     assert path.stat().st_size < len(plain) / 2
 
 
+@pytest.mark.parametrize("block_bytes", [2000, 1 << 20])
+def test_counts_that_come_again_in_later_blocks_and_groups_get_their_own_support(tmp_path, block_bytes):
+    rng, labels, expected = random.Random(5), np.arange(3), []
+    with writing(tmp_path / "out.csv", Tuning("cpu", block_bytes=block_bytes)) as writer:
+        for group, total, size in [("a", 500, 9000), ("b", 500, 9000), ("c", 700, 5), ("d", 800, 5), ("e", 800, 9000)]:
+            counts = [rng.choices(range(1, top), k=size) for top in (40, 300, 100)]
+            blocks = [Block.of_table(np.ones((size, 1)), np.array(own)) for own in counts]
+            writer.itemsets(blocks, labels, total, group)
+            expected += [f'{group},"{{1}}",{count},{count / total}' for own in counts for count in own]
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == expected
+
+
 def test_lines_that_share_nothing_are_packed_too(tmp_path):
     """Runs of literals then pass the lengths that have a table."""
     rng, labels = random.Random(2), np.arange(100_000, 999_999, 7)
