@@ -94,7 +94,8 @@ def check_searches(folder, ranks):
     merging = {"tuning": Tuning(merge="always", chunk_width=128), "profile": True}
     merged = oclfim.mine(parts, min_count=4, **merging, **how)
     assert as_dict(merged) == answer(BASKETS, 4, None)
-    assert "gather_whole_rows" in merged.summary.profile.phases["merge"].kernels  # which only a store's merging runs
+    if ranks.leads:  # another's part may be empty. Only a store's merging runs this kernel
+        assert "gather_whole_rows" in merged.summary.profile.phases["merge"].kernels
     # Each rank merges projections when its own clock says so, which must not change how the tasks are dealt out.
     for target in ("all", "closed"):
         uneven = Tuning(merge="always" if ranks.leads else "never", launch_work=30, chunk_width=128)
