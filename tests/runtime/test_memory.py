@@ -98,7 +98,12 @@ def test_either_remedy_for_that_works(shell, tmp_path, remedy):
 def test_sixty_four_cores_take_little_more_memory_than_two(tmp_path):
     path = generate(tmp_path / "in.dat", "documents", "-D", "100K")
     job = "mine", path, "--min-support", "15%", "--count", "--devices", 0
-    (few, answer), (many, same) = (peak_of(*job, "--tuning", f"units={units}") for units in (2, 64))
+
+    def least_peak(units):
+        """A run that is the first to need a kernel also builds or loads it, and which it needs depends on the clock."""
+        return min(peak_of(*job, "--tuning", f"units={units}") for _ in range(3))
+
+    (few, answer), (many, same) = least_peak(2), least_peak(64)
     assert answer == same
     assert many <= 1.3 * few
 
