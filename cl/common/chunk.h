@@ -13,7 +13,6 @@ typedef struct {
 } Span;
 
 #define MAX_WIDTH 1024  // lanes in a row
-#define ENTRIES_RISE (GROUP == 1)  // within each transaction that cl/search/views.cl makes; a GPU does not sort them
 #define CHUNK const __global ulong *bitmaps, const __global ushort *tid_values, const __global Span *spans, uint width
 
 // The places in a list that are this work-item's, when `sharers` neighbouring teams go through it together.

@@ -186,13 +186,35 @@ INLINE uint true_lanes(int16 comparison)
 #endif
 }
 
-// Store first + i for each bit i of the 16 in `selected`, side by side. Up to 16 places may be written.
-INLINE void store_places(__global uint *target, uint first, uint selected)
+#if LANES == 8
+// Store values[i] for each bit i of the 16 in `selected`, side by side. Up to 16 places may be written.
+INLINE void store_selected(__global uint *target, uint16 values, uint selected)
 {
 #if defined(USE_AVX512)
     typedef int16 unaligned __attribute__((aligned(4)));
-    const int16 places = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) + (int)first;
-    *(__global unaligned *)target = __builtin_ia32_compresssi512_mask(places, places, selected);
+    *(__global unaligned *)target = __builtin_ia32_compresssi512_mask(as_int16(values), as_int16(values), selected);
+#elif defined(USE_AVX2) && defined(USE_PEXT)
+    typedef int8 unaligned __attribute__((aligned(4)));
+    UNROLL for (uint part = 0; part < 2; part++) {
+        const uint own = selected >> 8 * part & 0xff;
+        const ulong bytes = __builtin_ia32_pdep_di(own, 0x0101010101010101UL) * 0xff;
+        const uchar8 places = as_uchar8(__builtin_ia32_pext_di(0x0706050403020100UL, bytes));
+        const int8 some = as_int8(part ? values.hi : values.lo);
+        *(__global unaligned *)target = __builtin_ia32_permvarsi256(some, __builtin_convertvector(places, int8));
+        target += ones64(own);
+    }
+#else
+    const union { uint16 all; uint each[16]; } lanes = {values};
+    for (; selected; selected &= selected - 1) *target++ = lanes.each[lowest_bit(selected)];
+#endif
+}
+#endif
+
+// The same for the values first + i.
+INLINE void store_places(__global uint *target, uint first, uint selected)
+{
+#if LANES == 8
+    store_selected(target, first + (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), selected);
 #else
     for (; selected; selected &= selected - 1) *target++ = first + lowest_bit(selected);
 #endif

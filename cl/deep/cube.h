@@ -40,13 +40,6 @@ typedef struct {
     uint count;
 } Part;
 
-INLINE word holding_child(const __global Frame *f, uint child, uint w)
-{
-    return f->mask[w] & f->rows[f->slots[child] + w];
-}
-
-INLINE uint folded_with(const __global Frame *f, uint column) { return f->folded[CONDENSED && f->depth ? column : 0]; }
-
 // Turn word w of up to 16 rows into a signature of 16 bits for each transaction.
 INLINE void sign_word(const __global Frame *f, const uint *slots, uint number, uint w, __global word *rows)
 {

@@ -12,6 +12,9 @@
 
 #include "deep/panel.h"
 #include "deep/rows.h"
+#if GATHERS_LATE
+#include "deep/project.h"
+#endif
 
 #define POLLS 16  // times in its quota that a team looks for idle teams
 #ifndef REPAID
@@ -44,10 +47,18 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->path = s->path;
     f->rows = (const __global word *)(batch->lanes + p.rows_at);
     f->words = f->full_words = p.width / LANES;
-    f->mask = (__global word *)f->rows + p.guards * f->words;
     f->items = (__global uint *)batch->items + p.items_at;
     f->slots = (__global uint *)batch->slots + p.items_at;
-    f->counts = f->panel = (__global count_t *)batch->counts + p.items_at;
+    f->counts = (__global count_t *)batch->counts + p.items_at;
+#if GATHERS_LATE
+    if (p.transactions) {
+        gather_projection(s, &p, (const __global uint2 *)batch->lanes, batch->items);
+        f->rows = (const __global word *)(s->gathered.lanes + p.width);
+        f->items = s->gathered.items, f->slots = s->gathered.slots, f->counts = s->gathered.counts;
+    }
+#endif
+    f->mask = (__global word *)f->rows + f->slots[p.guards];
+    f->panel = f->counts;
     f->size = p.size;
     f->guards = f->next = f->panel_first = p.guards;
     f->end = f->panel_end = p.guards + 1;
@@ -133,9 +144,13 @@ INLINE void set_up(SHARED Search *s, const Request *request, __global uchar *are
     s->keys = take(&arena, columns * sizeof(count_t));
     s->kept = take(&arena, request->most_lanes * sizeof(ulong));
     s->common = take(&arena, request->most_lanes * sizeof(ulong));
+    s->listed = take(&arena, GROUP == 1 ? (ADDED_AT_ONCE + 64 * LANES + RUN) * sizeof(uint) : 0);
     s->sources = take(&arena, GROUP == 1 ? 0 : request->most_lanes * sizeof(uint));
     s->perfect = take(&arena, GROUP == 1 ? 0 : columns * sizeof(uint));
     s->lineage = take(&arena, TARGET == GENERATORS ? columns * sizeof(uint) : 0);
+#if GATHERS_LATE
+    if (request->row_count) set_up_gathered(s, &arena);
+#endif
     s->arena = arena;
     s->frame = 0;
     s->task = 0;

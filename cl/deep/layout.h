@@ -15,6 +15,7 @@
 #define SQUEEZED 4         // rows that one work-item squeezes together, which share the bookkeeping
 #define RUN_SLACK 16       // elements past an array's end that a whole run of columns or items may read or write
 #define MOST_FAMILIES 64   // that opening one child can report
+#define MOST_SPARE 2       // times its own rows, that a projection may take if it is gathered late
 #define TALLY_REQUIRED 32  // the table of counted families has a cell for each number of required items below this,
 #define TALLY_OPTIONAL 64  // and each number of optional ones below this; other families are listed
 
@@ -23,6 +24,9 @@
 //   guards    rarer items that are frequent with the prefix   | w0 w1 ...    Only closed and maximal
 //   prefix    its own row: a bit for every transaction        | w0 w1 ...    searches have guards.
 //   members   more frequent items that are frequent with it   | w0 w1 ...
+//
+// In a batch that is gathered late (project.h), the lanes are a table of occurrences, where the prefix has its own from
+// `rows_at` on. There is an item for each row of that table, and there are no slots or counts.
 typedef struct {
     ulong min_count;
     uint rows_at, width;  // in lanes; a width is a whole number of words, with at least one bit to spare
@@ -30,6 +34,7 @@ typedef struct {
     uint guards;
     uint shifts_at;    // where each lane's weight is, as a shift; see count.h
     uint plain_lanes;  // the first so many have the shift 0
+    uint prefix, transactions;  // its row, and how many hold it; 0 unless it is gathered late
 } Projection;
 
 // What the host asks of one launch, and the room that each team has. Sizes are in elements unless they say bytes.
@@ -42,6 +47,7 @@ typedef struct {
     uint shift_count;               // every lane's shift is below this
     uint line_size;                 // of each item's line of ancestors; 0 without a hierarchy
     uint whole_width;               // for generators: the lanes in each item's row of all the transactions
+    uint row_count, most_gathered;  // if gathered late: the table's rows, and the lanes of the largest projection
     uint task_count, task_size, stack_size;
     uint family_room, item_room;  // at least MOST_FAMILIES of the longest family
 } Request;

@@ -121,7 +121,7 @@ INLINE tile_counts count_leaf_tile(SHARED Search *s, uint tile, uint first, uint
     add_to_leaf_tile(s, sums, tile, first, end_of_plain(f), step, false, false);
     if (WEIGHTED) add_to_leaf_tile(s, sums, tile, first_shifted(f, first), end_of_full(f), step, true, false);
     if (end_of_full(f) < f->words) add_to_leaf_tile(s, sums, tile, f->words - 1, f->words, 1, WEIGHTED, true);
-    return cell_totals(sums) + (first ? 0 : f->folded[CONDENSED && f->depth ? f->guards : 0]);
+    return cell_totals(sums) + (first ? 0 : folded_with(f, f->guards));
 }
 
 // Those of 64 subsets, from `first` on, that hold some of the leaf's members and nothing else.

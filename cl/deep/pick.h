@@ -58,23 +58,6 @@ INLINE uint2 compare_counts(const __global count_t *counts, uint number, count_t
 #endif
 }
 
-// Like store_places, but with no branch on AVX2, where pext packs the places as bytes.
-INLINE void store_picks(__global uint *target, uint first, uint selected)
-{
-#if defined(USE_AVX2) && defined(USE_PEXT)
-    typedef uint8 unaligned __attribute__((aligned(4)));
-    UNROLL for (uint part = 0; part < 2; part++) {
-        const uint own = selected >> 8 * part & 0xff;
-        const ulong bytes = __builtin_ia32_pdep_di(own, 0x0101010101010101UL) * 0xff;
-        const uchar8 places = as_uchar8(__builtin_ia32_pext_di(0x0706050403020100UL, bytes));
-        *(__global unaligned *)target = __builtin_convertvector(places, uint8) + (first + 8 * part);
-        target += ones64(own);
-    }
-#else
-    store_places(target, first, selected);
-#endif
-}
-
 // Append the columns first <= j < end whose count is frequent to `picked`. Up to `room` of those whose count is
 // the child's own are perfect extensions, and go on the path instead. Returns how many did. Among guards, the first
 // such column ends the picking, and 1 is returned.
@@ -98,7 +81,7 @@ INLINE uint pick_columns(SHARED Search *s, const __global count_t *counts, uint 
             put_aside(s, path_size + aside++, j + lowest_bit(perfect));
             frequent &= ~(perfect & -perfect);
         }
-        store_picks(s->picked + *picked, j, frequent);
+        store_places(s->picked + *picked, j, frequent);
         *picked += ones64(frequent);
     }
     CHECK(s, *picked <= s->request.most_columns && path_size + aside <= s->request.most_columns);

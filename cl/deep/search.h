@@ -40,6 +40,9 @@
 
 #define HAS_CUBES (GROUP == 1 && LANES == 8 && !WIDE && TARGET != GENERATORS)
 
+#define ADDED_AT_ONCE 248  // signatures; see sparse.h. Their sums must fit in a byte
+#define GATHERS_LATE (GROUP == 1 && !WEIGHTED)  // see project.h
+
 // Work is counted in words of a tile. A GPU's leader is slow, and its team stands still meanwhile.
 #define LEADER_WORK(steps) ((steps) * (GROUP == 1 ? 1 : 2 * GROUP))
 
@@ -84,6 +87,14 @@ typedef struct {
     uint path_size, optional;
 } Leaf;
 
+// The projection that a team has gathered for itself.
+typedef struct {
+    uint projection;
+    __global uint *counters;  // for each row of the table of occurrences; all zero between projections
+    __global uint *candidates, *items, *slots, *counts;
+    __global ulong *lanes;
+} Gathered;
+
 typedef struct {
     Request request;
     __global Progress *progress;
@@ -95,6 +106,7 @@ typedef struct {
     __global count_t *keys;    // and their counts
     __global word *kept;       // of a new frame's transactions, those that tell some itemsets below it from others
     __global word *common;     // and those that hold every member
+    __global uint *listed;     // on a CPU: a child's signatures that are yet to be added up
     __global uint *sources;    // on a GPU: for each word of squeezed rows, the first bit of the old ones that it takes
     __global uint *perfect;    // on a GPU: the perfect extensions that the team has picked
     __global uint *lineage;    // for generators: the origin of each item of the child being opened, as they were added
@@ -110,6 +122,9 @@ typedef struct {
     uint kept_count, common_weight[2];
     uint kept_columns;  // that the kept transactions take in squeezed rows, where each shift starts a new lane
     uint kept_before[SHIFTS + 1], first_lane[SHIFTS];  // per shift: kept transactions with a lower one, and its place
+#if GATHERS_LATE
+    Gathered gathered;
+#endif
     Leaf leaf;
     Picks picks;
     bool picking;    // the team is to pick the next child's columns, or has just done so
@@ -158,6 +173,17 @@ INLINE bool are_kin(SHARED Search *s, uint a, uint b)
     bool kin = false;
     for (uint k = 0; k < size; k++) kin |= s->ancestors[a * size + k] == b || s->ancestors[b * size + k] == a;
     return kin;
+}
+
+// The transactions of word w that hold the frame's itemset and one of its columns.
+INLINE word holding_child(const __global Frame *f, uint child, uint w)
+{
+    return f->mask[w] & f->rows[f->slots[child] + w];
+}
+
+INLINE count_t folded_with(const __global Frame *f, uint column)
+{
+    return f->folded[CONDENSED && f->depth ? column : 0];
 }
 
 INLINE word weight_of(const __global Frame *f, word bits, uint w)

@@ -15,7 +15,6 @@ typedef word strip;
 #include "common/planes.h"
 
 #define LEAST_SPARSE 16  // columns
-#define MOST_IN_BYTE 255
 #define LEAST_IN_PLANES 32  // signatures
 #define LOW_BITS 0x0101010101010101UL
 
@@ -86,7 +85,7 @@ INLINE bool is_sparse(SHARED Search *s, uint first)
 INLINE word as_counters(ulong part) { return (word)part >> (word)(0, 1, 2, 3, 4, 5, 6, 7) & LOW_BITS; }
 
 // The sums of a word of parts, over a multiple of eight signatures.
-INLINE void add_in_planes(const __global ulong *parts, const uint *transactions, uint number, word *planes)
+INLINE void add_in_planes(const __global ulong *parts, const __global uint *transactions, uint number, word *planes)
 {
     UNROLL for (uint p = 0; p < 8; p++) planes[p] = 0;
     for (uint done = 0; done < number; done += 8) {
@@ -98,9 +97,11 @@ INLINE void add_in_planes(const __global ulong *parts, const uint *transactions,
 }
 
 // Add some signatures of one weight to the counts of the columns from part `first_part` on.
-INLINE void add_signatures(const __global Frame *f, const uint *transactions, uint number, uint shift, uint first_part,
-                           __global count_t *counts)
+static void add_signatures(SHARED Search *s, const __global uint *transactions, uint number, uint shift,
+                           uint first_part, __global count_t *counts)
 {
+    if (!number) return;
+    const __global Frame *f = s->frame;
     const uint parts = parts_of(f), size = f->size;
     const uint in_planes = number >= LEAST_IN_PLANES && parts - first_part > 2 ? number / 8 * 8 : 0;
     union { word all[8]; ulong each[8][LANES]; } planes;
@@ -118,33 +119,42 @@ INLINE void add_signatures(const __global Frame *f, const uint *transactions, ui
             *(__global count_run *)(counts + 64 * part + 16 * group) += to_counts(sums.groups[group]) << shift;
         }
     }
+    s->work += (number + 6) * (parts - first_part) / 32;
+}
+
+// Append where the signatures of some transactions of word w start, in any order, and return how many those are.
+// Each round takes the lowest bit of every half of a lane, whose place is the exponent of that bit as a float.
+INLINE uint list_signatures(word transactions, uint w, uint parts, __global uint *target)
+{
+    uint16 bits = as_uint16(transactions);
+    uint number = 0;
+    for (uint left; (left = true_lanes(bits != 0)); number += ones64(left), bits &= bits - 1) {
+        const uint16 exponents = as_uint16(convert_float16(as_int16(bits & -bits))) >> 23 & 255;
+        store_selected(target + number, (64 * LANES * w + 32 * PLACES + exponents - 127) * parts, left);
+    }
+    return number;
 }
 
 // Count one child with every column from `first` on.
 INLINE void count_by_signatures(SHARED Search *s, uint child, uint first, __global count_t *counts)
 {
     const __global Frame *f = s->frame;
-    const __global ulong *mask = (const __global ulong *)f->mask, *shifts = (const __global ulong *)f->shifts;
-    const __global ulong *own = (const __global ulong *)(f->rows + f->slots[child]);
+    const __global word *mask = f->mask, *own = f->rows + f->slots[child];
     for (uint column = first / 64 * 64; column < f->size; column += RUN)
         *(__global count_run *)(counts + column) = CONDENSED ? counts_at(f->folded + column) : f->folded[0];
-    uint transactions[MOST_IN_BYTE + 4], number = 0, shift = 0;  // where their signatures start
-    const uint parts = parts_of(f);
-    for (uint lane = 0, lanes = f->words * LANES;; lane++) {
-        ulong held = lane < lanes ? mask[lane] & own[lane] : 0;
-        const uint more = ones64(held);
-        if (lane == lanes || number + more > MOST_IN_BYTE || (WEIGHTED && more && shifts[lane] != shift)) {
-            if (number) add_signatures(f, transactions, number, shift, first / 64, counts);
-            s->work += (number + 6) * (parts - first / 64) / 32;
-            if (lane == lanes) break;
-            number = 0, shift = WEIGHTED ? shifts[lane] : 0;
+    __global uint *listed = s->listed;
+    const uint parts = parts_of(f), words = f->words;
+    uint number = 0, shift = 0;  // of the listed signatures
+    for (uint w = 0; w < words; w++) {
+        const word shifts = WEIGHTED ? f->shifts[w] : 0;
+        for (uint own_shift = shifts.s0; own_shift <= shifts.s7; own_shift++) {
+            if (own_shift != shift) add_signatures(s, listed, number, shift, first / 64, counts), number = 0;
+            shift = own_shift;
+            number += list_signatures(mask[w] & own[w] & as_ulong8(shifts == shift), w, parts, listed + number);
+            for (; number >= ADDED_AT_ONCE; number -= ADDED_AT_ONCE)
+                add_signatures(s, listed + number - ADDED_AT_ONCE, ADDED_AT_ONCE, shift, first / 64, counts);
         }
-        uint at = number;
-        do {  // four at a time, whether they are there or not, as a mispredicted branch costs more
-            UNROLL for (uint i = 0; i < 4; i++, held &= held - 1)
-                transactions[at++] = (64 * lane + lowest_bit(held)) * parts;
-        } while (held);
-        number += more;
     }
-    s->work += 1 + f->words / 4;
+    add_signatures(s, listed, number, shift, first / 64, counts);
+    s->work += 1 + words / 4;
 }

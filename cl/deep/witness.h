@@ -14,7 +14,7 @@
 INLINE word holding_picked(SHARED Search *s, uint child, uint first, uint end, uint w)
 {
     const __global Frame *f = s->frame;
-    word holding = f->mask[w] & f->rows[f->slots[child] + w];
+    word holding = holding_child(f, child, w);
     for (uint k = first; k < end; k++) holding &= f->rows[f->slots[s->picked[k]] + w];
     return holding;
 }

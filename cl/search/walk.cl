@@ -1,13 +1,7 @@
 // Count pairs in sparse data, by walking the transactions of each prefix row. Only pairs that occur cost anything.
-//
-//   occurrences   prefix 0 | o o o      One pass gathers this table from every chunk. An occurrence points
-//                 prefix 1 | o o        at the entries of one transaction that holds the prefix. The entries
-//   entries       2 5 9 | 0 5 | ...     are rows. Where they rise, a walk ends when it reaches the prefix.
 
 #include "common/chunk.h"
-
-#define SIZE_BITS 26  // an occurrence is its first entry, and its number of entries below its weight's shift
-#define AHEAD 12      // occurrences between fetching a transaction and walking it
+#include "search/occurrences.h"
 
 #define ROWS_IN_TURN (GROUP == 1 ? 64 : 1)  // neighbours that one team takes; a CPU's cores then share no cache line
 
@@ -34,16 +28,41 @@ KERNEL measure_walks(const __global uint2 *occurrences, const __global uint *off
     SHARED uint room[SCAN_ROOM];
     for (uint p = TEAM; p < prefixes; p += TEAMS) {
         uint own = 0, total;
-        TEAM_FOR(i, offsets[p], offsets[p + 1]) own += occurrences[i].y % (1u << SIZE_BITS);
+        TEAM_FOR(i, offsets[p], offsets[p + 1]) own += size_of(occurrences[i]);
         team_sum_before(own, room, &total);
         if (LEADER) lengths[p] = total;
     }
 }
 
-// Add to a counter, and say whether it may have been zero. Of all who add to it, exactly one is told so.
+// Find the frequent partners of prefixes first <= p < end. Those of p go where found[p - first] says, if there
+// is room; *total says how much room they all need. Each team has a table of counters, all zero between prefixes, and
+// a list of as many rows.
+#define PARTNERS                                                                                                     \
+    const __global uint2 *occurrences, const __global uint *offsets, uint first, uint end, uint first_row,           \
+        uint partner_rows, const __global ulong *min_counts, __global count_t *tables, __global uint *lists,         \
+        __global uint *total, uint room, __global Span *found, __global uint *partners, __global count_t *counts
+
+#if GROUP == 1
+KERNEL count_partners(PARTNERS)
+{
+    __global count_t *table = tables + TEAM * partner_rows;
+    __global uint *frequent = lists + TEAM * partner_rows;
+    Walk walk;
+    for (uint p = first + TEAM; p < end; p += TEAMS) {
+        begin_walk(&walk, occurrences, offsets[p], offsets[p + 1] - offsets[p], min(first_row + p, partner_rows));
+        const uint number = count_walk(&walk, table, min_counts[p], frequent);
+        const uint place = number ? atomic_add(total, number) : 0;
+        found[p - first] = (Span){place, number};
+        for (uint i = 0; i < number && place + i < room; i++)
+            counts[place + i] = table[partners[place + i] = frequent[i]];
+        clear_counters(&walk, table);
+    }
+}
+#else
+// Add to a counter, and say whether it was zero. Of all who add to it, exactly one is told so.
 INLINE bool add_first(__global count_t *counter, uint shift)
 {
-#if WIDE && GROUP > 1
+#if WIDE
     // 64-bit atomics are optional. The top bit marks a touched counter, and carries are added by hand.
     __global uint *halves = (__global uint *)counter;
     const ulong weight = 1UL << shift;
@@ -51,35 +70,28 @@ INLINE bool add_first(__global count_t *counter, uint shift)
     atomic_add(halves + 1, (uint)(weight >> 32) + carry);
     return !(atomic_or(halves + 1, 1u << 31) >> 31);
 #else
-    return team_add(counter, (count_t)1 << (WIDE ? shift : 0)) == 0;
+    return atomic_inc(counter) == 0;
 #endif
 }
 
 INLINE count_t value_of(count_t counter) { return WIDE ? (count_t)(counter & ~(1UL << 63)) : counter; }
 
-// Find the frequent partners of prefixes first <= p < end. Those of p go where found[p - first] says, if there
-// is room; *total says how much room they all need. Each team has a table of counters, all zero between prefixes.
-KERNEL count_partners(const __global uint2 *occurrences, const __global uint *offsets, uint first, uint end,
-                      uint first_row, uint partner_rows, const __global ulong *min_counts, __global count_t *tables,
-                      __global uint *all_touched, __global uint *total, uint room, __global Span *found,
-                      __global uint *partners, __global count_t *counts)
+KERNEL count_partners(PARTNERS)
 {
     SHARED uint touched_count, frequent_count, place;
     const __global uint *entries = (const __global uint *)occurrences;
     __global count_t *table = tables + TEAM * partner_rows;
-    __global uint *touched = all_touched + TEAM * (partner_rows + 1);
+    __global uint *touched = lists + TEAM * partner_rows;
 
     for (uint p = first + TEAM; p < end; p += TEAMS) {
         if (LEADER) touched_count = frequent_count = 0;
         team_sync();
         TEAM_FOR(i, offsets[p], offsets[p + 1]) {
-            fetch_soon(entries + occurrences[min(i + AHEAD, offsets[end] - 1)].x);
             const uint2 occurrence = occurrences[i];
-            const uint stop = occurrence.x + occurrence.y % (1u << SIZE_BITS);
-            for (uint at = occurrence.x; at < stop && (!ENTRIES_RISE || entries[at] < first_row + p); at++) {
+            for (uint at = occurrence.x, stop = at + size_of(occurrence); at < stop; at++) {
                 const uint partner = entries[at];
-                if (!ENTRIES_RISE && partner >= first_row + p) continue;
-                team_append(touched, &touched_count, partner, add_first(table + partner, occurrence.y >> SIZE_BITS));
+                if (partner >= first_row + p) continue;
+                team_append(touched, &touched_count, partner, add_first(table + partner, shift_of(occurrence)));
             }
         }
         team_sync();
@@ -108,6 +120,7 @@ KERNEL count_partners(const __global uint2 *occurrences, const __global uint *of
         team_sync();
     }
 }
+#endif
 
 // Put what `count_partners` found in the order of its prefixes, as pairs of the feed's rows.
 KERNEL order_pairs(uint prefixes, const __global Span *found, const __global uint *starts, uint first_prefix,

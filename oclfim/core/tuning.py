@@ -30,7 +30,7 @@ class Tuning:
     work_bytes: int = 0  # memory for one partition of candidates or one batch of projections
     maker: str = ""  # how a CPU makes chunks: by "lanes" or by "parts"
     pairs: str = ""  # the level 2 kernel: "product", "tally" or "walk"
-    gather: str = ""  # the projection kernel: "squeeze" or "walk"
+    gather: str = ""  # the projection kernel: "squeeze", "walk", or "late" for the projections that allow it
     merge: str = ""  # "always" or "never": whether identical lines and transactions are merged
     sort_items: bool = True  # False: the unsorted order of CSFPM, which APFMS improves on
     launch_work: int = 0  # work that a team of the deep search does before its launch ends

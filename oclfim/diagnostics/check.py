@@ -109,6 +109,7 @@ def checks() -> list[Check]:
         ),
         Check("deep, gathered by walking", _listed, plain, deep, {"pairs": "walk", "gather": "walk"}),
         Check("deep, in short launches", _counted, plain, deep, {"gather": "squeeze", "launch_work": 50}),
+        Check("deep, gathered late", _listed, plain, deep | {"target": "closed"}, {"gather": "late"}),
         Check("deep, on dense data", _counted, dense, deep),
         Check("deep, on long rows", _counted, long, deep),
         Check("deep, with many columns", _listed, broad, deep | {"target": "closed"}),

@@ -25,6 +25,8 @@ TURN = 3e-4  # seconds of the host's time for each chunk of a pass
 HOST_COUNTER = 1.2e-9  # seconds to clear and then test one counter in the host's memory
 GPU_TALLY = 0.5  # of a CPU's touches, as a GPU's work-items read a transaction together; measured on an H100
 HOST_CANDIDATE = 4e-8  # seconds for each item of a join; a bound, as most joins may be pruned on the device
+HOST_ROW = 3e-8  # seconds to lay out one row of a projection
+FRESH_BYTE = 2e-10  # seconds for the system to provide a byte of memory that the process has not used yet
 HOST_TILING = 6e-8  # seconds to find one candidate's cell in a tile
 
 
@@ -133,7 +135,15 @@ class CostModel:
             costs["squeeze"] = self._passes(
                 nbytes, passes * 16 * reach * share * self._lanes, squeezed + passes * in_use
             )
-        return costs
+        fresh = FRESH_BYTE * nbytes if not self._on_gpus else 0
+        return {kernel: cost + fresh + HOST_ROW * sizes.sum() for kernel, cost in costs.items()}
+
+    def gather_late(self, prefixes: Rows, sizes: Sizes, guarded: bool, has_table: bool) -> float:
+        """The same by the search itself, which takes no fresh memory but for the table of occurrences."""
+        feed, entries = self._feed, self._entries
+        partners = entries.sum() / feed.columns if guarded else self._partners(prefixes)
+        walked = entries[prefixes] @ (8 + 1.5 * partners * np.ones(len(prefixes))) + 4 * sizes.sum()
+        return float(walked / self._touches + (0 if has_table else self._passes(0, 0, 12 * entries.sum())))
 
     def search(self, prefixes: Rows, sizes: Sizes) -> float:
         """The first level of the depth-first search. What lies below it cannot be known beforehand."""

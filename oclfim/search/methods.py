@@ -13,10 +13,12 @@ from oclfim.core.families import Block, Tally
 from oclfim.runtime.threads import Stream
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import search as deep
+from oclfim.search.deep.sizes import PLAN_BYTES, ProjectionSizes
 from oclfim.search.goal import Goal
 from oclfim.search.level import Level
 from oclfim.search.levelwise import product
 from oclfim.search.levelwise import search as levelwise
+from oclfim.search.occurrences import Occurrences
 from oclfim.search.pairs import tally, walk
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
@@ -34,6 +36,7 @@ class Search:
     def __init__(self, feed: Feed, goal: Goal, method: str, position: Position) -> None:
         self._feed, self._goal, self._method = feed, goal, method
         self._position, self._monitor, self._model = position, feed.job.monitor, CostModel(feed)
+        self._occurrences = Occurrences(feed)
         self._condensed = goal.target in ("closed", "maximal")
 
     def run(self) -> Stream[Found]:
@@ -90,15 +93,16 @@ class Search:
             pairs = SpooledLevel(feed.job, 2)
             # Tasks name a prefix's pairs by their places, so tasks that outlive this process need a fixed order.
             any_order = self._position.pause_seconds == math.inf and feed.job.ranks.size == 1
-            for part in map(self._goal.allowed, PAIR_KERNELS[kernel](feed, self._goal.min_counts)):
+            find = partial(walk.frequent_pairs, kept=self._occurrences) if kernel == "walk" else PAIR_KERNELS[kernel]
+            for part in map(self._goal.allowed, find(feed, self._goal.min_counts)):
                 feed.check_deadline()
                 pairs.append(part if any_order else part.sorted_pairs())
         return pairs
 
-    def _plan(self, pairs: SpooledLevel) -> deep.ProjectionSizes:
-        if self._feed.job.budget.free < deep.PLAN_BYTES * len(self._feed):
+    def _plan(self, pairs: SpooledLevel) -> ProjectionSizes:
+        if self._feed.job.budget.free < PLAN_BYTES * len(self._feed):
             pairs.spill()  # they can stream, and the plan cannot
-        plan = deep.ProjectionSizes(self._feed, pairs, self._remaining)
+        plan = ProjectionSizes(self._feed, pairs, self._remaining)
         unfinished, all_or_none = self._position.unfinished, self._goal.target != "all"
         if unfinished.any() and (plan.too_large & (all_or_none | unfinished)).any():
             raise LimitError(
@@ -106,7 +110,7 @@ class Search:
             )
         return plan
 
-    def _allowance(self, plan: deep.ProjectionSizes) -> float:
+    def _allowance(self, plan: ProjectionSizes) -> float:
         """The seconds that levels may take before the search turns depth first: what that would cost from the start.
 
         It is 0 unless levels look cheaper. So a wrong guess costs at most twice the time.
@@ -124,6 +128,7 @@ class Search:
     ) -> Generator[Found, None, bool]:
         """Returns whether it finished within its allowance of seconds. Subset pruning needs `whole` levels."""
         feed, goal, level, longer = self._feed, self._goal, singles, pairs
+        self._occurrences.drop()
         while level.size and level.length <= (goal.longest or level.length):
             if not self._condensed:
                 yield from self._report_level(level, level.length)
@@ -146,14 +151,14 @@ class Search:
             level = longer
         return True
 
-    def _by_depth(self, singles: SpooledLevel, pairs: SpooledLevel, plan: deep.ProjectionSizes) -> Iterator[Found]:
+    def _by_depth(self, singles: SpooledLevel, pairs: SpooledLevel, plan: ProjectionSizes) -> Iterator[Found]:
         for part in itertools.chain(singles, [] if self._condensed else pairs):
             part = part[~plan.needed[part.rows[:, 0]]]
             if self._goal.target == "generators" and part.length == 2:
                 part = part[part.counts < self._feed.counts[part.rows].min(axis=1)]
             yield from self._report([part])
         self._position.begun |= ~plan.needed
-        yield from deep.search(self._feed, pairs, plan, self._remaining, self._model, self._position)
+        yield from deep.search(self._feed, pairs, self._occurrences, plan, self._remaining, self._model, self._position)
 
         if plan.too_large.any():  # a projection that cannot fit is counted level by level, which needs none
             rest = SpooledLevel(self._feed.job, 2)

@@ -32,7 +32,7 @@ tunings = st.fixed_dictionaries(
         "block_bytes": st.sampled_from([0, 0, 5000]),
         "pairs": st.sampled_from(["", "product", "tally", "walk"]),
         "maker": st.sampled_from(["", "lanes", "parts"]),
-        "gather": st.sampled_from(["", "squeeze", "walk"]),
+        "gather": st.sampled_from(["", "squeeze", "walk", "late"]),
         "sort_items": st.booleans(),
         "launch_work": st.sampled_from([0, 0, 300]),
     }

@@ -17,7 +17,7 @@ from oclfim.runtime.threads import Stream, together
 from oclfim.search.deep import layout
 from oclfim.search.deep import tasks as task_table
 from oclfim.search.deep.gather import Projections, whole_width
-from oclfim.search.deep.layout import MOST_FAMILIES, RUN_SLACK, TALLY_SHAPE
+from oclfim.search.deep.layout import MOST_FAMILIES, MOST_SPARE, RUN_SLACK, TALLY_SHAPE
 from oclfim.search.deep.merge import Merger
 from oclfim.search.deep.pace import Pace
 from oclfim.search.goal import Goal
@@ -58,7 +58,7 @@ class Searcher:
 
     def search_own(self, batch: Projections | None) -> Stream[Found]:
         """Search the whole of a batch that only this rank has, while the others search theirs."""
-        tasks = task_table.whole_projections(np.arange(len(batch.neighbours) if batch else 0))
+        tasks = task_table.whole_projections(np.arange(len(batch) if batch else 0))
         tasks = _largest_first(batch, tasks) if batch else tasks
         while any(self._ranks.all(len(tasks) > 0)):
             tasks = yield from self._round(batch, tasks)
@@ -176,16 +176,15 @@ class _Worker:
         )
 
     def _load(self, batch: Projections) -> None:
-        queue, device, goal, neighbours = self._queue, self._queue.device, self._goal, batch.neighbours
-        sizes, widths = neighbours.sizes, batch.widths
-        slots = ranges(0, sizes) * np.repeat(widths // device.shape.lanes, sizes)
-        counts = np.concatenate((neighbours.counts, np.zeros(RUN_SLACK, np.int64))).astype(self._count_type)
-        items = neighbours.rows if goal.numbers is None else goal.numbers[neighbours.rows]
+        queue, device, goal, sizes, widths = self._queue, self._queue.device, self._goal, batch.sizes, batch.widths
+        slots = sizes[:0] if batch.is_late else ranges(0, sizes) * np.repeat(widths // device.shape.lanes, sizes)
+        counts = np.concatenate((batch.counts, np.zeros(RUN_SLACK, np.int64))).astype(self._count_type)
+        items = batch.rows if goal.numbers is None else goal.numbers[batch.rows]
         shifts = batch.shifts if batch.shift_count > 1 or self._is_wide else batch.shifts[:0]
         tables = batch.headers, items, slots.astype(np.uint32), counts, batch.lanes, shifts, self._ancestors
         self._batch = tuple(map(queue.put, (*tables, shifts[:0] if batch.whole is None else batch.whole)))
         self._search, self._pack = self._kernel("search", batch), self._kernel("pack_families", batch)
-        self._shift_count = batch.shift_count
+        self._shift_count, self._row_count = batch.shift_count, len(batch.rows) if batch.is_late else 0
         self._columns, self._lanes, self._largest = int(sizes.max()), int(widths.max()), int((sizes * widths).max()) * 8
 
         self._room = self._share_room(device.max_buffer)
@@ -198,6 +197,8 @@ class _Worker:
         """
         job, itemsize, columns = self._job, self._count_type.itemsize, self._columns + 2 * RUN_SLACK
         frames = self._frames * (2048 + 16 * itemsize * columns + 16 * self._lanes)
+        if self._row_count:
+            frames += 4 * self._row_count + MOST_SPARE * self._largest
         least_items = 2 * MOST_FAMILIES * columns
         least = frames + 4 * least_items
         listed = max(2 * job.block_bytes // self._most_teams, LISTED_PER_TEAM) if self._goal.listing else 0
@@ -267,6 +268,8 @@ class _Worker:
             shift_count=self._shift_count,
             line_size=self._ancestors.shape[1],
             whole_width=self._whole_width,
+            row_count=self._row_count,
+            most_gathered=MOST_SPARE * self._largest // 8 if self._row_count else 0,
             task_count=tasks.shape[0],
             task_size=tasks.shape[1],
             stack_size=stack_size,

@@ -48,8 +48,9 @@ class Neighbours:
 class Projections:
     """A batch. Its rows may be replaced by any others that give the same counts."""
 
-    neighbours: Neighbours
     headers: Vector  # of PROJECTION
+    rows: Vector  # of the feed, for each row of each projection
+    counts: Vector  # of each one together with its prefix
     lanes: Data  # uint64: every row's bitmap
     shifts: Vector  # uint64: each lane's weight, as a shift; see cl/deep/count.h
     shift_count: int = 1  # every shift is below this
@@ -58,7 +59,19 @@ class Projections:
     def __post_init__(self) -> None:
         # A guess at how the projections' searches compare. Ranks deal tasks out in its order, so it must not follow
         # the rows, which each rank may replace at its own time.
-        self.search_sizes: Vector = self.neighbours.sizes**2 * self.widths
+        self.search_sizes: Vector = self.sizes**2 * self.widths
+
+    def __len__(self) -> int:
+        return len(self.headers)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the search gathers each projection itself; see `late`."""
+        return bool(self.headers["transactions"][0])
+
+    @property
+    def sizes(self) -> Vector:
+        return self.headers["size"].astype(np.int64)
 
     @property
     def widths(self) -> Vector:
@@ -96,7 +109,7 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None 
     lanes_at, shifts_at = offsets_of(own_widths * sizes), offsets_of(own_widths)
     places = {"rows_at": lanes_at[:-1], "items_at": neighbours.offsets[:-1], "shifts_at": shifts_at[:-1]}
     shapes = {"width": own_widths, "plain_lanes": own_widths, "size": sizes, "guards": neighbours.guards}
-    headers = records(PROJECTION, min_count=neighbours.min_counts, **shapes, **places)
+    headers = records(PROJECTION, min_count=neighbours.min_counts, prefix=0, transactions=0, **shapes, **places)
     marks = np.zeros(shifts_at[-1] if feed.wide else 0, np.uint64)  # each lane's shift plus one, or 0 if it is unused
     rows, table = views.used_rows(neighbours.rows, len(feed))
     own_rows = table[neighbours.offsets[:-1] + neighbours.guards]
@@ -119,10 +132,20 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None 
         return lambda turn: add(turn, claim_columns(turn))
 
     lanes = feed.total("gathering", rows, lanes_at[-1], np.uint64, driver, only_on)
-    batch = Projections(neighbours, headers.copy(), lanes, page_aligned(shifts_at[-1], np.uint64, zeroed=True))
+    shifts = page_aligned(shifts_at[-1], np.uint64, zeroed=True)
+    batch = Projections(headers.copy(), neighbours.rows, neighbours.counts, lanes, shifts)
     if feed.wide:
         _order_by_shift(batch, feed.job.ranks.sum(marks, only_on).astype(np.int64))
     return batch
+
+
+def late(feed: Feed, table: Data, prefixes: Vector, sizes: Vector, guards: Vector, min_counts: Vector) -> Projections:
+    """A batch that a CPU gathers as it searches, from the occurrences of all the rows. See cl/deep/project.h."""
+    own_widths, entries = widths(feed, prefixes), feed.entries
+    shapes = {"width": own_widths, "plain_lanes": own_widths, "size": sizes, "guards": guards}
+    places = {"rows_at": offsets_of(entries)[prefixes], "items_at": 0, "shifts_at": 0, "prefix": prefixes}
+    headers = records(PROJECTION, min_count=min_counts, transactions=entries[prefixes], **shapes, **places)
+    return Projections(headers, np.arange(len(feed), dtype=np.uint32), entries[:0], table, np.empty(0, np.uint64))
 
 
 def _order_by_shift(batch: Projections, marks: Vector) -> None:

@@ -30,7 +30,7 @@ class Merger:
     def __init__(self, job: Job, batch: Projections) -> None:
         self._job, self._batch, self._eager = job, batch, job.tuning.merge == "always"
         self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & is_allowed(job)
-        parts = ceil_div(batch.neighbours.sizes, 64)
+        parts = ceil_div(batch.sizes, 64)
         touches = 64 * batch.widths * (TOUCHES_PER_TRANSACTION + TOUCHES_PER_PART * parts)
         self._seconds = touches / job.devices[0].rates.touches
         self._searched, self._charged = 0.0, -math.inf if self._eager else 0.0  # seconds

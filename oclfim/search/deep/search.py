@@ -1,34 +1,34 @@
 """The deep method: gather a projection per prefix, in batches that fit in memory, and search each depth first."""
 
-import functools
+import contextlib
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import CountArray, Marks, Vector, offsets_of, portions, ranges
+from oclfim.core.arrays import Vector, offsets_of, portions, ranges
 from oclfim.core.families import Block, Tally
+from oclfim.core.monitor import Phase
 from oclfim.core.sizes import MIB
-from oclfim.device import OUT_OF_MEMORY, Data, on_host
+from oclfim.device import OUT_OF_MEMORY
+from oclfim.runtime.job import Job
 from oclfim.search.cost import CostModel, cheapest
-from oclfim.search.deep import gather
+from oclfim.search.deep import gather, merge
 from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
+from oclfim.search.deep.sizes import ProjectionSizes
+from oclfim.search.deep.tasks import whole_projections
 from oclfim.search.goal import Goal
-from oclfim.search.level import Candidates, Level
-from oclfim.search.levelwise.join import Joins
+from oclfim.search.level import Level
+from oclfim.search.occurrences import Occurrences
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
-from oclfim.search.tid import driver as tid
 from oclfim.stream import Feed
 
-ROW_OVERHEAD = 64  # bytes of tables for each row of a projection
-SHIFT_ROWS = 6  # the room, in rows, of a weighted projection's shifts while they are put in order
-PLAN_BYTES = 10  # for each row of the feed
-REMEDY = "raise the threshold"
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
-WITNESS_LANES = 2048  # the most that a GPU's leader may go through alone, for one witness
-CHAIN = 12  # the commonest rows, whose guards are thinned out
+LARGEST_LATE = 2 * MIB  # of a projection that a CPU gathers as it searches, perhaps several times
+MOST_ROWS_LATE = 1 << 19  # of the feed, as each team then clears a counter for every row in every launch
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
 
 
@@ -36,83 +36,23 @@ class NoRoom(Exception):
     """An allocation failed before a batch was begun, so the position is up to date and smaller batches can follow."""
 
 
-class ProjectionSizes:
-    """The size of each row's projection, from level 2."""
-
-    def __init__(self, feed: Feed, pairs: SpooledLevel, goal: Goal) -> None:
-        self.goal, self._feed = goal, feed
-        self.guarded = goal.target in ("closed", "maximal")
-        self._lease = feed.job.budget.lease().hold(PLAN_BYTES * len(feed), "the sizes of the projections", REMEDY)
-        self.members, self.guards = np.zeros((2, len(feed)), np.int32)
-        self._least_for_guards = np.zeros(CHAIN + 1, np.int64)
-        self._count_neighbours(pairs)
-        if self.guarded and self.nbytes(np.arange(min(CHAIN, len(feed)))).sum() > feed.job.block_bytes:
-            self._least_for_guards = _least_for_guards(feed, goal)
-            self._count_neighbours(pairs)
-        # Level 2 already holds all that a row without neighbours, or with one member, can give.
-        self.needed = (self.members > 0) | (self.guards > 0) if self.guarded else self.members > 1
-        self.needed &= self.members >= min(goal.shortest - 1, len(feed))
-        self.work_bytes = self._room_for_batches()
-        prefixes, self.too_large = np.flatnonzero(self.needed), np.zeros(len(feed), bool)
-        self.too_large[prefixes] = (self.nbytes(prefixes) > self.work_bytes) | (feed.entries[prefixes] >= 1 << 31)
-
-    def are_guards(self, pairs: Level) -> Marks:
-        """Whether the rarer row of each pair is a guard of the other."""
-        return pairs.counts >= self._least_for_guards.take(pairs.rows[:, 1], mode="clip")
-
-    def _count_neighbours(self, pairs: SpooledLevel) -> None:
-        self.members[:] = self.guards[:] = 0
-        for part in pairs:
-            np.add.at(self.members, part.rows[:, 0], np.int32(1))
-            if self.guarded:
-                np.add.at(self.guards, part.rows[:, 1], self.are_guards(part).astype(np.int32))
-
-    def sizes(self, prefixes: Vector) -> Vector:
-        """The rows of these prefixes' projections."""
-        return self.guards[prefixes].astype(np.int64) + 1 + self.members[prefixes]
-
-    def nbytes(self, prefixes: Vector) -> Vector:
-        rows = self.sizes(prefixes) + SHIFT_ROWS * self._feed.wide
-        return rows * (8 * gather.widths(self._feed, prefixes) + ROW_OVERHEAD)
-
-    def _room_for_batches(self) -> int:
-        """Generators also need rows of all the transactions, as a prefix's witnesses lie outside its projection."""
-        job, width = self._feed.job, gather.whole_width(self._feed)
-        if self.goal.target != "generators":
-            return job.work_bytes
-        room = job.work_bytes - 8 * width * (int(self._items.max()) + 1)
-        too_slow = width > WITNESS_LANES and any(job.ranks.all(any(device.shape.has_teams for device in job.devices)))
-        return 0 if too_slow or room < job.work_bytes // 4 else room
-
-    @property
-    def _items(self) -> Vector:
-        return np.arange(len(self._feed)) if self.goal.numbers is None else self.goal.numbers[: len(self._feed)]
-
-    @functools.cached_property
-    def whole_rows(self) -> Data | None:
-        return gather.whole_rows(self._feed, self._items) if self.goal.target == "generators" else None
-
-
-def _least_for_guards(feed: Feed, goal: Goal) -> CountArray:
-    """For the first CHAIN rows, and then a 0 for the rest: the count with it below which a guard can be left out.
-
-    In sparse data those rows have the longest projections, and nearly every other row as a guard. But no itemset of
-    prefix p is rarer than rows 0 to p together, so a rarer guard cannot keep it from being closed. And if those
-    are frequent with row p + 1, that one guard shows that none is maximal.
-    """
-    chains = np.minimum(*np.ogrid[: min(CHAIN + 1, len(feed)), : CHAIN + 1]).astype(np.uint32)
-    each = np.arange(len(chains), dtype=np.uint32)
-    together = on_host(tid.supports(feed, Joins.of(Candidates(Level(chains, feed.counts[each]), each, each))))
-    least = together[1:] if goal.target == "maximal" else together[:CHAIN]
-    return np.append(least.astype(np.int64), np.zeros(CHAIN + 1 - len(least), np.int64))
-
-
 def search(
-    feed: Feed, pairs: SpooledLevel, plan: ProjectionSizes, goal: Goal, model: CostModel, position: Position
+    feed: Feed,
+    pairs: SpooledLevel,
+    occurrences: Occurrences,
+    plan: ProjectionSizes,
+    goal: Goal,
+    model: CostModel,
+    position: Position,
 ) -> Iterator[Block | Tally | Position]:
     """Every wanted itemset, from `position` on, whose prefix has a projection that is needed and fits."""
     job = feed.job
     prefixes = np.flatnonzero(plan.needed & ~plan.too_large & ~position.begun | position.unfinished)
+    if len(small := _to_gather_late(feed, occurrences, plan, model, position, prefixes)):
+        yield from _search_late(feed, occurrences, plan, model, small)
+        position.begun[small] = True
+        prefixes = prefixes[~position.begun[prefixes]]
+    occurrences.drop()
     if not len(prefixes):
         return
     searcher, nbytes = Searcher(feed, goal), plan.nbytes(prefixes)
@@ -128,9 +68,7 @@ def search(
         ):
             model, searcher = CostModel(feed), Searcher(feed, goal)
         batch = _gathered(feed, pairs, plan, model, own)
-        with job.monitor.phase("search") as searching:
-            searching.note("deep", model.search(own, plan.sizes(own)))
-        job.monitor.begin("searching", None, " launches")
+        searching = _begin_search(job, model.search(own, plan.sizes(own)))
         try:
             while len(tasks := position.take_tasks(own)):
                 seconds, before = min(position.pause_seconds, job.placement.patience), searching.seconds
@@ -142,6 +80,57 @@ def search(
         finally:
             searcher.unload()
         del batch
+
+
+def _to_gather_late(
+    feed: Feed, occurrences: Occurrences, plan: ProjectionSizes, model: CostModel, position: Position, prefixes: Vector
+) -> Vector:
+    """The prefixes whose projections the search had better gather itself.
+
+    It puts their members in an order of its own, so their tasks can go to no other run, rank or kind of device.
+    """
+    job, forced = feed.job, feed.job.tuning.gather
+    tasks_stay = position.pause_seconds == math.inf and job.ranks.size == 1 and not job.placement.gpus_wait
+    if not tasks_stay or feed.wide or plan.goal.kin or forced not in ("", "late") or job.tuning.merge == "always":
+        return prefixes[:0]
+    small = prefixes[(gather.widths(feed, prefixes) < merge.LEAST_WIDTH) & (plan.nbytes(prefixes) <= LARGEST_LATE)]
+    small = small[plan.has_every_guard(small)]
+    if not len(small) or len(feed) > MOST_ROWS_LATE:
+        return prefixes[:0]
+    otherwise = cheapest(model.gather(small, plan.sizes(small), plan.guarded))[1]
+    pays = forced or model.gather_late(small, plan.sizes(small), plan.guarded, occurrences.has_whole) < otherwise
+    return small if pays and occurrences.make_room_for_whole() else prefixes[:0]
+
+
+def _search_late(
+    feed: Feed, occurrences: Occurrences, plan: ProjectionSizes, model: CostModel, prefixes: Vector
+) -> Iterator[Block | Tally | Position]:
+    job, sizes, searcher = feed.job, plan.sizes(prefixes), Searcher(feed, plan.goal)
+    with job.monitor.phase("gather") as phase, _refusing_batch():
+        phase.note("late", model.gather_late(prefixes, sizes, plan.guarded, occurrences.has_whole))
+        table = occurrences.table(range(len(feed)), range(len(feed)))
+        batch = gather.late(feed, table, prefixes, sizes, plan.guards[prefixes], plan.goal.min_counts[prefixes])
+        batch.whole = plan.whole_rows
+    _begin_search(job, model.search(prefixes, sizes))
+    try:
+        yield from searcher.search(batch, whole_projections(np.arange(len(batch))), math.inf)
+    finally:
+        searcher.unload()
+
+
+def _begin_search(job: Job, expected_seconds: float) -> Phase:
+    with job.monitor.phase("search") as phase:
+        phase.note("deep", expected_seconds)
+    job.monitor.begin("searching", None, " launches")
+    return phase
+
+
+@contextlib.contextmanager
+def _refusing_batch() -> Iterator[None]:
+    try:
+        yield
+    except OUT_OF_MEMORY as error:
+        raise NoRoom from error
 
 
 def _search_apart(
@@ -183,16 +172,13 @@ def _gathered(
     only_on: int | None = None,
 ) -> gather.Projections:
     job = feed.job
-    with job.monitor.phase("gather") as phase:
+    with job.monitor.phase("gather") as phase, _refusing_batch():
         costs = model.gather(prefixes, plan.sizes(prefixes), plan.guarded)
-        kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather else cheapest(costs)
+        kernel, seconds = (job.tuning.gather, 0.0) if job.tuning.gather in ("squeeze", "walk") else cheapest(costs)
         phase.note(kernel, seconds)
-        try:
-            batch = gather.gather(feed, _neighbours(feed, pairs, plan, prefixes), kernel, only_on)
-            batch.whole = plan.whole_rows
-            return batch
-        except OUT_OF_MEMORY as error:
-            raise NoRoom from error
+        batch = gather.gather(feed, _neighbours(feed, pairs, plan, prefixes), kernel, only_on)
+        batch.whole = plan.whole_rows
+        return batch
 
 
 def _neighbours(feed: Feed, pairs: SpooledLevel, plan: ProjectionSizes, prefixes: Vector) -> Neighbours:

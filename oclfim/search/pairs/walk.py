@@ -2,58 +2,54 @@
 
 import contextlib
 import itertools
-import threading
 from collections.abc import Iterator
 
 import numpy as np
 
-from oclfim.core.arrays import CountArray, Offsets, Rows, Work, offsets_of, portions
+from oclfim.core.arrays import CountArray, Offsets, Work, offsets_of, portions
 from oclfim.device import Data, Queue
 from oclfim.runtime.threads import Stream, locked, together
 from oclfim.search.level import Level, by_prefix, most_found
-from oclfim.search.views import LAUNCH_SECONDS, as_lists, as_transactions, queue_beside, teams_with_tables
-from oclfim.stream import Feed, Turn
+from oclfim.search.occurrences import Occurrences, table_bytes
+from oclfim.search.views import LAUNCH_SECONDS, queue_beside, teams_with_tables
+from oclfim.stream import Feed
 
-BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
-BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
 TOUCHES_PER_OCCURRENCE = 8  # besides one for each entry of its transaction
 
 
 def blocks(feed: Feed) -> list[range]:
     """Ranges of rows such that the table for any two of them fits in memory."""
-    nbytes = offsets_of(BYTES_PER_ENTRY * feed.entries + BYTES_PER_ROW)
-    return [range(*ends) for ends in portions(nbytes, feed.job.work_bytes)]
+    return [range(*ends) for ends in portions(table_bytes(feed), feed.job.work_bytes)]
 
 
-def frequent_pairs(feed: Feed, min_counts: CountArray) -> Iterator[Level]:
+def frequent_pairs(feed: Feed, min_counts: CountArray, kept: Occurrences | None = None) -> Iterator[Level]:
     """The pairs that reach the min count of their prefix."""
-    all_blocks = blocks(feed)
+    all_blocks, occurrences = blocks(feed), kept or Occurrences(feed)
     for number, prefixes in enumerate(all_blocks):
-        parts = (part for partners in all_blocks[: number + 1] for part in _count(feed, prefixes, partners, min_counts))
+        counted = (_count(feed, occurrences, prefixes, partners, min_counts) for partners in all_blocks[: number + 1])
+        parts = (part for found in counted for part in found)
         in_order = number == 0 and len(feed.job.devices) == 1 and feed.job.ranks.size == 1
         yield from parts if in_order else by_prefix(parts, feed, prefixes)
 
 
-def _count(feed: Feed, prefixes: range, partners: range, min_counts: CountArray) -> Stream[Level]:
-    # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
-    own_blocks = [partners] if prefixes == partners else [partners, prefixes]
-    rows = np.concatenate([np.arange(block.start, block.stop, dtype=np.uint32) for block in own_blocks])
-    first_prefix = len(rows) - len(prefixes)
-    offsets = offsets_of(feed.entries[prefixes.start : prefixes.stop])
-    table = _gather(feed, rows, len(partners), offsets)
+def _count(
+    feed: Feed, occurrences: Occurrences, prefixes: range, partners: range, min_counts: CountArray
+) -> Stream[Level]:
+    first_prefix = 0 if prefixes == partners else len(partners)  # as the table numbers its rows
+    table, offsets = occurrences.table(prefixes, partners), offsets_of(feed.entries[prefixes.start : prefixes.stop])
 
     work, ranks = offsets_of(_walk_lengths(feed, table, offsets)), feed.job.ranks
     at_once = int(LAUNCH_SECONDS * min(device.rates.touches for device in feed.job.devices))
     at_once = ranks.of(0, min(at_once, 1 + work[-1] // (len(feed.job.devices) * ranks.size)))
     launches = itertools.islice(list(portions(work, at_once)), ranks.own, None, ranks.size)
     take = locked(lambda: next(launches, None))
-    del work, rows
+    del work
 
     def search(queue: Queue) -> Stream[Level]:
         device, count_type = queue.device, feed.count_type
         count, order = (device.kernel("search/walk", n, WIDE=feed.wide) for n in ("count_partners", "order_pairs"))
         teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
-        tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * (len(partners) + 1), np.uint32)
+        tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * len(partners), np.uint32)
         source = queue.put(table), queue.put(offsets, np.uint32)
         thresholds = queue.put(min_counts[prefixes.start : prefixes.stop], np.uint64)
         room = max(len(partners), most_found(feed.job))  # any one prefix fits
@@ -85,29 +81,3 @@ def _walk_lengths(feed: Feed, table: Data, offsets: Offsets) -> Work:
     source, lengths = (queue.put(table), queue.put(offsets, np.uint32)), queue.empty(prefixes, np.uint32)
     queue.run(kernel, min(prefixes, 8 * queue.device.teams), *source, prefixes, lengths)
     return queue.get(lengths) + TOUCHES_PER_OCCURRENCE * np.diff(offsets)
-
-
-def _gather(feed: Feed, rows: Rows, partners: int, offsets: Offsets) -> Data:
-    """The table of cl/search/walk.cl, the last rows as prefixes and the first as partners: occurrences, entries."""
-    prefixes = len(offsets) - 1
-    first_prefix = len(rows) - prefixes
-    own, ranks = feed.own_entries, feed.job.ranks
-    next_occurrence = (offsets[:-1] + ranks.sum_before(own[rows[first_prefix:]])).astype(np.uint32)
-    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[rows[:partners]].sum(keepdims=True))[0])
-    size = 2 * int(offsets[-1]) + int(feed.entries[rows[:partners]].sum())
-    lock = threading.Lock()
-
-    def add(turn: Turn) -> None:
-        nonlocal next_occurrence, next_entry
-        with lock:
-            places, first_entry = next_occurrence, next_entry
-            next_occurrence = places + turn.counts[first_prefix:]
-            next_entry += int(turn.counts[:partners].sum())
-        queue, lists, table = turn.queue, as_lists(turn), turn.totals(disjoint=True)
-        bounds = as_transactions(turn, lists, range(partners), table, first_entry)
-        kernel = queue.device.kernel("search/walk", "add_occurrences", WIDE=feed.wide)
-        source = lists.values, lists.spans, first_prefix, prefixes, bounds, turn.shift
-        teams = prefixes if queue.device.shape.has_teams else queue.device.teams
-        queue.run(kernel, teams, *source, queue.put(places), table)
-
-    return feed.total("level 2", rows, size, np.uint32, lambda _: add)

@@ -1,0 +1,77 @@
+"""Tables of each row's transactions, which sparse data is counted on. See cl/search/occurrences.h."""
+
+import threading
+
+import numpy as np
+
+from oclfim.core.arrays import Offsets, offsets_of
+from oclfim.device import Data
+from oclfim.device.programs import Header
+from oclfim.search.views import as_lists, as_transactions
+from oclfim.stream import Feed, Turn
+
+BYTES_PER_ENTRY = 12  # once as an occurrence of a prefix, and once as a partner
+BYTES_PER_ROW = 48  # of the tables that a pass has for each row: where it lies in a chunk, and where it goes
+SPARE_ENTRIES = Header("search/occurrences.h").number("COPIED")
+
+
+def table_bytes(feed: Feed) -> Offsets:
+    """What the rows before each one take."""
+    return offsets_of(BYTES_PER_ENTRY * feed.entries + BYTES_PER_ROW)
+
+
+class Occurrences:
+    """Gathers a feed's tables. The one of all its rows is kept for the next stage, if the budget can spare it."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed, self._lease = feed, feed.job.budget.lease()
+        self._whole: Data | None = None
+
+    @property
+    def has_whole(self) -> bool:
+        return self._whole is not None
+
+    def make_room_for_whole(self) -> bool:
+        """Whether the table of all the rows can be kept. Only a CPU has a use for it."""
+        job, nbytes = self._feed.job, int(table_bytes(self._feed)[-1])
+        on_cpus = all(device.shares_memory and not device.shape.has_teams for device in job.devices)
+        return on_cpus and nbytes <= job.work_bytes and self._lease.try_hold(nbytes)
+
+    def drop(self) -> None:
+        self._whole = None
+        self._lease.release()
+
+    def table(self, prefixes: range, partners: range) -> Data:
+        """The occurrences of the prefixes, and then the partners of each transaction, which are numbered from 0."""
+        if not len(prefixes) == len(partners) == len(self._feed):
+            return _gathered(self._feed, prefixes, partners)
+        table = _gathered(self._feed, prefixes, partners) if self._whole is None else self._whole
+        self._whole = table if self.make_room_for_whole() else None
+        return table
+
+
+def _gathered(feed: Feed, prefixes: range, partners: range) -> Data:
+    # The pass numbers the partners from 0, and then the prefixes unless they are the same rows.
+    blocks = [partners] if prefixes == partners else [partners, prefixes]
+    rows = np.concatenate([np.arange(block.start, block.stop, dtype=np.uint32) for block in blocks])
+    first_prefix, offsets = len(rows) - len(prefixes), offsets_of(feed.entries[prefixes.start : prefixes.stop])
+    own, ranks = feed.own_entries, feed.job.ranks
+    next_occurrence = (offsets[:-1] + ranks.sum_before(own[prefixes.start : prefixes.stop])).astype(np.uint32)
+    next_entry = 2 * int(offsets[-1]) + int(ranks.sum_before(own[partners.start : partners.stop].sum(keepdims=True))[0])
+    size = 2 * int(offsets[-1]) + int(feed.entries[partners.start : partners.stop].sum()) + SPARE_ENTRIES
+    lock = threading.Lock()
+
+    def add(turn: Turn) -> None:
+        nonlocal next_occurrence, next_entry
+        with lock:
+            places, first_entry = next_occurrence, next_entry
+            next_occurrence = places + turn.counts[first_prefix:]
+            next_entry += int(turn.counts[: len(partners)].sum())
+        queue, lists, table = turn.queue, as_lists(turn), turn.totals(disjoint=True)
+        bounds = as_transactions(turn, lists, range(len(partners)), table, first_entry)
+        kernel = queue.device.kernel("search/walk", "add_occurrences", WIDE=feed.wide)
+        source = lists.values, lists.spans, first_prefix, len(prefixes), bounds, turn.shift
+        teams = len(prefixes) if queue.device.shape.has_teams else queue.device.teams
+        queue.run(kernel, teams, *source, queue.put(places), table)
+
+    return feed.total("listing transactions", rows, size, np.uint32, lambda _: add)
