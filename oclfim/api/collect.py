@@ -10,7 +10,7 @@ from oclfim.api.itemsets import Itemsets
 from oclfim.api.sources import summarise
 from oclfim.core.arrays import CountArray, ItemTable
 from oclfim.core.errors import LimitError
-from oclfim.core.families import expanded, table_bytes
+from oclfim.core.families import Block, table_bytes
 from oclfim.core.ragged import row_order
 from oclfim.core.sizes import MIB, format_size
 from oclfim.results import Summary
@@ -18,11 +18,11 @@ from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import explosion, rough
 from oclfim.runtime.budget import Lease
+from oclfim.runtime.threads import mapped
 from oclfim.search import Miner
 from oclfim.write.writer import Writer
 
 COUNT_AFTER = 256 * MIB  # collected before the rest is counted, to learn early that it cannot fit
-EXPANDED_AT_ONCE = 1 << 19  # items
 
 
 class MinedItemsets:
@@ -37,9 +37,7 @@ class MinedItemsets:
     def collect(self) -> Itemsets:
         miner = self._miner
         with self.job.budget.lease() as lease, contextlib.closing(miner.blocks()) as blocks:
-            parts = collections.deque(
-                self._within(lease, expanded(blocks, min(EXPANDED_AT_ONCE, self.job.block_bytes // 4)))
-            )
+            parts = collections.deque(self._within(lease, self._expanded(blocks)))
             with self.job.monitor.phase("sort"):
                 tables = sorted_tables(parts.popleft() for _ in range(len(parts)))
         summary = self.summary(sum(len(counts) for _, counts in tables.values()))
@@ -62,13 +60,20 @@ class MinedItemsets:
     def summary(self, found: int) -> Summary:
         return summarise(self.job, self._miner.store, self._miner.min_count, found)
 
+    def _expanded(self, blocks: Iterable[Block]) -> Iterator[tuple[ItemTable, CountArray]]:
+        def pieces(block: Block) -> Iterator[Block]:
+            return block.in_expandable_pieces(self.job.block_bytes // (4 * block.items.itemsize))
+
+        for tables in mapped(Block.tables, (piece for block in blocks for piece in pieces(block.narrowed()))):
+            yield from tables.values()
+
     def _within(
         self, lease: Lease, parts: Iterable[tuple[ItemTable, CountArray]]
     ) -> Iterator[tuple[ItemTable, CountArray]]:
         """Pass the parts on while they fit, with as much room again for sorting."""
         nbytes, count_after = 0, COUNT_AFTER
         for table, counts in parts:
-            nbytes += table.nbytes + counts.nbytes
+            nbytes += table_bytes({table.shape[1]: len(table)})
             if not (fits := lease.try_hold(nbytes)) or nbytes > count_after:
                 room, count_after = lease.room // 2, lease.room
                 by_length = self._miner.count(enough=room // table_bytes({1: 1}) + 1)
@@ -87,9 +92,10 @@ def sorted_tables(parts: Iterable[tuple[ItemTable, CountArray]]) -> Tables:
     by_length: dict[int, list[tuple[ItemTable, CountArray]]] = collections.defaultdict(list)
     for table, counts in parts:
         by_length[table.shape[1]].append((table, counts))
-    tables = {}
-    for length in sorted(by_length):
+
+    def sort(length: int) -> tuple[int, tuple[ItemTable, CountArray]]:
         table, counts = (np.concatenate(column) for column in zip(*by_length.pop(length), strict=True))
         order = row_order(table)
-        tables[length] = table.take(order, axis=0), counts[order]
-    return tables
+        return length, (table.take(order, axis=0), counts.take(order))
+
+    return dict(mapped(sort, sorted(by_length)))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from oclfim.core.arrays import CountArray, ItemTable, Offsets, Vector, offsets_of, portions, ranges, run_sums
+from oclfim.core.arrays import CountArray, ItemTable, Offsets, Places, Vector, offsets_of, portions, run_sums
 from oclfim.core.ragged import ItemLists, Ragged
 from oclfim.core.records import record
 
@@ -51,28 +51,45 @@ class Block(Ragged):
         )
         return Block(offsets_of(self.sizes + len(required)), np.sort(keys).astype(np.uint32), self.counts)
 
+    def narrowed(self) -> "Block":
+        """The same families with items of the smallest type, whose `tables` are several times quicker to make."""
+        return Block(self.offsets, self.items.astype(np.min_scalar_type(self.items.max(initial=0))), self.counts)
+
+    def in_expandable_pieces(self, items_at_once: int) -> Iterator["Block"]:
+        """Runs of families whose itemsets have at most so many items in all."""
+        sizes = self.sizes << run_sums(self.items & 1, self.offsets)
+        return (self.between(*ends) for ends in portions(offsets_of(sizes), items_at_once))
+
     def tables(self) -> dict[int, tuple[ItemTable, CountArray]]:
         """Every itemset: for each length, a table with a row of item numbers per itemset, and the counts."""
-        sizes = self.sizes
+        sizes, lists = self.sizes, ItemLists(self.offsets, self.items)
         waiting: list[tuple[ItemTable, CountArray]] = []
         result = {}
         for length in range(int(sizes.max(initial=0)), 0, -1):
             own = np.flatnonzero(sizes == length)
-            parts = [
-                *waiting,
-                (self.items[ranges(self.offsets[own], sizes[own])].reshape(-1, length), self.counts[own]),
-            ]
+            parts = [*waiting, (lists.table(own, length), self.counts[own])]
             table, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
-            if not len(counts):
-                waiting = []
-                continue
-            # Each optional item gives a shorter family without it, in which the items before it are required.
-            family, column = np.divmod(np.flatnonzero(table & 1), length)
-            before = np.arange(length - 1) < column[:, None]
-            shorter = table[family]
-            waiting = [(np.where(before, shorter[:, :-1] & ~np.uint32(1), shorter[:, 1:]), counts[family])]
-            result[length] = table >> 1, counts
+            waiting = []
+            if len(counts):
+                shorter, family = _without_each_optional(table)
+                waiting, result[length] = [(shorter, counts.take(family))], (table >> 1, counts)
         return result
+
+
+def _without_each_optional(families: ItemTable) -> tuple[ItemTable, Places]:
+    """For each optional item, its family without it and with the items before it required; and which family that was.
+
+        4 9? 12 20?   ->   4 12 20?   and   4 9 12
+
+    The rows are handled end to end, as NumPy is slow along short ones.
+    """
+    length, kind = families.shape[1], families.dtype.type
+    family, column = np.divmod(np.flatnonzero((families & 1).astype(bool)), length)
+    ones_then_zeros = np.repeat(np.array([~kind(0), 0], kind), length)
+    before = np.lib.stride_tricks.sliding_window_view(ones_then_zeros, length)[length - column].reshape(-1)[:-1]
+    items = families.take(family, axis=0).reshape(-1)
+    items[:-1] = (items[:-1] & ~kind(1) & before) | (items[1:] & ~before)
+    return items.reshape(-1, length)[:, :-1], family
 
 
 def table_bytes(by_length: Mapping[int, int]) -> int:
@@ -83,8 +100,8 @@ def table_bytes(by_length: Mapping[int, int]) -> int:
 def expanded(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[ItemTable, CountArray]]:
     """Every itemset of the blocks' families: tables with a row per itemset, each with its counts."""
     for block in blocks:
-        for ends in portions(offsets_of(block.sizes << run_sums(block.items & 1, block.offsets)), items_at_once):
-            yield from block.between(*ends).tables().values()
+        for piece in block.in_expandable_pieces(items_at_once):
+            yield from piece.tables().values()
 
 
 def in_tables(blocks: Iterable[Block], items_at_once: int) -> Iterator[tuple[ItemTable, CountArray]]:

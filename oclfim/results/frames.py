@@ -12,6 +12,7 @@ from oclfim.core.columns import Coded, Column, Picked, Table, plain
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, label_texts, pack
 from oclfim.core.ragged import ItemLists
+from oclfim.runtime.threads import mapped
 
 ROWS_SHOWN = 20
 
@@ -34,28 +35,28 @@ class Tabular(abc.ABC):
             raise UsageError(f"dtype_backend must be 'pyarrow' or None, and not {dtype_backend!r}.")
         if dtype_backend:
             return self.to_arrow().to_pandas(types_mapper=_library("pandas").ArrowDtype)
-        # Counts are the result's own arrays, and the rest are new.
-        columns = {name: own.copy() if own.dtype.kind == "i" else own for name, own in self._objects().items()}
+        labels = self.labels.astype(object, copy=False)
+        parts = [_as_objects(part, labels) for part in self._parts()]
+        columns = {name: _joined([part.pop(name) for part in parts]) for name in list(parts[0])}
         return _library("pandas").DataFrame(columns, copy=False)
 
     def to_arrow(self) -> Any:
         """A pyarrow Table. Items come as lists of labels, which turn into text if they are not all of one type."""
-        return arrow_table(self.columns(), arrow_labels(self.labels))
+        import pyarrow as pa
+
+        labels = arrow_labels(self.labels)
+        return pa.concat_tables(mapped(lambda part: arrow_table(part, labels), self._parts()))
 
     def to_polars(self) -> Any:
         """A Polars DataFrame, with the columns of `to_arrow`."""
         return _library("polars").from_arrow(self.to_arrow())
 
-    def _objects(self, rows: int | None = None) -> dict[str, Vector]:
-        return {name: self._values(column) for name, column in self.columns(rows).items()}
+    def _parts(self) -> Iterable[Table]:
+        """All the rows, in one or more runs whose columns have the same types."""
+        return [self.columns()]
 
-    def _values(self, column: Column | Picked) -> Vector:
-        if isinstance(column, Picked) and len(column) > len(column.lists):  # the rows can share their tuples
-            return column.lists.objects(self.labels)[column.which]
-        column = plain(column)
-        if isinstance(column, Coded):
-            return column.values[column.codes]
-        return column.objects(self.labels) if isinstance(column, ItemLists) else column
+    def _objects(self, rows: int | None = None) -> dict[str, Vector]:
+        return _as_objects(self.columns(rows), self.labels)
 
     def _repr_html_(self) -> str:
         import html
@@ -73,6 +74,23 @@ class Tabular(abc.ABC):
         shown = f" (the first {ROWS_SHOWN} rows)" if len(rows) > ROWS_SHOWN else ""
         caption = escaped(repr(self).strip("<>") + shown)
         return f"<table><thead>{line('th', columns)}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
+
+
+def _as_objects(columns: Table, labels: Labels) -> dict[str, Vector]:
+    def values(column: Column | Picked) -> Vector:
+        if isinstance(column, Picked) and len(column) > len(column.lists):  # the rows can share their tuples
+            return column.lists.objects(labels)[column.which]
+        column = plain(column)
+        if isinstance(column, Coded):
+            return column.values[column.codes]
+        return column.objects(labels) if isinstance(column, ItemLists) else column
+
+    return {name: values(column) for name, column in columns.items()}
+
+
+def _joined(parts: list[Vector]) -> Vector:
+    """A column that its frame may change. Counts are the result's own arrays, and the rest are new."""
+    return parts[0] if len(parts) == 1 and parts[0].dtype.kind != "i" else np.concatenate(parts)
 
 
 def plain_type(labels: Labels) -> type | None:

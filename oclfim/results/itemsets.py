@@ -29,7 +29,8 @@ class ItemsetTables(Tabular):
     """Itemsets and their counts, held as arrays, shortest first and then in the order of their labels.
 
     `tables[k]` is a pair: a table with a row of k rising item numbers per itemset, and their counts.
-    Item i is called `labels[i]`. `complete` says that every subset of each itemset is known to be here too.
+    The table's type may be as small as uint8. Item i is called `labels[i]`. `complete` says that every subset of each
+    itemset is known to be here too.
 
     A slice or a sorting has an `order`, which lists its itemsets as places in the tables, end to end. If it was taken
     from complete itemsets, those are its `subsets`.
@@ -146,6 +147,10 @@ class ItemsetTables(Tabular):
         lists = ItemLists.joined([lists for lists, _ in parts])
         counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])[:rows]
         return itemset_columns(lists if rows is None else lists[:rows], counts, self.transactions)
+
+    def _parts(self) -> Iterable[Columns]:
+        parts = (itemset_columns(*part, self.transactions) for part in self._in_parts(ROWS_PER_BLOCK))
+        return parts if len(self) > ROWS_PER_BLOCK else [self.columns()]
 
     def blocks(self) -> Iterator[Block]:
         for lists, counts in self._in_parts(ROWS_PER_BLOCK):

@@ -1,11 +1,11 @@
 """Compress text on several threads. A gzip or Zstandard file may be any number of frames, each whole in itself."""
 
 import functools
-import os
 import zlib
 from collections.abc import Callable, Iterable
 
 from oclfim.core.arrays import ceil_div
+from oclfim.runtime.threads import cores
 
 LEVEL = 1  # itemsets repeat so much that higher levels gain little for their time
 LEAST_FRAME = 1 << 18  # bytes of text
@@ -30,10 +30,6 @@ class Compressor:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _compressor(codec: str) -> Callable[[memoryview], bytes]:

@@ -16,11 +16,10 @@ from oclfim.core.arrays import Vector, portions
 from oclfim.core.records import record
 from oclfim.results.frames import arrow_numbers, arrow_texts
 from oclfim.results.itemsets import number_labels
-from oclfim.runtime.threads import merged
+from oclfim.runtime.threads import cores, merged
 from oclfim.write import parquet_pages as pages
 from oclfim.write import spelling
 from oclfim.write.batches import GroupedBlock, Part, ranked
-from oclfim.write.compression import cores
 from oclfim.write.families import Families, Frames
 from oclfim.write.press import Press
 from oclfim.write.room import Amount
