@@ -186,6 +186,16 @@ INLINE uint true_lanes(int16 comparison)
 #endif
 }
 
+// Bit i is set when lane i is not empty.
+INLINE uint lanes_with_bits(word x)
+{
+#if LANES == 8
+    return true_lanes((int16)(convert_int8(x != 0), (int8)0));
+#else
+    return x != 0;
+#endif
+}
+
 #if LANES == 8
 // Store values[i] for each bit i of the 16 in `selected`, side by side. Up to 16 places may be written.
 INLINE void store_selected(__global uint *target, uint16 values, uint selected)

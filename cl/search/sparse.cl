@@ -58,16 +58,6 @@ INLINE ulong lane_after(PACKED, uint row, uint segment, ulong below)
     return lanes[starts[row * SEGMENTS + segment] + ones64(summaries[row * SEGMENTS + segment] & below)];
 }
 
-// Bit i is set when lane i is not zero.
-INLINE uint lanes_in_use(word x)
-{
-#if LANES == 8
-    return true_lanes((int16)(convert_int8(x != 0), (int8)0));
-#else
-    return x != 0;
-#endif
-}
-
 // The lanes in which an itemset occurs, and its transactions in each.
 typedef struct {
     ushort places[MAX_WIDTH];
@@ -83,7 +73,7 @@ INLINE uint visit_lanes(PACKED, const __global uint *rows, uint length, uint las
         union { word all; ulong each[LANES]; } in_all;
         in_all.all = *(const __global word *)(summaries + last * SEGMENTS + base);
         for (uint k = 0; k < length; k++) in_all.all &= *(const __global word *)(summaries + rows[k] * SEGMENTS + base);
-        for (uint segments = lanes_in_use(in_all.all); segments; segments &= segments - 1) {
+        for (uint segments = lanes_with_bits(in_all.all); segments; segments &= segments - 1) {
             const uint own = LANES == 1 ? 0 : lowest_bit(segments);
             for (ulong bits = in_all.each[own]; bits; bits &= bits - 1) {
                 const ulong below = ~bits & (bits - 1);

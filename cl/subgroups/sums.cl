@@ -37,15 +37,23 @@ KERNEL unite(VIEW, uint rows, const __global ulong *items, const __global uint *
 }
 
 // The last rows of the view divide the scope: a transaction is in the stratum of the first itemset that holds it.
+// A task is a word.
 KERNEL stratify(uint tasks, CHUNK, VIEW, const __global uint *itemsets, uint length, uint strata)
 {
     TAKE_TASK(w, tasks);
-    ulong left = view[SCOPE * stride + w];
+    __global word *rows = (__global word *)view;
+    const uint pitch = stride / LANES;
+    word left = rows[SCOPE * pitch + w];
     for (uint stratum = 0; stratum < strata; stratum++) {
-        ulong bits = left;
-        for (uint k = 0; k < length && bits; k++) bits &= LANE_OF(itemsets[stratum * length + k], w);
-        view[(view_rows - strata + stratum) * stride + w] = bits;
-        left &= ~bits;
+        union { word all; ulong each[LANES]; } bits = {left};
+        for (uint k = 0; k < length; k++) {
+            const uint row = itemsets[stratum * length + k];
+            if (row < view_rows) bits.all &= rows[row * pitch + w];
+            for (uint lane = 0; row >= view_rows && lane < LANES; lane++)
+                if (bits.each[lane]) bits.each[lane] &= LANE_OF(row, w * LANES + lane);
+        }
+        rows[(view_rows - strata + stratum) * pitch + w] = bits.all;
+        left &= ~bits.all;
     }
 }
 
@@ -83,6 +91,7 @@ INLINE long4 fixed_point(ulong4 bits, int exponent)
 }
 
 // The outcome of each transaction, less the lowest of all; and terms[term][w], which bound those in each lane.
+// In the place of COUNT is a mask, which is full if they are exact, as the lane has only one outcome.
 KERNEL join_digits(uint tasks, VIEW, const __global uchar *bytes, int exponent, long lowest, SCALE,
                    __global ulong *values, __global ulong *terms)
 {
@@ -103,6 +112,7 @@ KERNEL join_digits(uint tasks, VIEW, const __global uchar *bytes, int exponent, 
     const ulong high = max(max(highs.x, highs.y), max(highs.z, highs.w));
     ulong own[TERMS] = {0};
     add_terms(own, scope ? low : 0, high, fine_bits, coarse_bits, centre);
+    own[COUNT] = low == high ? ~0UL : 0;
     UNROLL for (uint term = 0; term < TERMS; term++) terms[term * stride + w] = own[term];
 }
 #endif
@@ -120,8 +130,8 @@ KERNEL join_digits(uint tasks, VIEW, const __global uchar *bytes, int exponent, 
 
 // Add the exact terms of itemsets first <= i < end to totals[i][term]. An itemset with a rare item starts with one,
 // and a short one is filled up with the scope.
-KERNEL sum_itemsets(CHUNK, VIEW, uint shift, const __global ulong *values, SCALE, const __global uint *itemsets,
-                    uint length, uint first, uint end, __global ulong *totals)
+KERNEL sum_itemsets(CHUNK, VIEW, uint shift, const __global ulong *values, const __global ulong *terms, SCALE,
+                    const __global uint *itemsets, uint length, uint first, uint end, __global ulong *totals)
 {
     SHARED ulong partial[GROUP * MOST_TERMS];
     const __global word *rows = (const __global word *)view;
@@ -131,20 +141,27 @@ KERNEL sum_itemsets(CHUNK, VIEW, uint shift, const __global ulong *values, SCALE
         const __global uint *itemset = itemsets + i * length;
         ulong own[MOST_TERMS] = {0};
         if (itemset[0] < view_rows) {
-            word counts = 0, positives = 0;
+            word sums[MOST_TERMS] = {0};
             TEAM_FOR(w, 0, lanes / LANES) {
                 word common = rows[SCOPE * pitch + w];
                 for (uint k = 0; k < length; k++) common &= rows[itemset[k] * pitch + w];
 #if NUMERIC
-                const union { word all; ulong each[LANES]; } shared = {common};
-                for (uint lane = 0; lane < LANES; lane++) ADD_LANE(shared.each[lane], w * LANES + lane);
+                if (!lanes_with_bits(common)) continue;
+                // Outcomes are sorted and often repeat, so most lanes need only a count.
+                const __global word *factors = (const __global word *)terms + w;
+                const word alike = ones(common & factors[COUNT * pitch]) & 0xffffffffUL;
+                sums[COUNT] += alike;
+                UNROLL for (uint term = 1; term < TERMS; term++)
+                    sums[term] += alike * (factors[term * pitch] & 0xffffffffUL);
+                const union { word all; ulong each[LANES]; } rest = {common & ~factors[COUNT * pitch]};
+                for (uint busy = lanes_with_bits(rest.all); busy; busy &= busy - 1)
+                    ADD_LANE(rest.each[lowest_bit(busy)], w * LANES + lowest_bit(busy));
 #else
-                counts += ones(common);
-                positives += ones(common & rows[POSITIVES * pitch + w]);
+                sums[COUNT] += ones(common);
+                sums[LEAST] += ones(common & rows[POSITIVES * pitch + w]);
 #endif
             }
-            own[COUNT] += lane_sum(counts);
-            own[LEAST] += lane_sum(positives);
+            UNROLL for (uint term = 0; term < TERMS; term++) own[term] += lane_sum(sums[term]);
         } else {
             // Walk the rare item's TIDs. Where this chunk holds it as a bitmap, walk its lanes.
             const Span span = spans[itemset[0] - view_rows], every_lane = {0, lanes};

@@ -178,8 +178,7 @@ class Queue:
             arguments = self._watch, *arguments
         work_items = int(teams) * kernel.group
         with self.device.launch_lock:
-            for index, argument in enumerate(arguments):
-                kernel.handle.set_arg(index, _kernel_argument(argument))
+            _set_arguments(kernel.handle, arguments)
             event = cl.enqueue_nd_range_kernel(self._queue, kernel.handle, (work_items,), (kernel.group,))
         self._track(event, kernel.name, arguments, work_items=work_items)
 
@@ -254,7 +253,11 @@ class Queue:
         return self._monitor.current.traffic.setdefault(self.device.index, Traffic()) if self._monitor else Traffic()
 
 
-def _kernel_argument(argument: Any) -> Any:
-    if isinstance(argument, Array):
-        return argument.buffer
-    return np.uint32(argument) if isinstance(argument, int) else argument
+def _set_arguments(kernel: cl.Kernel, arguments: tuple[Any, ...]) -> None:
+    # `set_arg` learns that a value is a number by catching five C++ exceptions, which takes longer than a launch.
+    set_number = getattr(kernel, "_set_arg_buf", kernel.set_arg)
+    for index, argument in enumerate(arguments):
+        if isinstance(argument, Array):
+            kernel.set_arg(index, argument.buffer)
+        else:
+            set_number(index, np.uint32(argument) if isinstance(argument, int) else argument)

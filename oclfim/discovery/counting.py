@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -45,6 +46,11 @@ class Counter:
         self.job, self.conditions, self.scale = job, conditions, scale
         self.terms = NUMERIC_TERMS if scale else BINARY_TERMS
         self._parts = [_Rows(job, *own, conditions) for own in zip(population.parts, conditions.items, strict=True)]
+
+    def rescale(self, scale: Scale) -> None:
+        self.scale = scale
+        for rows in self._parts:
+            rows.known = _KnownOutcomes(self.job)
 
     def sums(self, itemsets: ItemsetTable, task: str = "testing") -> Totals:
         """The exact totals of each itemset."""
@@ -114,7 +120,19 @@ class _Rows:
     def __init__(self, job: Job, part: Part, items: Vector, conditions: Conditions) -> None:
         self.part, self.items, self.conditions = part, items, conditions
         self.needed = _distinct(items[items >= 0], part.hidden)
-        self.feed = Feed(job, part.store, self.needed)
+        self.feed, self.known = Feed(job, part.store, self.needed), _KnownOutcomes(job)
+
+
+class _KnownOutcomes:
+    """Numeric outcomes that were put together from their digits, by device and chunk, while memory can be spared."""
+
+    def __init__(self, job: Job) -> None:
+        self.arrays: dict[tuple[int, int], tuple[Array, Array]] = {}
+        self._on_host, self._on_devices, self._lock = job.budget.lease(), job.device_budget.lease(), threading.Lock()
+
+    def make_room(self, device: Device, nbytes: int) -> bool:
+        with self._lock:
+            return (self._on_host if device.shares_memory else self._on_devices).try_add(nbytes)
 
 
 class _Pass:
@@ -126,7 +144,7 @@ class _Pass:
 
     def __init__(self, rows: _Rows, scale: Scale | None, itemsets: ItemsetTable, strata: ItemsetTable | None) -> None:
         part, conditions = rows.part, rows.conditions
-        self._feed, self._scale = rows.feed, scale
+        self._feed, self._known, self._scale = rows.feed, rows.known, scale
         is_used = np.zeros(len(conditions) + 1, bool)
         is_used[itemsets] = is_used[itemsets[:0] if strata is None else strata] = True
         common = np.flatnonzero(is_used[: conditions.common])
@@ -196,8 +214,8 @@ class _Pass:
             itemsets = *self._scale_arguments, constants.put(table), table.shape[1]
 
             def add(turn: Turn) -> None:
-                for view, values, _ in slabs(turn):
-                    arguments = *turn.arguments, *view, turn.shift, values, *itemsets
+                for view, *outcomes in slabs(turn):
+                    arguments = *turn.arguments, *view, turn.shift, *outcomes, *itemsets
                     _launch(turn, kernel, len(table), work * (view[-1] + 16), arguments)
 
             return add
@@ -232,7 +250,7 @@ class _Pass:
         fitting = job.work_bytes // (2 * self._feed.queues * 8 * rows) - ROW_PADDING
         most_lanes = max(8, min(job.tuning.tile_lanes or MOST_LANES, fitting) // 8 * 8)
         unions = [constants.put(part, np.uint32) for part in self._unions]
-        digits = constants.put(self._digits, np.uint32), len(self._digits)
+        outcomes = self._outcomes(constants)
         strata = None if self._strata is None else (constants.put(self._strata), *self._strata.shape[::-1])
 
         def slabs(turn: Turn) -> Iterator[tuple[Any, Array, Array]]:
@@ -247,20 +265,37 @@ class _Pass:
                 teams = min(self._united, 4 * device.teams)
                 queue.run(self._kernel(device, "unite"), teams, *view, self._united, items, *unions)
                 if strata:
-                    queue.run_each(self._kernel(device, "stratify"), lanes, *turn.arguments, *view, *strata)
-                if scale is None:
-                    yield view, bitmaps, bitmaps  # neither is read
-                    continue
-                spread = queue.clear(queue.scratch("digits", 8 * 64 * lanes, np.uint8), 8 * 64 * lanes)
-                values = queue.scratch("outcomes", 64 * lanes, np.uint64)
-                terms = queue.scratch("terms", NUMERIC_TERMS * stride, np.uint64)
-                kernel = self._kernel(device, "spread_digits")
-                queue.run(kernel, _teams(device, digits[1]), *turn.arguments, first_lane, lanes, *digits, spread)
-                reading = spread, np.int32(scale.exponent), np.int64(scale.lowest), *self._scale_arguments
-                queue.run_each(self._kernel(device, "join_digits"), lanes, *view, *reading, values, terms)
-                yield view, values, terms
+                    words = lanes // device.shape.lanes
+                    queue.run_each(self._kernel(device, "stratify"), words, *turn.arguments, *view, *strata)
+                yield view, *(outcomes(turn, view) if scale else (bitmaps, bitmaps))  # those are never read
 
         return slabs
+
+    def _outcomes(self, constants: Queue) -> Callable[[Turn, Any], tuple[Array, Array]]:
+        """For a view, the outcome of each transaction and the terms of each lane. A whole chunk's are kept."""
+        device, scale, known = constants.device, self._scale or Scale(0, 0, 0, 0), self._known
+        digits = constants.put(self._digits, np.uint32), len(self._digits)
+
+        def outcomes(turn: Turn, view: Any) -> tuple[Array, Array]:
+            queue, (_, stride, _, first_lane, lanes) = turn.queue, view
+            key, sizes = (device.index, turn.number), {"outcomes": 64 * lanes, "terms": NUMERIC_TERMS * stride}
+            if lanes == turn.width and key in known.arrays:
+                return known.arrays[key]
+            keeps = lanes == turn.width and known.make_room(device, 8 * sum(sizes.values()))
+            values, terms = (
+                queue.empty(size, np.uint64) if keeps else queue.scratch(name, size, np.uint64)
+                for name, size in sizes.items()
+            )
+            spread = queue.clear(queue.scratch("digits", 8 * 64 * lanes, np.uint8), 8 * 64 * lanes)
+            kernel = self._kernel(device, "spread_digits")
+            queue.run(kernel, _teams(device, digits[1]), *turn.arguments, first_lane, lanes, *digits, spread)
+            reading = spread, np.int32(scale.exponent), np.int64(scale.lowest), *self._scale_arguments
+            queue.run_each(self._kernel(device, "join_digits"), lanes, *view, *reading, values, terms)
+            if keeps:
+                known.arrays[key] = values, terms
+            return values, terms
+
+        return outcomes
 
 
 def _launch(turn: Turn, kernel: Any, tasks: int, lanes_each: int, arguments: tuple[Any, ...]) -> None:

@@ -41,7 +41,7 @@ class Question:
             self.counter = Counter(job, population, self.conditions, scale)
             everything = np.full((1, 1), self.conditions.none)
             self.outcome = Numeric(self.counter.sums(everything)[0], scale, numbers, job.ranks)
-            self.counter.scale = self.outcome.scale
+            self.counter.rescale(self.outcome.scale)
         if ranking.by == "lift" and self.outcome.overall <= 0:
             raise UsageError(
                 f"the mean of {population.outcome} is {self.outcome.overall:g}, and a lift needs one above 0. "

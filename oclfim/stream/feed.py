@@ -35,6 +35,7 @@ class Turn:
     """One chunk on one compute queue. Its rows are those of the pass, numbered from 0."""
 
     queue: Queue
+    number: int  # of the chunk, in its feed
     transactions: int
     shift: int
     width: int
@@ -295,4 +296,5 @@ class _Station:
         spans = chunk.spans(work.wanted)
         arguments = *rows, copy.put(spans), chunk.width
         queue.wait_for(copy.mark())
-        return Turn(queue, chunk.transactions, chunk.shift, chunk.width, spans, arguments, totals, previous)
+        shape = chunk.transactions, chunk.shift, chunk.width
+        return Turn(queue, filled.number, *shape, spans, arguments, totals, previous)
