@@ -6,6 +6,7 @@ import pytest
 import oclfim
 from oclfim import cli
 from oclfim.api.sources import Source
+from oclfim.runtime.memory import resident
 
 LONG = {"id_column": "receipt", "item_column": "item", "group_by": "shop"}
 
@@ -43,7 +44,7 @@ def test_the_results_of_groups_are_not_taken_for_baskets():
 @pytest.mark.parametrize("function", [oclfim.rules, oclfim.report])
 def test_a_refusal_names_its_group_and_first_what_helps_a_small_one(function):
     with pytest.raises(oclfim.LimitError, match=r"group 'Rye'.*first pass --max-length 3, or 2 .*; or replace --min-s"):
-        function(WILD, min_support=0.5, memory="1G", **LONG)
+        function(WILD, min_support=0.5, memory=resident() + (1 << 30), **LONG)
 
 
 @pytest.mark.parametrize(("name", "read"), [("n.xlsx", pd.read_excel), ("n.parquet", pd.read_parquet)])

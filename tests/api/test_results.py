@@ -100,3 +100,12 @@ def test_an_empty_list_selects_no_rules():
 
 def test_a_notebook_sees_no_formula_between_the_dollar_signs_of_labels():
     assert "$" not in oclfim.mine([["$1", "$2"]], min_count=1)._repr_html_().replace("<span>$</span>", "")
+
+
+def test_a_frame_that_is_made_in_parts_equals_one_that_is_made_at_once(monkeypatch):
+    result = oclfim.mine([list("abcde"), list("abc"), list("cdf")], min_count=1)
+    table, frame = result.to_arrow(), result.to_pandas()
+    monkeypatch.setattr("oclfim.results.itemsets.ROWS_PER_BLOCK", 4)
+    assert len(frame) == 35
+    assert result.to_arrow().equals(table)
+    assert result.to_pandas().equals(frame)

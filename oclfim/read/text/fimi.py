@@ -60,10 +60,13 @@ class FimiReader:
         return [self._vocabulary.queue, *map(self._job.queue, self._job.loaders[1:])]
 
     @functools.cached_property
-    def _repeats(self) -> Repeats | None:
+    def _repeats(self) -> Repeats:
         [queue, *others] = self._queues
         is_allowed = self._is_final and self._reading.may_merge and self._job.tuning.merge != "never"
-        return Repeats(self._job, queue) if is_allowed and not others and not queue.device.shape.has_teams else None
+        repeats = Repeats(self._job, queue)
+        if not is_allowed or others or queue.device.shape.has_teams:
+            repeats.stop()
+        return repeats
 
     @property
     def _is_overflowing(self) -> bool:
@@ -73,7 +76,7 @@ class FimiReader:
         """Read UTF-8 text, from after any byte-order mark, to its end. `size` is its bytes, if they are known."""
         self._job.expect((size or 0) / CPU_RATE)
         self._name, longest = name, longest_line(self._job)
-        self._lines = first_line - 1 - (self._repeats.held if self._repeats else 0)  # `_line` adds those
+        self._lines = first_line - 1 - self._repeats.held  # `_line` adds those
         # Each device has buffers of its own, enough for all to parse while one block is read and one waits.
         devices, buffers = itertools.cycle(self._job.loaders), max(3, 2 * len(self._queues))
         lines = line_buffers(
@@ -96,7 +99,7 @@ class FimiReader:
 
     def rest(self) -> Iterator[Batch]:
         """The lines that were held back, and those set aside without the words that cannot be frequent."""
-        for text, size, weights in self._repeats.held_lines() if self._repeats else ():
+        for text, size, weights in self._repeats.held_lines():
             [(_, _, begun)] = self._begun([(text, size)])
             batch = self._without_blanks(*self._tokens(text, size, begun=begun))
             self._transactions += int(weights.sum())
@@ -114,15 +117,15 @@ class FimiReader:
         """Lines are only held back where one queue parses, so each block is finished before the next is asked for."""
         for text, size in blocks:
             self._job.monitor.advance(max(0, size))
-            if self._repeats and (size == TOO_LONG or self._is_overflowing):  # the count of a new word needs them all
+            if size == TOO_LONG or self._is_overflowing:  # the count of a new word needs them all
                 self._repeats.stop()
-            passing = self._repeats.passing(text, size) if self._repeats else (text, size)
+            passing = self._repeats.passing(text, size)
             if passing[1]:
                 yield passing
 
     def _line(self, place: int) -> int:
         """The number in its file of a line of this block."""
-        return self._lines + place + 1 + (int(self._repeats.held_before(place + 1)[place]) if self._repeats else 0)
+        return self._lines + place + 1 + int(self._repeats.held_before(place + 1)[place])
 
     def _begun(self, blocks: Iterable[tuple[Vector, int]]) -> Iterator[tuple[Vector, int, Parse | None]]:
         """The blocks, each with its finished parse if that could be begun while other devices had the ones before."""
@@ -156,7 +159,7 @@ class FimiReader:
 
     def _without_blanks(self, line_ends: Vector, codes: Data, limit: int) -> Batch:
         offsets = np.concatenate((np.zeros(1, np.uint32), line_ends))
-        facts = {HELD_BEFORE: self._repeats.held_before(len(line_ends))} if self._repeats and self._repeats.held else {}
+        facts = {HELD_BEFORE: self._repeats.held_before(len(line_ends))} if self._repeats.held else {}
         if not self._keep_empty and not (sizes := np.diff(offsets)).all():
             offsets = offsets[np.concatenate(([True], sizes > 0))]
             facts = {name: values[sizes > 0] for name, values in facts.items()}
