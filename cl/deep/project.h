@@ -48,7 +48,7 @@ INLINE void place_columns(SHARED Search *s, const Projection *p, const __global 
 
 INLINE void set_bits(const Walk *walk, const __global uint *counters, __global any_uint *bits)
 {
-    _Pragma("unroll 4") for (size_t i = 0, size = walk->size; i < size; i++) {
+    for (size_t i = 0, size = walk->size; i < size; i++) {
         const uint place = max(counters[walk->rows[i]], (uint)PLACED) - PLACED + walk->tags[i];
         bits[place / 32] |= 1u << place % 32;
     }

@@ -2,7 +2,7 @@
 //
 //   occurrences   prefix 0 | o o o      One pass gathers this table from every chunk. An occurrence points
 //                 prefix 1 | o o        at the entries of one transaction that holds the prefix. The entries
-//   entries       2 5 9 | 0 5 | ...     are rows. On a CPU they rise, and COPIED spare ones end the table.
+//   entries       2 5 9 | 0 5 | ...     are rows. Where a CPU wrote them they rise. COPIED spare ones end the table.
 
 #include "common/instructions.h"
 
@@ -24,7 +24,7 @@ typedef ushort16 tag_run __attribute__((aligned(2)));
 typedef struct {
     const __global uint *entries;
     const __global uint2 *occurrences;
-    uint transactions, end_row;  // entries from `end_row` on are left out
+    uint transactions, end_row;  // a transaction is cut off at its first entry that is not below `end_row`
     uint next, copied;           // the transaction that is being copied, and how many of its entries have been
     uint size;                   // of `rows` and `tags`
     ulong walked;                // the entries of all the pieces so far

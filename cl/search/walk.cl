@@ -36,11 +36,12 @@ KERNEL measure_walks(const __global uint2 *occurrences, const __global uint *off
 
 // Find the frequent partners of prefixes first <= p < end. Those of p go where found[p - first] says, if there
 // is room; *total says how much room they all need. Each team has a table of counters, all zero between prefixes, and
-// a list of as many rows.
-#define PARTNERS                                                                                                     \
-    const __global uint2 *occurrences, const __global uint *offsets, uint first, uint end, uint first_row,           \
-        uint partner_rows, const __global ulong *min_counts, __global count_t *tables, __global uint *lists,         \
-        __global uint *total, uint room, __global Span *found, __global uint *partners, __global count_t *counts
+// a list of as many rows. `entries_rise` says that no GPU wrote any of the table.
+#define PARTNERS                                                                                                    \
+    const __global uint2 *occurrences, const __global uint *offsets, uint entries_rise, uint first, uint end,       \
+        uint first_row, uint partner_rows, const __global ulong *min_counts, __global count_t *tables,              \
+        __global uint *lists, __global uint *total, uint room, __global Span *found, __global uint *partners,       \
+        __global count_t *counts
 
 #if GROUP == 1
 KERNEL count_partners(PARTNERS)
@@ -49,8 +50,13 @@ KERNEL count_partners(PARTNERS)
     __global uint *frequent = lists + TEAM * partner_rows;
     Walk walk;
     for (uint p = first + TEAM; p < end; p += TEAMS) {
-        begin_walk(&walk, occurrences, offsets[p], offsets[p + 1] - offsets[p], min(first_row + p, partner_rows));
-        const uint number = count_walk(&walk, table, min_counts[p], frequent);
+        const uint end_row = min(first_row + p, partner_rows);
+        begin_walk(&walk, occurrences, offsets[p], offsets[p + 1] - offsets[p], entries_rise ? end_row : partner_rows);
+        uint number = 0;
+        for (uint i = 0, counted = count_walk(&walk, table, min_counts[p], frequent); i < counted; i++) {
+            frequent[number] = frequent[i];
+            number += frequent[i] < end_row;
+        }
         const uint place = number ? atomic_add(total, number) : 0;
         found[p - first] = (Span){place, number};
         for (uint i = 0; i < number && place + i < room; i++)

@@ -21,32 +21,35 @@ def table_bytes(feed: Feed) -> Offsets:
 
 
 class Occurrences:
-    """Gathers a feed's tables. The one of all its rows is kept for the next stage, if the budget can spare it."""
+    """Gathers a feed's tables. The one of all its rows is kept for a late search, where it stands in for a batch.
+
+    So it is a piece in flight, and takes nothing from the room for results.
+    """
 
     def __init__(self, feed: Feed) -> None:
-        self._feed, self._lease = feed, feed.job.budget.lease()
+        self._feed = feed
         self._whole: Data | None = None
 
     @property
     def has_whole(self) -> bool:
         return self._whole is not None
 
-    def make_room_for_whole(self) -> bool:
-        """Whether the table of all the rows can be kept. Only a CPU has a use for it."""
-        job, nbytes = self._feed.job, int(table_bytes(self._feed)[-1])
+    @property
+    def can_keep_whole(self) -> bool:
+        """Whether the table of all the rows fits, and the search is one that can gather late."""
+        feed, job = self._feed, self._feed.job
         on_cpus = all(device.shares_memory and not device.shape.has_teams for device in job.devices)
-        return on_cpus and nbytes <= job.work_bytes and self._lease.try_hold(nbytes)
+        return on_cpus and job.ranks.size == 1 and not feed.wide and table_bytes(feed)[-1] <= job.work_bytes
 
     def drop(self) -> None:
         self._whole = None
-        self._lease.release()
 
     def table(self, prefixes: range, partners: range) -> Data:
         """The occurrences of the prefixes, and then the partners of each transaction, which are numbered from 0."""
         if not len(prefixes) == len(partners) == len(self._feed):
             return _gathered(self._feed, prefixes, partners)
         table = _gathered(self._feed, prefixes, partners) if self._whole is None else self._whole
-        self._whole = table if self.make_room_for_whole() else None
+        self._whole = table if self.can_keep_whole else None
         return table
 
 

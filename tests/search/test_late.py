@@ -1,11 +1,18 @@
 """Projections that a CPU gathers while it searches them, and the walk that it shares with level 2."""
 
+import functools
 import random
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import oclfim
+from oclfim.api.sources import Source
+from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
+from oclfim.device import discover, on_host
+from oclfim.search import Miner, Query, occurrences
 from oclfim.search.query import TARGETS
 from tests.oracle import as_dict
 
@@ -52,3 +59,35 @@ def test_projections_are_gathered_beforehand_if_the_table_does_not_fit():
     found = mined("walks of several pieces", "all", gather="late", work_bytes=500_000)
     assert "late" not in found.summary.profile.phases["gather"].choice
     assert as_dict(found) == as_dict(mined("walks of several pieces", "all", gather="squeeze"))
+
+
+def test_the_table_takes_no_room_from_the_results():
+    baskets, min_count = CASES["many rows, of which few are frequent"]
+
+    def most_leased(gather):
+        source = Source(baskets, {"tuning": Tuning(pairs="walk", gather=gather)})
+        with source.open(Threshold(min_count=min_count)) as (job, store):
+            free = job.budget.free
+            return max(free - job.budget.free for _ in Miner(job, store, Query(method="deep"), min_count).blocks())
+
+    assert most_leased("late") <= most_leased("walk")
+
+
+def test_a_cpu_can_walk_the_transactions_that_a_gpu_listed(monkeypatch):
+    usual = discover._open
+    monkeypatch.setattr(discover, "_open", lambda at, tuning: usual(at, replace(tuning, profile=("cpu", "gpu")[at])))
+    gathered, listed = occurrences._gathered, []
+
+    def in_falling_order(feed, prefixes, partners):
+        table = on_host(gathered(feed, prefixes, partners)).copy()
+        for start, size in np.unique(table[: 2 * feed.entries.sum()].reshape(-1, 2), axis=0):
+            table[start : start + size] = np.sort(table[start : start + size])[::-1]
+        listed.append(table)
+        return table
+
+    monkeypatch.setattr(occurrences, "_gathered", in_falling_order)
+    baskets, min_count = CASES["few rows, all of them candidates"]
+    pairs = functools.partial(oclfim.mine, baskets, min_count=min_count, max_length=2)
+    found = pairs(devices="0,1", tuning=Tuning(pairs="walk"))
+    assert listed
+    assert as_dict(found) == as_dict(pairs(devices="0", tuning=Tuning(pairs="product")))

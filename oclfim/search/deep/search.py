@@ -90,8 +90,9 @@ def _to_gather_late(
     It puts their members in an order of its own, so their tasks can go to no other run, rank or kind of device.
     """
     job, forced = feed.job, feed.job.tuning.gather
-    tasks_stay = position.pause_seconds == math.inf and job.ranks.size == 1 and not job.placement.gpus_wait
-    if not tasks_stay or feed.wide or plan.goal.kin or forced not in ("", "late") or job.tuning.merge == "always":
+    tasks_stay = position.pause_seconds == math.inf and not job.placement.gpus_wait
+    is_allowed = forced in ("", "late") and job.tuning.merge != "always"
+    if not (tasks_stay and is_allowed and occurrences.can_keep_whole) or plan.goal.kin:
         return prefixes[:0]
     small = prefixes[(gather.widths(feed, prefixes) < merge.LEAST_WIDTH) & (plan.nbytes(prefixes) <= LARGEST_LATE)]
     small = small[plan.has_every_guard(small)]
@@ -99,7 +100,7 @@ def _to_gather_late(
         return prefixes[:0]
     otherwise = cheapest(model.gather(small, plan.sizes(small), plan.guarded))[1]
     pays = forced or model.gather_late(small, plan.sizes(small), plan.guarded, occurrences.has_whole) < otherwise
-    return small if pays and occurrences.make_room_for_whole() else prefixes[:0]
+    return small if pays else prefixes[:0]
 
 
 def _search_late(

@@ -43,6 +43,7 @@ def _count(
     at_once = ranks.of(0, min(at_once, 1 + work[-1] // (len(feed.job.devices) * ranks.size)))
     launches = itertools.islice(list(portions(work, at_once)), ranks.own, None, ranks.size)
     take = locked(lambda: next(launches, None))
+    entries_rise = not any(ranks.all(any(device.shape.has_teams for device in feed.job.devices)))
     del work
 
     def search(queue: Queue) -> Stream[Level]:
@@ -50,7 +51,7 @@ def _count(
         count, order = (device.kernel("search/walk", n, WIDE=feed.wide) for n in ("count_partners", "order_pairs"))
         teams = teams_with_tables(device, len(partners) * (count_type.itemsize + 4), feed.job.work_bytes // 4)
         tables = queue.zeros(teams * len(partners), count_type), queue.empty(teams * len(partners), np.uint32)
-        source = queue.put(table), queue.put(offsets, np.uint32)
+        source = queue.put(table), queue.put(offsets, np.uint32), int(entries_rise)
         thresholds = queue.put(min_counts[prefixes.start : prefixes.stop], np.uint64)
         room = max(len(partners), most_found(feed.job))  # any one prefix fits
         results = queue.empty(room, np.uint32), queue.empty(room, count_type)
