@@ -18,7 +18,7 @@ from oclfim.results.itemsets import Tables
 from oclfim.results.origin import Origin
 from oclfim.results.summary import explosion, rough
 from oclfim.runtime.budget import Lease
-from oclfim.runtime.threads import mapped
+from oclfim.runtime.pool import mapped
 from oclfim.search import Miner
 from oclfim.write.writer import Writer
 

@@ -12,7 +12,7 @@ from oclfim.core.columns import Coded, Column, Picked, Table, plain
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import Labels, label_texts, pack
 from oclfim.core.ragged import ItemLists
-from oclfim.runtime.threads import mapped
+from oclfim.runtime.pool import mapped
 
 ROWS_SHOWN = 20
 

@@ -1,12 +1,10 @@
 """Run generators on threads, so that a failure or an early exit on one side ends the other."""
 
 import collections
-import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeVar
 
-MOST_THREADS = 4  # for NumPy, which holds the GIL between its calls
 Value = TypeVar("Value")
 Stream = Generator[Value, None, None]
 
@@ -68,25 +66,6 @@ def merged(sources: Sequence[Iterable[Value]], ahead: int = 1, wait: bool = True
 def together(sources: Sequence[Stream[Value]]) -> Stream[Value]:
     """Like `merged`, without the cost of a thread when there is only one source."""
     return sources[0] if len(sources) == 1 else merged(sources, len(sources))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def mapped(function: Callable[[Any], Value], values: Iterable[Any]) -> Stream[Value]:
-    """Like `map`, on a few threads, for work that lets go of the GIL. Each thread takes one value ahead."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    threads = min(cores(), MOST_THREADS)
-    running: collections.deque[Future[Value]] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for value in values:
-            running.append(pool.submit(function, value))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def locked(take: Callable[[], Any]) -> Callable[[], Any]:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable
 
 from oclfim.core.arrays import ceil_div
-from oclfim.runtime.threads import cores
+from oclfim.runtime.pool import Pool, cores
 
 LEVEL = 1  # itemsets repeat so much that higher levels gain little for their time
 LEAST_FRAME = 1 << 18  # bytes of text
@@ -15,11 +15,9 @@ GZIP_WINDOW = 31  # zlib's largest, with a gzip header
 
 class Compressor:
     def __init__(self, codec: str) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
         self._compress = _compressor(codec)
         self._threads = cores()
-        self._pool = ThreadPoolExecutor(self._threads)
+        self._pool = Pool(self._threads)
 
     def frames(self, text: memoryview) -> Iterable[bytes]:
         """The text must not change until the last frame has been taken."""

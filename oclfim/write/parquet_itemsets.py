@@ -6,7 +6,7 @@ All the itemsets of a family have one group, count and support, so in those colu
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from oclfim.core.arrays import Vector, portions
 from oclfim.core.records import record
 from oclfim.results.frames import arrow_numbers, arrow_texts
 from oclfim.results.itemsets import number_labels
-from oclfim.runtime.threads import cores, merged
+from oclfim.runtime.pool import Pool, cores
+from oclfim.runtime.threads import merged
 from oclfim.write import parquet_pages as pages
 from oclfim.write import spelling
 from oclfim.write.batches import GroupedBlock, Part, ranked
@@ -47,7 +48,7 @@ class ItemsetPages:
 
     def __init__(self, writer: Writer) -> None:
         self._writer, self._job = writer, writer.job
-        self._press, self._pool = Press(writer.job), ThreadPoolExecutor(cores())
+        self._press, self._pool = Press(writer.job), Pool(cores())
         self._file: pages.PagedFile | None = None
         self._slices: list[_Slice] = []  # of the next row group
         self.waiting = Amount()  # in them

@@ -157,7 +157,8 @@ def brute_force(target):
         if (name, target) != ("mlxtend", "all rules")  # only from a frame, whose labels are not digits
     ],
 )
-def test_every_installed_miner_is_asked_the_same_question(name, target, lists, settings, tmp_path):
+def test_every_installed_miner_is_asked_the_same_question(name, target, lists, settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on several threads, freqmine sometimes garbles its file
     (path := tmp_path / "in.dat").write_text("".join(" ".join(map(str, items)) + "\n" for items in BASKETS))
     miner = PEERS.get(name) or Case(inputs.CHESS, 2, target).miner(Way(), settings)
     job = Job(path, 2, target, universal_items=1, lists=lists, command="rules" if "rules" in target else "mine")

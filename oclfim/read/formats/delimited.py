@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from oclfim.read.formats.table import Grid, RaggedRows, Rows, too_wide
 from oclfim.read.streams.inputs import Input, after_last_line, checked, count_lines
 from oclfim.read.streams.lines import LONGEST_LINE, after_last_break, line_blocks
 from oclfim.runtime.job import Job
+from oclfim.runtime.pool import Pool
 from oclfim.runtime.threads import merged
 
 Block = TypeVar("Block")
@@ -92,7 +93,7 @@ class Delimited(Grid):
                     yield parsers.submit(parse, text, line)
 
         self._job.monitor.begin("reading", self._input.size, "B")
-        with ThreadPoolExecutor(PARSERS) as parsers, contextlib.closing(merged([blocks()], wait=False)) as parsed:
+        with Pool(PARSERS) as parsers, contextlib.closing(merged([blocks()], wait=False)) as parsed:
             yield from (block.result() for block in parsed)
 
     def _cut(self, text: Vector) -> int:

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ from oclfim.read.layouts.items import ItemReader
 from oclfim.read.layouts.partitions import Partitions
 from oclfim.read.layouts.plan import Plan
 from oclfim.read.layouts.rows import RowReader
+from oclfim.runtime.pool import Pool
 from oclfim.runtime.threads import merged
 
 FACT = "fact "  # before the name of a fact, in the name of its column of entries
@@ -51,7 +52,7 @@ JOINER = "\x1f\0"  # between the parts of a compound key
 def read_long(plans: Iterable[Plan], context: Context) -> Iterator[Batch]:
     short, others, key_types = Partitions(context.job), Partitions(context.job), set()
     folders: dict[str, str] = {}
-    with ThreadPoolExecutor(1) as dealer:  # deals one block while the next is read
+    with Pool(1) as dealer:  # deals one block while the next is read
         dealt: Future[None] = dealer.submit(lambda: None)
         for plan in plans:
             reader, items = RowReader(plan, context), ItemReader(plan, context)

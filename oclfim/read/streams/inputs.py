@@ -20,6 +20,7 @@ from oclfim.core.arrays import ceil_div
 from oclfim.core.errors import Error, InputError
 from oclfim.read.libraries import make_room_for
 from oclfim.runtime.job import Job
+from oclfim.runtime.pool import Pool
 
 PIECE = 1 << 20
 READERS = 4  # threads for one large read
@@ -133,10 +134,8 @@ def _has_spare_cores() -> bool:
 
 def _read_in_parts(file: Any, view: memoryview) -> int:
     """As `readinto`, on several threads, as one core copies from the page cache more slowly than a GPU parses."""
-    from concurrent.futures import ThreadPoolExecutor
-
     start, step = file.tell(), ceil_div(len(view), READERS)
-    with ThreadPoolExecutor(READERS) as pool:
+    with Pool(READERS) as pool:
         sizes = list(
             pool.map(lambda at: os.preadv(file.fileno(), [view[at : at + step]], start + at), range(0, len(view), step))
         )
