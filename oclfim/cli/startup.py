@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 
 # A compiled module cannot load while the drivers do, and would hold up every import after it. So these come first.
-COMPILED_MODULES = ("decimal", "heapq", "unicodedata")
+COMPILED_MODULES = ("decimal", "heapq", "queue", "unicodedata")
 USUAL_PROGRAMS = ("read/fimi", "store/census", "store/by_lanes", "stream/witness", "search/views", "deep/gather")
 
 
