@@ -10,6 +10,7 @@
 #define SEGMENTS (MAX_WIDTH / 64)
 #define SEGMENT_BITS 4096
 #define LEAST_SHARING 3  // candidates that repay a list of the lanes of their first two rows
+#define PATH_LISTS 8
 #define TASKS_PER_ROW (GROUP == 1 ? 1 : SEGMENTS)
 
 // From row_starts[row] on, `lanes` has room for a bitmap row's width, or for a lane for each TID of a list.
@@ -96,15 +97,14 @@ INLINE ulong lane_at(PACKED, uint row, uint place)
     return lanes[(starts[segment] + ones64(up_to_lane) - 1) & is_kept] & is_kept;
 }
 
-// List those of `number` listed lanes that have a transaction with these rows too, and return how many they are.
-INLINE uint narrow_lanes(PACKED, const __global uint *rows, uint length, const Listed *listed, uint number,
-                         Listed *narrowed)
+// List those of `number` listed lanes that have a transaction with this row too, and return how many they are.
+INLINE uint narrow_lanes(PACKED, uint row, const Listed *listed, uint number, Listed *narrowed)
 {
     uint kept = 0;
     for (uint i = 0; i < number; i++) {
-        ulong common = listed->bits[i];
-        for (uint k = 0; k < length; k++) common &= lane_at(PACKED_NAMES, rows[k], listed->places[i]);
-        narrowed->places[kept] = listed->places[i], narrowed->bits[kept] = common;
+        const uint place = listed->places[i];
+        const ulong common = listed->bits[i] & lane_at(PACKED_NAMES, row, place);
+        narrowed->places[kept] = place, narrowed->bits[kept] = common;
         kept += common != 0;
     }
     return kept;
@@ -112,8 +112,28 @@ INLINE uint narrow_lanes(PACKED, const __global uint *rows, uint length, const L
 
 INLINE bool begin_alike(const __global uint *a, const __global uint *b) { return a[0] == b[0] && a[1] == b[1]; }
 
+// The lanes of an itemset's first two rows, of its first three, and so on. The last list is that of all the rows.
+typedef struct {
+    const __global uint *rows;
+    Listed lists[PATH_LISTS];
+    uint sizes[PATH_LISTS];
+} Path;
+
+INLINE uint list_of(uint rows) { return min(rows - 2, PATH_LISTS - 1u); }
+
+// Go on to an itemset that begins alike. The lists of the rows that the two have in common stay as they are.
+INLINE void move_path(PACKED, Path *path, const __global uint *rows, uint length)
+{
+    uint k = 2;
+    while (path->rows && k < min(length, (uint)PATH_LISTS) && rows[k] == path->rows[k]) k++;
+    for (path->rows = rows; k < length; k++) {
+        const uint from = list_of(k), to = list_of(k + 1);
+        path->sizes[to] = narrow_lanes(PACKED_NAMES, rows[k], path->lists + from, path->sizes[from], path->lists + to);
+    }
+}
+
 // Add to the counts of candidates first <= c < end. Each is itemset pairs[c].x plus the last row of pairs[c].y.
-// Where a run of them begins with the same two rows, a CPU lists the lanes of those, and of each left itemset, once.
+// Where a run of them begins with the same two rows, a CPU follows one path through their left itemsets.
 KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemsets, uint length,
                     const __global uint2 *pairs, uint first, uint end, __global count_t *counts)
 {
@@ -125,14 +145,15 @@ KERNEL count_packed(uint tasks, PACKED, uint shift, const __global uint *itemset
         const __global uint *rows = LEFT_OF(c);
 #if GROUP == 1
         if (length >= 2 && c + LEAST_SHARING <= stop && begin_alike(rows, LEFT_OF(c + LEAST_SHARING - 1))) {
-            Listed of_two, of_left;
-            const uint in_two = visit_lanes(PACKED_NAMES, rows, 1, rows[1], &of_two);
-            for (uint left = NONE, in_left = 0; c < stop && begin_alike(rows, LEFT_OF(c)); left = pairs[c++].x) {
-                if (pairs[c].x != left)
-                    in_left = narrow_lanes(PACKED_NAMES, LEFT_OF(c) + 2, length - 2, &of_two, in_two, &of_left);
+            Path path;
+            path.rows = 0;
+            path.sizes[0] = visit_lanes(PACKED_NAMES, rows, 1, rows[1], path.lists);
+            const Listed *of_left = path.lists + list_of(length);
+            for (; c < stop && begin_alike(rows, LEFT_OF(c)); c++) {
+                if (LEFT_OF(c) != path.rows) move_path(PACKED_NAMES, &path, LEFT_OF(c), length);
                 uint total = 0;
-                for (uint i = 0, last = LAST_OF(c); i < in_left; i++)
-                    total += ones64(of_left.bits[i] & lane_at(PACKED_NAMES, last, of_left.places[i]));
+                for (uint i = 0, last = LAST_OF(c), size = path.sizes[list_of(length)]; i < size; i++)
+                    total += ones64(of_left->bits[i] & lane_at(PACKED_NAMES, last, of_left->places[i]));
                 counts[c] += (count_t)total << shift;
             }
             continue;
