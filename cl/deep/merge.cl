@@ -5,7 +5,8 @@
 //   b  1 1 0 1 1 1       ab ab ab         a   1                       b       1 0 | 1
 //                                                                     shift    0  | 2
 //
-// A signature has a bit for each row, in as many 64-bit parts as that takes. Signatures are compared whole.
+// A signature has a bit for each row, in as many 64-bit parts as that takes. Signatures are compared whole, unless
+// the guards are loose: then those are left out, and a merged transaction has the ones that all of its kind have.
 
 #include "deep/transpose.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     __global ulong *entries;  // each is a weight and then a signature
     __global uint *slots;     // the hash table: an entry's number, or NONE
     uint size, most, slot_bits;
+    uint loose;  // the first so many bits of a signature
 } Table;
 
 // The parts of a transaction's signature then lie WORD_BITS apart.
@@ -33,11 +35,18 @@ INLINE __global ulong *entry_at(const Table *table, uint number)
     return table->entries + (ulong)number * (table->parts + 1);
 }
 
+INLINE ulong compared_bits(const Table *table, uint part)
+{
+    return part > table->loose / 64 ? ~0UL : ~0UL << table->loose % 64;
+}
+
+#define FOR_COMPARED(part) for (uint part = table->parts > 1 ? table->loose / 64 : 0; part < table->parts; part++)
+
 INLINE uint home_slot(const Table *table, const __global ulong *signature, uint apart)
 {
     ulong hash = 0;
-    for (uint part = 0; part < table->parts; part++) {
-        hash ^= signature[part * apart];
+    FOR_COMPARED(part) {
+        hash ^= signature[part * apart] & compared_bits(table, part);
         hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15UL;
     }
     return hash >> (64 - table->slot_bits);
@@ -61,8 +70,9 @@ INLINE void add_signature(Table *table, const __global ulong *signature, uint sl
     for (; table->slots[slot] != NONE; slot = next_slot(table, slot)) {
         __global ulong *entry = entry_at(table, table->slots[slot]);
         ulong differing = 0;
-        for (uint part = 0; part < table->parts; part++) differing |= entry[1 + part] ^ signature[part * WORD_BITS];
+        FOR_COMPARED(part) differing |= (entry[1 + part] ^ signature[part * WORD_BITS]) & compared_bits(table, part);
         if (differing) continue;
+        for (uint part = 0; 64 * part < table->loose; part++) entry[1 + part] &= signature[part * WORD_BITS];
         entry[0] += weight;
         return;
     }
@@ -151,8 +161,8 @@ INLINE void write_rows(const Table *table, uint *next_column, uint size, uint wi
 // Projection i goes to merged[places[i] .. places[i + 1]] if it fits there, and `widths` says how wide it became.
 // Otherwise its width stays 0. Each team has `room` lanes to work in.
 CPU_KERNEL merge_projections(uint count, const __global Projection *projections, const __global ulong *lanes,
-                             const __global ulong *shifts, uint sampled, __global uint *taken, uint room,
-                             __global ulong *rooms, const __global ulong *places, __global ulong *merged,
+                             const __global ulong *shifts, uint sampled, uint compares_guards, __global uint *taken,
+                             uint room, __global ulong *rooms, const __global ulong *places, __global ulong *merged,
                              __global uint *widths)
 {
     for (uint i = atomic_inc(taken); i < count; i = atomic_inc(taken)) {
@@ -164,7 +174,7 @@ CPU_KERNEL merge_projections(uint count, const __global Projection *projections,
         if (most < WORD_BITS) continue;
         __global ulong *own = rooms + (ulong)TEAM * room, *entries = own + parts * WORD_BITS;
         __global uint *slots = (__global uint *)(entries + most * (parts + 1));
-        Table table = {parts, (__global word *)own, entries, slots, 0, most, 0};
+        Table table = {parts, (__global word *)own, entries, slots, 0, most, 0, compares_guards ? 0 : p.guards};
         const __global word *rows = (const __global word *)(lanes + p.rows_at);
         if (!find_distinct(&table, &p, rows, shifts + p.shifts_at, sampled)) continue;
 

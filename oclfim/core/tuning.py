@@ -31,7 +31,7 @@ class Tuning:
     maker: str = ""  # how a CPU makes chunks: by "lanes" or by "parts"
     pairs: str = ""  # the level 2 kernel: "product", "tally" or "walk"
     gather: str = ""  # the projection kernel: "squeeze", "walk", or "late" for the projections that allow it
-    merge: str = ""  # "always" or "never": whether identical lines and transactions are merged
+    merge: str = ""  # whether identical lines and transactions are merged: "always", "never", or any "head" that can be
     sort_items: bool = True  # False: the unsorted order of CSFPM, which APFMS improves on
     launch_work: int = 0  # work that a team of the deep search does before its launch ends
     checkpoint_seconds: int = 10  # between checkpoints; here zero means as often as possible

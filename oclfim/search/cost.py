@@ -12,7 +12,7 @@ import functools
 import numpy as np
 
 from oclfim.core.arrays import Rows, Sizes, ceil_div, offsets_of
-from oclfim.search.deep import gather
+from oclfim.search.deep import gather, merge
 from oclfim.search.levelwise import product, sparse
 from oclfim.search.levelwise.join import Joins
 from oclfim.search.pairs import tally, walk
@@ -27,6 +27,7 @@ GPU_TALLY = 0.5  # of a CPU's touches, as a GPU's work-items read a transaction 
 HOST_CANDIDATE = 4e-8  # seconds for each item of a join; a bound, as most joins may be pruned on the device
 HOST_ROW = 3e-8  # seconds to lay out one row of a projection
 FRESH_BYTE = 2e-10  # seconds for the system to provide a byte of memory that the process has not used yet
+BATCH_PRICE = 4  # times that time, which a byte of a batch is taken to cost, as users mind the memory too
 HOST_TILING = 6e-8  # seconds to find one candidate's cell in a tile
 
 
@@ -144,6 +145,20 @@ class CostModel:
         partners = entries.sum() / feed.columns if guarded else self._partners(prefixes)
         walked = entries[prefixes] @ (8 + 1.5 * partners * np.ones(len(prefixes))) + 4 * sizes.sum()
         return float(walked / self._touches + (0 if has_table else self._passes(0, 0, 12 * entries.sum())))
+
+    def merge(self, rows: Rows) -> float:
+        """Merging the transactions that are alike in these rows."""
+        nbytes, touches = 8 * len(rows) * self._lanes, merge.touches(self._feed.columns, len(rows))
+        return self._passes(nbytes, 0, touches + 2 * self._entries[rows].sum()) + FRESH_BYTE * nbytes
+
+    def batch_bytes(self, prefixes: Rows, sizes: Sizes, guarded: bool) -> int:
+        """The size of batch at which its memory costs about as much as the passes. Each pass of a walk transposes
+        the whole feed, so batches of a fixed size would make the time grow with the square of the transactions.
+        """
+        if cheapest(self.gather(prefixes, sizes, guarded))[0] != "walk":
+            return 0
+        nbytes, one_pass = 8.0 * (gather.widths(self._feed, prefixes) @ sizes), 8 * self._entries.sum() / self._touches
+        return int(np.sqrt(nbytes * one_pass / (BATCH_PRICE * FRESH_BYTE)))
 
     def search(self, prefixes: Rows, sizes: Sizes) -> float:
         """The first level of the depth-first search. What lies below it cannot be known beforehand."""

@@ -69,7 +69,7 @@ class Feed:
     """The rows that a search works on, and the passes over them. Row r is item `items[r]` of the store."""
 
     def __init__(self, job: Job, store: Store, items: Items) -> None:
-        self.job, self._items = job, store.own_items(items)
+        self.job, self.store, self.items, self._items = job, store, items, store.own_items(items)
         self._rows_lease = job.budget.lease()
         self._hold_rows(self._items.nbytes)
         self.counts = self._of_rows(store.catalog.counts, items)

@@ -82,7 +82,7 @@ class Searcher:
 
     def _merge(self, batch: Projections, tasks: Vector) -> float:
         """Merge as much as the search so far has earned, and return the seconds after which to come back."""
-        self._merger = self._merger or Merger(self._job, batch)
+        self._merger = self._merger or Merger(self._job, batch, self._goal.target)
         if self._merger.is_due(max(worker.seconds for worker in self._workers), tasks[:, 0]):
             for worker in self._workers:
                 worker.let_go()

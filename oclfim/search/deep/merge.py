@@ -7,6 +7,7 @@ change between any two launches.
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -27,12 +28,11 @@ LANES_PER_ENTRY = 5  # of the kernel's table, besides the signature
 class Merger:
     """Merges one batch in place, a few projections at a time, the largest first."""
 
-    def __init__(self, job: Job, batch: Projections) -> None:
+    def __init__(self, job: Job, batch: Projections, target: str) -> None:
         self._job, self._batch, self._eager = job, batch, job.tuning.merge == "always"
+        self._compares_guards = target != "closed"
         self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & is_allowed(job)
-        parts = ceil_div(batch.sizes, 64)
-        touches = 64 * batch.widths * (TOUCHES_PER_TRANSACTION + TOUCHES_PER_PART * parts)
-        self._seconds = touches / job.devices[0].rates.touches
+        self._seconds = touches(64 * batch.widths, batch.sizes) / job.devices[0].rates.touches
         self._searched, self._charged = 0.0, -math.inf if self._eager else 0.0  # seconds
 
     @property
@@ -59,10 +59,17 @@ class Merger:
             self._untried[some], prices, start = False, np.full(len(some), FAILURES_PRICE), time.perf_counter()
             with self._job.monitor.phase("merge"):
                 source = batch.headers[some], batch.lanes, batch.shifts
-                for place, rows, shifts in merged_rows(self._job, *source, keeps, sampled=not self._eager):
+                for place, rows, shifts in merged_rows(
+                    self._job, *source, keeps, not self._eager, self._compares_guards
+                ):
                     prices[place] = PRICE
                     batch.replace(int(some[place]), rows, shifts)
             self._charged += (time.perf_counter() - start) * float(prices.mean())
+
+
+def touches(transactions: Any, rows: Any) -> Any:
+    """The work of merging so many transactions. These are numbers, or arrays of them."""
+    return transactions * (TOUCHES_PER_TRANSACTION + TOUCHES_PER_PART * ceil_div(rows, 64))
 
 
 def is_allowed(job: Job) -> bool:
@@ -71,7 +78,7 @@ def is_allowed(job: Job) -> bool:
 
 
 def merged_rows(
-    job: Job, headers: Vector, lanes: Data, shifts: Vector, keeps: float, sampled: bool
+    job: Job, headers: Vector, lanes: Data, shifts: Vector, keeps: float, sampled: bool, compares_guards: bool
 ) -> list[tuple[int, Vector, Vector]]:
     """The place, new rows and new shifts of each projection that merges to at most `keeps` of its width.
 
@@ -87,7 +94,7 @@ def merged_rows(
     needed = int((WORD_BITS * parts + (64 * most_widths + WORD_BITS) * (parts + LANES_PER_ENTRY)).max())
     room = min(needed, spare_lanes // teams, 1 << 31)
 
-    source = len(headers), queue.put(headers), queue.put(lanes), queue.put(shifts), int(sampled)
+    source = len(headers), queue.put(headers), queue.put(lanes), queue.put(shifts), int(sampled), int(compares_guards)
     rooms = queue.zeros(1, np.uint32), room, queue.empty(teams * room, np.uint64)
     merged, widths = queue.empty(places[-1], np.uint64), queue.zeros(len(headers), np.uint32)
     queue.run(kernel, teams, *source, *rooms, queue.put(places, np.uint64), merged, widths)

@@ -17,6 +17,7 @@ from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather, merge
 from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
+from oclfim.search.deep.head import repeating_head
 from oclfim.search.deep.sizes import ProjectionSizes
 from oclfim.search.deep.tasks import whole_projections
 from oclfim.search.goal import Goal
@@ -26,7 +27,7 @@ from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
 
-RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain nothing
+RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain little
 LARGEST_LATE = 2 * MIB  # of a projection that a CPU gathers as it searches, perhaps several times
 MOST_ROWS_LATE = 1 << 19  # of the feed, as each team then clears a counter for every row in every launch
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
@@ -46,17 +47,36 @@ def search(
     position: Position,
 ) -> Iterator[Block | Tally | Position]:
     """Every wanted itemset, from `position` on, whose prefix has a projection that is needed and fits."""
-    job = feed.job
     prefixes = np.flatnonzero(plan.needed & ~plan.too_large & ~position.begun | position.unfinished)
+    if head := repeating_head(feed, pairs, plan, model, prefixes):
+        occurrences.drop()  # merging needs the room
+        if merged := head.merged_feed():
+            yield from _search_batches(feed, merged, pairs, plan, goal, position, head.prefixes)
+            prefixes = np.setdiff1d(prefixes, head.prefixes, assume_unique=True)
+        del merged
     if len(small := _to_gather_late(feed, occurrences, plan, model, position, prefixes)):
         yield from _search_late(feed, occurrences, plan, model, small)
         position.begun[small] = True
         prefixes = prefixes[~position.begun[prefixes]]
     occurrences.drop()
-    if not len(prefixes):
-        return
-    searcher, nbytes = Searcher(feed, goal), plan.nbytes(prefixes)
-    limit = min(plan.work_bytes, RESIDENT_BATCH) if feed.resident else plan.work_bytes
+    if len(prefixes):
+        yield from _search_batches(feed, feed, pairs, plan, goal, position, prefixes)
+
+
+def _search_batches(
+    feed: Feed,
+    source: Feed,
+    pairs: SpooledLevel,
+    plan: ProjectionSizes,
+    goal: Goal,
+    position: Position,
+    prefixes: Vector,
+) -> Iterator[Block | Tally | Position]:
+    """Gather the projections from `source`, which is the feed or a merged form of it, and search them."""
+    job, model, searcher, nbytes = feed.job, CostModel(source), Searcher(feed, goal), plan.nbytes(prefixes, source)
+    limit = plan.work_bytes
+    if source.resident:
+        limit = min(limit, max(RESIDENT_BATCH, model.batch_bytes(prefixes, plan.sizes(prefixes), plan.guarded)))
     if job.ranks.size > 1 and nbytes.sum() > min(limit, SHARED_BATCH):
         yield from _search_apart(feed, pairs, plan, model, prefixes, searcher, limit)
         position.begun[prefixes] = True
@@ -66,8 +86,8 @@ def search(
         if job.expect(
             cheapest(model.gather(own, plan.sizes(own), plan.guarded))[1] + model.search(own, plan.sizes(own))
         ):
-            model, searcher = CostModel(feed), Searcher(feed, goal)
-        batch = _gathered(feed, pairs, plan, model, own)
+            model, searcher = CostModel(source), Searcher(feed, goal)
+        batch = _gathered(source, pairs, plan, model, own)
         searching = _begin_search(job, model.search(own, plan.sizes(own)))
         try:
             while len(tasks := position.take_tasks(own)):
@@ -75,7 +95,7 @@ def search(
                 position.put_back(own, (yield from searcher.search(batch, tasks, seconds)))
                 if job.expect(searching.seconds - before):
                     searcher.unload()
-                    model, searcher = CostModel(feed), Searcher(feed, goal)
+                    model, searcher = CostModel(source), Searcher(feed, goal)
                 yield position
         finally:
             searcher.unload()

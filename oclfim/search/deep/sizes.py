@@ -60,9 +60,11 @@ class ProjectionSizes:
         """The rows of these prefixes' projections."""
         return self.guards[prefixes].astype(np.int64) + 1 + self.members[prefixes]
 
-    def nbytes(self, prefixes: Vector) -> Vector:
-        rows = self.sizes(prefixes) + SHIFT_ROWS * self._feed.wide
-        return rows * (8 * gather.widths(self._feed, prefixes) + ROW_OVERHEAD)
+    def nbytes(self, prefixes: Vector, source: Feed | None = None) -> Vector:
+        """Of these prefixes' projections, if they are gathered from the feed or from a merged `source`."""
+        source = source or self._feed
+        rows = self.sizes(prefixes) + SHIFT_ROWS * source.wide
+        return rows * (8 * gather.widths(source, prefixes) + ROW_OVERHEAD)
 
     def _room_for_batches(self) -> int:
         """Generators also need rows of all the transactions, as a prefix's witnesses lie outside its projection."""
