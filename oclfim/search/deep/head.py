@@ -82,7 +82,7 @@ def repeating_head(
         heads = [head for head in heads if is_eager or head.may_pay(model)]
         if not heads or (kept := heads[0].merging.sample_keeps(MOST_KEPT)) == math.inf:
             return None
-        most = max(SURELY_FEW, GROWTH * kept)
+        most = max(SURELY_FEW, min(GROWTH * kept, MOST_KEPT))
         return heads[bisect.bisect(heads, most, lo=1, key=lambda head: head.merging.sample_keeps(most)) - 1]
 
     head = largest([prefixes[: last + 1] for last in places(prefixes, ENDS)], target == "closed")

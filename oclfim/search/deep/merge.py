@@ -31,7 +31,8 @@ class Merger:
     def __init__(self, job: Job, batch: Projections, target: str) -> None:
         self._job, self._batch, self._eager = job, batch, job.tuning.merge == "always"
         self._compares_guards = target != "closed"
-        self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & is_allowed(job)
+        may_merge = is_allowed(job) and not batch.is_late
+        self._untried = (batch.widths >= (0 if self._eager else LEAST_WIDTH)) & may_merge
         self._seconds = touches(64 * batch.widths, batch.sizes) / job.devices[0].rates.touches
         self._searched, self._charged = 0.0, -math.inf if self._eager else 0.0  # seconds
 

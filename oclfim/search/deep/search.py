@@ -29,6 +29,8 @@ from oclfim.stream import Feed
 
 RESIDENT_BATCH = 256 * MIB  # when passes are cheap, larger batches gain little
 LARGEST_LATE = 2 * MIB  # of a projection that a CPU gathers as it searches, perhaps several times
+MOST_LANES_LATE = 1024  # as a walk numbers its transactions in 16 bits
+SPARSE = 16  # rows for each one that the mean transaction holds
 MOST_ROWS_LATE = 1 << 19  # of the feed, as each team then clears a counter for every row in every launch
 SHARED_BATCH = 8 * MIB  # projections so small go to every rank, as ranks can then share even a single one
 
@@ -114,7 +116,9 @@ def _to_gather_late(
     is_allowed = forced in ("", "late") and job.tuning.merge != "always"
     if not (tasks_stay and is_allowed and occurrences.can_keep_whole) or plan.goal.kin:
         return prefixes[:0]
-    small = prefixes[(gather.widths(feed, prefixes) < merge.LEAST_WIDTH) & (plan.nbytes(prefixes) <= LARGEST_LATE)]
+    is_sparse = feed.entries.sum() * SPARSE < feed.columns * len(feed)  # so that merging would gain little
+    is_narrow = gather.widths(feed, prefixes) < (MOST_LANES_LATE if is_sparse else merge.LEAST_WIDTH)
+    small = prefixes[is_narrow & (plan.nbytes(prefixes) <= LARGEST_LATE)]
     small = small[plan.has_every_guard(small)]
     if not len(small) or len(feed) > MOST_ROWS_LATE:
         return prefixes[:0]
