@@ -21,7 +21,8 @@ WHERE = "item <> 'i3' AND receipt % 7 > 0"
 
 tunings = st.builds(
     Tuning,
-    merge=st.sampled_from(["", "always"]),
+    merge=st.sampled_from(["", "always", "head"]),
+    merge_by=st.sampled_from(["", "lists"]),
     chunk_width=st.sampled_from([0, 64]),
     resident=st.booleans(),
     work_bytes=st.sampled_from([0, 1 << 15]),

@@ -32,6 +32,7 @@ class Tuning:
     pairs: str = ""  # the level 2 kernel: "product", "tally" or "walk"
     gather: str = ""  # the projection kernel: "squeeze", "walk", or "late" for the projections that allow it
     merge: str = ""  # whether identical lines and transactions are merged: "always", "never", or any "head" that can be
+    merge_by: str = ""  # how a store is merged: as "bitmaps" or as "lists"
     sort_items: bool = True  # False: the unsorted order of CSFPM, which APFMS improves on
     launch_work: int = 0  # work that a team of the deep search does before its launch ends
     checkpoint_seconds: int = 10  # between checkpoints; here zero means as often as possible

@@ -105,13 +105,16 @@ class Queue:
     def drop_scratch(self) -> None:
         self._scratch.clear()
 
-    def put(self, values: Any, dtype: DTypeLike | None = None) -> Array:
-        """Lend values to the device for reading, unless they are there. They must not change until it has finished."""
+    def put(self, values: Any, dtype: DTypeLike | None = None, for_good: bool = False) -> Array:
+        """Lend values to the device for reading, unless they are there. They must not change until it has finished.
+
+        Values that it is given `for_good` it may write to, and the host must not use them again.
+        """
         if isinstance(values, Array):
-            return values if values.device is self.device else self.put(on_host(values))
+            return values if values.device is self.device else self.put(on_host(values), for_good=for_good)
         flat = np.ascontiguousarray(values, dtype).reshape(-1)
         if self.device.shares_memory and flat.size:
-            return self._wrap(flat, FLAGS.READ_ONLY)
+            return self._wrap(flat, FLAGS.READ_WRITE if for_good else FLAGS.READ_ONLY)
         return self.write(self.empty(flat.size, flat.dtype), flat)
 
     @_reporting_full

@@ -121,6 +121,7 @@ def checks() -> list[Check]:
         Check("weights, squeezed", _counted, squeezed, deep),
         Check("generators, depth first", _listed, dense, deep | {"target": "generators"}),
         Check("merged transactions", _counted, long, deep, {"merge": "always"}),
+        Check("merged lists", _listed, plain, levels, {"merge": "always", "merge_by": "lists"}),
         Check("repeated lines", _from_file, long, levels, {"merge": "always"}),
         Check("items that are twins", _twins, Data([[str(item) for item in range(200)]] * 2 + [["rare"]], 2)),
         Check("rules", _rules, small, {"max_consequent": 9}),

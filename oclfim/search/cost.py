@@ -148,8 +148,10 @@ class CostModel:
 
     def merge(self, rows: Rows) -> float:
         """Merging the transactions that are alike in these rows."""
-        nbytes, touches = 8 * len(rows) * self._lanes, merge.touches(self._feed.columns, len(rows))
-        return self._passes(nbytes, 0, touches + 2 * self._entries[rows].sum()) + FRESH_BYTE * nbytes
+        entries, columns = self._entries[rows].sum(), self._feed.columns
+        as_bitmaps = 8 * len(rows) * self._lanes, merge.touches(columns, len(rows)) + 2 * entries
+        as_lists = 4 * entries + 24 * columns, 30 * columns + 10 * entries
+        return min(self._passes(nbytes, 0, touches) + FRESH_BYTE * nbytes for nbytes, touches in (as_bitmaps, as_lists))
 
     def batch_bytes(self, prefixes: Rows, sizes: Sizes, guarded: bool) -> int:
         """The size of batch at which its memory costs about as much as the passes. Each pass of a walk transposes

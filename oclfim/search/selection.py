@@ -8,9 +8,9 @@ from oclfim.core.arrays import CountArray, Items, Places
 from oclfim.core.errors import UsageError
 from oclfim.core.labels import find_labels, label_order
 from oclfim.runtime.job import Job
-from oclfim.search.deep.merged_store import merged_store
 from oclfim.search.kin import Kin
 from oclfim.search.lookup import count_itemsets
+from oclfim.search.merging.whole import merged_store
 from oclfim.search.query import Query
 from oclfim.search.twins import MOST_TWINS, check_twins, largest_set, twins_last
 from oclfim.store import Catalog, Store

@@ -7,8 +7,9 @@ import pytest
 
 import oclfim
 from oclfim.core.tuning import Tuning
-from oclfim.search.deep import merge, merged_store
+from oclfim.search.deep import merge
 from oclfim.search.deep.gather import Projections
+from oclfim.search.merging import base
 from oclfim.search.query import TARGETS
 from tests.oracle import answer, as_dict, fimi_text
 from tests.search.test_oracle import SHAPES, check
@@ -30,7 +31,7 @@ def dense_case(weights, seed=5):
 @pytest.fixture
 def replaced(monkeypatch):
     """The old and the new width of each projection whose rows are replaced. Stores are not merged before them."""
-    monkeypatch.setattr(merged_store, "SLAB_BITS", 0)
+    monkeypatch.setattr(base, "SLAB_BYTES", 0)
     widths, replace = [], Projections.replace
 
     def noting(batch, projection, rows, shifts):
@@ -86,37 +87,6 @@ def test_a_search_merges_between_launches_and_only_what_repeats(monkeypatch, rep
     assert not replaced
     assert oclfim.mine(baskets, tuning=Tuning(profile="cpu", launch_work=3000), **options) == unmerged
     assert len(replaced) > 30 if repeats else len(replaced) < 15  # projections with few members repeat in any data
-
-
-@pytest.fixture
-def merged_chunks(monkeypatch):
-    """The chunks of merged stores."""
-    chunks, make = [], merged_store._chunk
-    monkeypatch.setattr(merged_store, "_chunk", lambda *arguments: chunks.append(make(*arguments)) or chunks[-1])
-    return chunks
-
-
-@pytest.mark.parametrize(("target", "weights"), [*((target, "many") for target in TARGETS), ("all", "none")])
-def test_a_merged_store_gives_the_same_answer_by_every_method(merged_chunks, method, target, weights):
-    baskets, drawn, total = dense_case(weights, seed=7)
-    baskets[::400] = [[0, 1, 13]] * len(baskets[::400])  # a row that is a list of TIDs
-    query = {"target": target} | ({"require": [0], "exclude": [7]} if target == "closed" else {})
-    tuning = Tuning(profile="cpu", merge="always", chunk_width=2048)
-    check(baskets, total // 2000, query, method=method, weights=drawn, tuning=tuning)
-    assert any(chunk.tid_values.size for chunk in merged_chunks)
-
-
-@pytest.mark.parametrize("repeats", [True, False])
-def test_a_store_on_disk_is_merged_a_few_chunks_at_a_time_if_it_repeats(monkeypatch, tmp_path, merged_chunks, repeats):
-    monkeypatch.setattr(merged_store, "LEAST_COLUMNS", 0)
-    monkeypatch.setattr(merged_store, "SLAB_BITS", 64 * 10_000)
-    rng = random.Random(4)
-    kinds = [rng.sample(range(60), 5) for _ in range(50 if repeats else 20_000)]
-    baskets = rng.choices(kinds, k=20_000) if repeats else kinds
-    how = {"store": tmp_path / "s", "tuning": Tuning(profile="cpu", chunk_width=4096, resident=False)}
-    oclfim.build(baskets, **how)
-    check(baskets, 20, {}, **how)
-    assert bool(merged_chunks) == repeats
 
 
 @pytest.mark.parametrize("shape", ["cpu", "gpu"])

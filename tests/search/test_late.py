@@ -43,7 +43,8 @@ def mined(case, target, **tuning):
 def test_late_projections_give_the_itemsets_of_gathered_ones(case, target, checked):
     expected = as_dict(mined(case, target, pairs="product", gather="squeeze"))
     assert max(map(len, expected)) >= 3
-    for launch_work in (0, 2000):  # a task that is resumed must find its members in the same order
+    # A task that is resumed must find its members in the same order. Each launch gathers its projection anew.
+    for launch_work in (0, 100_000 if case == "walks of several pieces" else 2000):
         found = mined(case, target, pairs="walk", gather="late", launch_work=launch_work, checked=checked)
         assert "late" in found.summary.profile.phases["gather"].choice
         assert as_dict(found) == expected

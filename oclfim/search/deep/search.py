@@ -17,11 +17,11 @@ from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather, merge
 from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
-from oclfim.search.deep.head import repeating_head
 from oclfim.search.deep.sizes import ProjectionSizes
 from oclfim.search.deep.tasks import whole_projections
 from oclfim.search.goal import Goal
 from oclfim.search.level import Level
+from oclfim.search.merging.head import repeating_head
 from oclfim.search.occurrences import Occurrences
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel

@@ -11,14 +11,16 @@ import bisect
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from oclfim.core.arrays import Rows, ceil_div
 from oclfim.search.cost import CostModel, cheapest
-from oclfim.search.deep import merge, merged_store
-from oclfim.search.deep.merged_store import SAMPLE, Merging
+from oclfim.search.deep import merge
 from oclfim.search.deep.sizes import ProjectionSizes
+from oclfim.search.merging import whole
+from oclfim.search.merging.base import SAMPLE, Merging
 from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
 
@@ -51,7 +53,7 @@ class Head:
         return merged
 
     @functools.cached_property
-    def merging(self) -> Merging:
+    def merging(self) -> Merging[Any]:
         feed, is_own = self._feed, np.zeros(len(self._feed), bool)
         is_own[self.prefixes] = True
         is_used = is_own.copy()
@@ -61,7 +63,7 @@ class Head:
             if self._guarded:
                 is_used[rarer[is_own[commoner] & self._plan.are_guards(part)]] = True
         compared = is_used if self._plan.goal.target == "maximal" else is_used[: self.prefixes[-1] + 1]
-        return Merging(feed.job, feed.store, feed.items, np.flatnonzero(is_used), int(compared.sum()))
+        return whole.merging_for(feed.job, feed.store, feed.items, np.flatnonzero(is_used), int(compared.sum()))
 
 
 def repeating_head(
@@ -69,7 +71,7 @@ def repeating_head(
 ) -> Head | None:
     """The largest head that is worth merging, if there is one."""
     job, target, is_eager = feed.job, plan.goal.target, feed.job.tuning.merge == "head"
-    is_large = feed.columns >= merged_store.LEAST_COLUMNS or is_eager
+    is_large = feed.columns >= whole.LEAST_COLUMNS or is_eager
     if not (len(prefixes) and is_large and job.ranks.size == 1 and merge.is_allowed(job)):
         return None
 
