@@ -96,6 +96,8 @@ def check_searches(folder, ranks):
     assert as_dict(merged) == answer(BASKETS, 4, None)
     if ranks.leads:  # another's part may be empty. Only a store's merging runs this kernel
         assert "gather_whole_rows" in merged.summary.profile.phases["merge"].kernels
+    as_lists = Tuning(merge="always", merge_by="lists" if ranks.leads else "bitmaps", chunk_width=128)
+    assert as_dict(oclfim.mine(parts, min_count=4, tuning=as_lists, **how)) == answer(BASKETS, 4, None)
     # Each rank merges projections when its own clock says so, which must not change how the tasks are dealt out.
     for target in ("all", "closed"):
         uneven = Tuning(merge="always" if ranks.leads else "never", launch_work=30, chunk_width=128)

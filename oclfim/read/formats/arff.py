@@ -6,6 +6,7 @@
 A value that a sparse row leaves out is 0, which for a nominal attribute is the first of its values.
 """
 
+import contextlib
 import functools
 import itertools
 import re
@@ -24,6 +25,7 @@ from oclfim.read.streams.inputs import Input, checked
 from oclfim.read.streams.lines import line_blocks
 from oclfim.read.weights import whole_weights
 from oclfim.runtime.job import Job
+from oclfim.runtime.threads import merged
 
 QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 # A quote that nothing closes takes the rest of its line, so that the line is searched only once.
@@ -98,7 +100,9 @@ class Arff(Table):
         self._blocks = itertools.chain(first, blocks)
 
     def blocks(self, columns: Sequence[int], all_others: bool) -> Iterator[Rows]:
-        return self._blocks
+        """They are split into cells on another thread, while those before are coded."""
+        with contextlib.closing(merged([self._blocks], wait=False)) as ready:
+            yield from ready
 
     def _header(self, opened: Input) -> str:
         size = 1 << 16
@@ -196,10 +200,12 @@ class Arff(Table):
 
 
 def _opened(grid: Vector, values: pa.Array, place: Callable[[int], str], weights: Vector | None) -> Rows:
+    by_column = np.ascontiguousarray(grid.T)
+
     def together(columns: Sequence[int]) -> pa.Array:
         return take(values, grid[:, columns].ravel())
 
     def column(index: int) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(to_arrow(grid[:, index]), values, safe=False)
+        return pa.DictionaryArray.from_arrays(to_arrow(by_column[index]), values, safe=False)
 
     return Rows(len(grid), column, place, together, weights, np.ones(len(grid), bool))
