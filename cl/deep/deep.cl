@@ -50,11 +50,14 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->items = (__global uint *)batch->items + p.items_at;
     f->slots = (__global uint *)batch->slots + p.items_at;
     f->counts = (__global count_t *)batch->counts + p.items_at;
+    if (WEIGHTED) f->shifts = (const __global word *)(batch->shifts + p.shifts_at);
+    if (WEIGHTED) f->plain_words = p.plain_lanes / LANES;
 #if GATHERS_LATE
     if (p.transactions) {
         gather_projection(s, &p, (const __global uint2 *)batch->lanes, batch->items);
         f->rows = (const __global word *)(s->gathered.lanes + p.width);
         f->items = s->gathered.items, f->slots = s->gathered.slots, f->counts = s->gathered.counts;
+        if (WEIGHTED) f->shifts = (__global word *)s->gathered.shifts, f->plain_words = s->gathered.plain_lanes / LANES;
     }
 #endif
     f->mask = (__global word *)f->rows + f->slots[p.guards];
@@ -64,8 +67,6 @@ INLINE void begin_task(SHARED Search *s, const Batch *batch)
     f->end = f->panel_end = p.guards + 1;
     f->stride = f->path_size = f->optional = f->depth = 0;
     if (TARGET == GENERATORS) f->doubtful = 0;
-    if (WEIGHTED) f->shifts = (const __global word *)(batch->shifts + p.shifts_at);
-    if (WEIGHTED) f->plain_words = p.plain_lanes / LANES;
     s->min_count = p.min_count;
 }
 

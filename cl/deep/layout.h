@@ -16,6 +16,7 @@
 #define RUN_SLACK 16       // elements past an array's end that a whole run of columns or items may read or write
 #define MOST_FAMILIES 64   // that opening one child can report
 #define MOST_SPARE 2       // times its own rows, that a projection may take if it is gathered late
+#define PLACED_BITS 30     // no min count there is above 2^this; see project.h
 #define TALLY_REQUIRED 32  // the table of counted families has a cell for each number of required items below this,
 #define TALLY_OPTIONAL 64  // and each number of optional ones below this; other families are listed
 

@@ -41,7 +41,7 @@
 #define HAS_CUBES (GROUP == 1 && LANES == 8 && !WIDE && TARGET != GENERATORS)
 
 #define ADDED_AT_ONCE 248  // signatures; see sparse.h. Their sums must fit in a byte
-#define GATHERS_LATE (GROUP == 1 && !WEIGHTED)  // see project.h
+#define GATHERS_LATE (GROUP == 1 && !WIDE)  // see project.h
 
 // Work is counted in words of a tile. A GPU's leader is slow, and its team stands still meanwhile.
 #define LEADER_WORK(steps) ((steps) * (GROUP == 1 ? 1 : 2 * GROUP))
@@ -93,6 +93,9 @@ typedef struct {
     __global uint *counters;  // for each row of the table of occurrences; all zero between projections
     __global uint *candidates, *items, *slots, *counts;
     __global ulong *lanes;
+    __global ushort *columns;  // if WEIGHTED: of each transaction
+    __global ulong *shifts;    // and of each lane
+    uint plain_lanes;
 } Gathered;
 
 typedef struct {

@@ -21,7 +21,8 @@ CPU_KERNEL describe_lists(uint transactions, const __global uint2 *bounds, uint 
                           __global Listed *table)
 {
     const __global uint *entries = (const __global uint *)table;
-    for (uint t = part_start(transactions, TEAM, TEAMS), end = part_start(transactions, TEAM + 1, TEAMS); t < end; t++) {
+    const uint end = part_start(transactions, TEAM + 1, TEAMS);
+    for (uint t = part_start(transactions, TEAM, TEAMS); t < end; t++) {
         const uint2 bound = bounds[t];
         uint hash = 0, compared = 0;
         for (uint at = bound.x; at < bound.y; at++) {
@@ -29,7 +30,8 @@ CPU_KERNEL describe_lists(uint transactions, const __global uint2 *bounds, uint 
             hash += (spread ^ spread >> 15) * 0x85ebca6bu & -is_compared;
             compared += is_compared;
         }
-        table[first + t] = (Listed){bound.x, compared, bound.y - bound.x, (hash ^ hash >> 13) * 0xc2b2ae35u, 1UL << shift};
+        hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
+        table[first + t] = (Listed){bound.x, compared, bound.y - bound.x, hash, 1UL << shift};
     }
 }
 

@@ -29,8 +29,21 @@ typedef struct {
     uint size;                   // of `rows` and `tags`
     ulong walked;                // the entries of all the pieces so far
     uint rows[WALKED + COPIED];
-    ushort tags[WALKED + COPIED];  // for each entry, its transaction's shift if WIDE, and else its place in the walk
+    ushort tags[WALKED + COPIED];  // for each entry, that of its transaction
+    const __global ushort *columns;  // of each transaction, and the shift of each lane of those, for a weighted search
+    const __global ulong *shifts;
 } Walk;
+
+// A search tags a transaction with its column. Level 2 has no columns, and needs only the shift.
+#ifndef TARGET
+#define HAS_WEIGHTS WIDE
+#define tag_of(walk, place, occurrence) (WIDE ? shift_of(occurrence) : 0)
+#define shift_by_tag(walk, tag) (tag)
+#else
+#define HAS_WEIGHTS WEIGHTED
+#define tag_of(walk, place, occurrence) (WEIGHTED ? (walk)->columns[place] : (place))
+#define shift_by_tag(walk, tag) (walk)->shifts[(tag) / 64]
+#endif
 
 INLINE void begin_walk(Walk *walk, const __global uint2 *table, uint first, uint transactions, uint end_row)
 {
@@ -57,7 +70,7 @@ static bool walk_on(Walk *walk)
         const uint left = size_of(occurrence) - copied;
         const uint number = min(left, lowest_bit(~true_lanes(as_int16(rows) < (int)end_row)));
         *(entry_run *)(walk->rows + size) = rows;
-        *(tag_run *)(walk->tags + size) = (ushort)(WIDE ? shift_of(occurrence) : next);
+        *(tag_run *)(walk->tags + size) = (ushort)tag_of(walk, next, occurrence);
         size += number;
         if (number == COPIED && left > COPIED) copied += COPIED;
         else next++, copied = 0;
@@ -81,8 +94,9 @@ INLINE uint count_walk(Walk *walk, __global count_t *counters, ulong min_count, 
     while (walk_on(walk)) {
         _Pragma("unroll 4") for (size_t i = 0, size = walk->size; i < size; i++) {
             const size_t row = walk->rows[i];
-            const count_t weight = (count_t)1 << (WIDE ? walk->tags[i] : 0), count = counters[row] += weight;
-            if (WIDE ? count - min_count < weight : count == min_count) frequent[found++] = row;
+            const count_t weight = (count_t)1 << (HAS_WEIGHTS ? shift_by_tag(walk, walk->tags[i]) : 0);
+            const count_t count = counters[row] += weight;
+            if (HAS_WEIGHTS ? count - min_count < weight : count == min_count) frequent[found++] = row;
         }
     }
     return found;

@@ -39,7 +39,8 @@ class Occurrences:
         """Whether the table of all the rows fits, and the search is one that can gather late."""
         feed, job = self._feed, self._feed.job
         on_cpus = all(device.shares_memory and not device.shape.has_teams for device in job.devices)
-        return on_cpus and job.ranks.size == 1 and not feed.wide and table_bytes(feed)[-1] <= job.work_bytes
+        has_narrow_counts = feed.counts.max() < 1 << 32
+        return on_cpus and job.ranks.size == 1 and has_narrow_counts and table_bytes(feed)[-1] <= job.work_bytes
 
     def drop(self) -> None:
         self._whole = None

@@ -50,6 +50,21 @@ def test_late_projections_give_the_itemsets_of_gathered_ones(case, target, check
         assert as_dict(found) == expected
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("weights", [[1] * 500 + [2], [0, 1, 2, 5, 77, 1000], [4, 1 << 18]])
+@pytest.mark.parametrize("case", list(CASES)[:2])
+def test_late_projections_take_weights_in_any_order(tmp_path, case, weights, target):
+    baskets, min_count = CASES[case]
+    drawn = random.Random(1).choices(weights, k=len(baskets))
+    for half in (slice(0, None, 2), slice(1, None, 2)):  # the second brings light transactions after heavy ones
+        oclfim.build(baskets[half], store=tmp_path / "s", weights=drawn[half], append=True)
+    least = 2 * min_count * sum(drawn) // len(drawn)
+    mine = functools.partial(oclfim.mine, store=tmp_path / "s", min_count=least, target=target, method="deep")
+    found = mine(tuning=Tuning(pairs="walk", gather="late", launch_work=20_000), profile=True)
+    assert "late" in found.summary.profile.phases["gather"].choice
+    assert as_dict(found) == as_dict(mine(tuning=Tuning(pairs="product", gather="squeeze")))
+
+
 def test_level_2_and_the_search_share_one_table():
     phases = mined("walks of several pieces", "all", pairs="walk", gather="late").summary.profile.phases
     assert "add_occurrences" in phases["level 2"].kernels

@@ -198,7 +198,7 @@ class _Worker:
         job, itemsize, columns = self._job, self._count_type.itemsize, self._columns + 2 * RUN_SLACK
         frames = self._frames * (2048 + 16 * itemsize * columns + 16 * self._lanes)
         if self._row_count:
-            frames += 4 * self._row_count + MOST_SPARE * self._largest
+            frames += 4 * self._row_count + MOST_SPARE * self._largest + (2 * 64 + 8) * self._lanes
         least_items = 2 * MOST_FAMILIES * columns
         least = frames + 4 * least_items
         listed = max(2 * job.block_bytes // self._most_teams, LISTED_PER_TEAM) if self._goal.listing else 0

@@ -93,14 +93,14 @@ class Projections:
         self.shift_count = max(self.shift_count, int(shifts[-1]) + 1)
 
 
-def widths(feed: Feed, prefixes: Vector) -> Vector:
-    """The lanes in each row of these prefixes' projections."""
-    return round_up(_columns(feed, feed.entries[prefixes], feed.chunk_count) // 64 + 1, feed.lanes)
+def widths(feed: Feed, prefixes: Vector, runs: int = 0) -> Vector:
+    """The lanes in each row of these prefixes' projections, if they are gathered in so many runs, or chunk by chunk."""
+    return round_up(_columns(feed, feed.entries[prefixes], runs or feed.chunk_count) // 64 + 1, feed.lanes)
 
 
-def _columns(feed: Feed, entries: Vector, chunks: int) -> Vector:
-    """The most that so many transactions take. A lane has one weight, so in a wide feed each chunk starts a new one."""
-    return (entries + 63 * np.minimum(entries, chunks)) // 64 * 64 if feed.wide else entries
+def _columns(feed: Feed, entries: Vector, runs: int) -> Vector:
+    """The most that so many transactions take. A lane has one weight, so in a wide feed each run starts a new one."""
+    return (entries + 63 * np.minimum(entries, runs)) // 64 * 64 if feed.wide else entries
 
 
 def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None = None) -> Projections:
@@ -141,11 +141,13 @@ def gather(feed: Feed, neighbours: Neighbours, kernel: str, only_on: int | None 
 
 def late(feed: Feed, table: Data, prefixes: Vector, sizes: Vector, guards: Vector, min_counts: Vector) -> Projections:
     """A batch that a CPU gathers as it searches, from the occurrences of all the rows. See cl/deep/project.h."""
-    own_widths, entries = widths(feed, prefixes), feed.entries
+    shifts, entries = {chunk.shift for chunk in feed.chunks}, feed.entries
+    own_widths = widths(feed, prefixes, len(shifts))
     shapes = {"width": own_widths, "plain_lanes": own_widths, "size": sizes, "guards": guards}
     places = {"rows_at": offsets_of(entries)[prefixes], "items_at": 0, "shifts_at": 0, "prefix": prefixes}
     headers = records(PROJECTION, min_count=min_counts, transactions=entries[prefixes], **shapes, **places)
-    return Projections(headers, np.arange(len(feed), dtype=np.uint32), entries[:0], table, np.empty(0, np.uint64))
+    rows = np.arange(len(feed), dtype=np.uint32)
+    return Projections(headers, rows, entries[:0], table, np.empty(0, np.uint64), max(shifts) + 1)
 
 
 def _order_by_shift(batch: Projections, marks: Vector) -> None:

@@ -12,7 +12,7 @@ _HEADER = Header("deep/layout.h")
 TARGETS = {target: _HEADER.number(target.upper()) for target in ("all", "closed", "maximal", "generators")}
 COUNTINGS = PLAIN, WEIGHTED, WIDE = tuple(_HEADER.number(f"{way}_COUNTS") for way in ("PLAIN", "WEIGHTED", "WIDE"))
 SQUEEZED, RUN_SLACK, MOST_FAMILIES = map(_HEADER.number, ("SQUEEZED", "RUN_SLACK", "MOST_FAMILIES"))
-MOST_SPARE = _HEADER.number("MOST_SPARE")
+MOST_SPARE, PLACED_BITS = map(_HEADER.number, ("MOST_SPARE", "PLACED_BITS"))
 TALLY_SHAPE = _HEADER.number("TALLY_REQUIRED"), _HEADER.number("TALLY_OPTIONAL")
 PROJECTION, REQUEST, PROGRESS, REPORT = map(_HEADER.struct, ("Projection", "Request", "Progress", "Report"))
 

@@ -17,6 +17,7 @@ from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import gather, merge
 from oclfim.search.deep.driver import Searcher
 from oclfim.search.deep.gather import Neighbours
+from oclfim.search.deep.layout import PLACED_BITS
 from oclfim.search.deep.sizes import ProjectionSizes
 from oclfim.search.deep.tasks import whole_projections
 from oclfim.search.goal import Goal
@@ -119,7 +120,7 @@ def _to_gather_late(
     is_sparse = feed.entries.sum() * SPARSE < feed.columns * len(feed)  # so that merging would gain little
     is_narrow = gather.widths(feed, prefixes) < (MOST_LANES_LATE if is_sparse else merge.LEAST_WIDTH)
     small = prefixes[is_narrow & (plan.nbytes(prefixes) <= LARGEST_LATE)]
-    small = small[plan.has_every_guard(small)]
+    small = small[plan.has_every_guard(small) & (plan.goal.min_counts[small] <= 1 << PLACED_BITS)]
     if not len(small) or len(feed) > MOST_ROWS_LATE:
         return prefixes[:0]
     otherwise = cheapest(model.gather(small, plan.sizes(small), plan.guarded))[1]
