@@ -91,6 +91,10 @@ def _from_file(source: Any, decimal: str | None, job: Job) -> Iterator[Vector]:
     opened = as_utf8(open_input(source, job), None)
     reader = None
     for block, line in line_blocks(opened, job, size=job.block_bytes // 8):
+        has_only_digits = not block.translate(None, b"0123456789\r\n")
+        if has_only_digits and block.strip() and (weights := np.fromstring(block, np.int64, sep=" ")).max() < LIMIT:
+            yield weights  # NumPy makes a number that is too large the largest there is, so that one is named below
+            continue
         lines = list(map(bytes.strip, block.splitlines()))
         numbers = line + np.flatnonzero(np.fromiter(map(len, lines), np.int64, len(lines)))
         texts = np.fromiter(map(bytes.decode, itertools.compress(lines, lines)), object)
@@ -98,7 +102,7 @@ def _from_file(source: Any, decimal: str | None, job: Job) -> Iterator[Vector]:
         def place(at: int, numbers: Vector = numbers) -> str:
             return f"{opened.name}, line {numbers[at]}"
 
-        if block.translate(None, b"0123456789\r\n"):
+        if not has_only_digits:
             make_room_for("pyarrow", job)
             from oclfim.read.cells.columns import strings_of
             from oclfim.read.cells.numbers import NumberReader

@@ -68,7 +68,8 @@ Driver = Callable[[Queue], Adder]
 class Feed:
     """The rows that a search works on, and the passes over them. Row r is item `items[r]` of the store."""
 
-    def __init__(self, job: Job, store: Store, items: Items) -> None:
+    def __init__(self, job: Job, store: Store, items: Items, part: slice = slice(None)) -> None:
+        """With only a `part` of the store's chunks, the rows' counts and entries are still those of them all."""
         self.job, self.store, self.items, self._items = job, store, items, store.own_items(items)
         self._rows_lease = job.budget.lease()
         self._hold_rows(self._items.nbytes)
@@ -77,7 +78,7 @@ class Feed:
         self.entries = self.counts if is_unweighted else self._of_rows(store.catalog.entries, items)
         is_whole = store.own_entries is store.catalog.entries
         self.own_entries = self.entries if is_whole else self._of_rows(store.own_entries, self._items)
-        self.chunks = list(store.chunks)  # like `own_entries`, this rank's; all else is of every rank together
+        self.chunks = list(store.chunks[part])  # like `own_entries`, this rank's; all else is of every rank together
         own_columns = sum(chunk.transactions for chunk in self.chunks)
         weighted, lanes = any(chunk.shift for chunk in self.chunks), max(device.shape.lanes for device in job.devices)
         everyones = np.array(job.ranks.all((len(self.chunks), own_columns, weighted, lanes)))
@@ -181,7 +182,7 @@ class Feed:
     def _affordable_queues(self, name: str) -> int:
         """Each compute queue holds a chunk and its other forms. A store may have been built with more memory."""
         job = self.job
-        entries = min(MAX_ENTRIES, 5 * int(self.entries.sum()) // (4 * self.chunk_count))
+        entries = min(MAX_ENTRIES, 5 * int(self.own_entries.sum()) // max(1, 4 * len(self.store.chunks)))
         turn = VIEW_BYTES * entries + max((chunk.nbytes for chunk in self.chunks), default=0)
         for budget, copies in ((job.budget, len(job.devices)), (job.device_budget, 1)):
             if copies * turn > budget.pieces:

@@ -1,16 +1,23 @@
 """Stores whose identical transactions are merged: whole before a search, or by their commoner rows after level 2."""
 
 import random
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import oclfim
+from oclfim.api.sources import Source
+from oclfim.core.thresholds import Threshold
 from oclfim.core.tuning import Tuning
+from oclfim.runtime.budget import Budget
 from oclfim.search.cost import CostModel
 from oclfim.search.merging import base, whole
+from oclfim.search.merging.by_lists import ByLists
 from oclfim.search.query import TARGETS
+from oclfim.stream import Feed
 from tests.oracle import as_dict
 from tests.search.test_deep import dense_case
 from tests.search.test_oracle import check, check_case
@@ -89,6 +96,22 @@ def test_a_guard_stays_in_a_merged_transaction_only_if_all_of_its_kind_have_it(m
     assert [compared < rows for _, rows, compared in merged] == [True]
     assert frozenset({1, 2}) not in found
     assert [found[frozenset(items)] for items in ({1, 2, 900}, {3, 4}, {3, 4, 901})] == [8, 9, 8]
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), oclfim.LimitError("no room")])
+@pytest.mark.parametrize("merge", ["head", "always"])
+def test_a_search_goes_on_without_a_merging_that_has_no_room(monkeypatch, merged, merge, failure):
+    monkeypatch.setattr(ByLists, "_stored", Mock(side_effect=failure))
+    check(events(1, 3000), 20, {}, method="deep", tuning=Tuning(profile="cpu", merge=merge, merge_by="lists"))
+    assert ByLists._stored.called
+    assert not merged
+
+
+def test_a_slab_needs_no_more_room_than_any_other_chunk():
+    with Source(events(1, 8192), {"tuning": Tuning(chunk_width=512)}).open(Threshold(min_count=1)) as (job, store):
+        items = np.arange(len(store.catalog.counts))
+        job.device_budget = Budget(40 * max(chunk.nbytes for chunk in store.chunks))
+        assert Feed(job, store, items, slice(1)).queues == Feed(job, store, items).queues
 
 
 @given(

@@ -23,7 +23,7 @@ from oclfim.search.deep.tasks import whole_projections
 from oclfim.search.goal import Goal
 from oclfim.search.level import Level
 from oclfim.search.merging.head import repeating_head
-from oclfim.search.occurrences import Occurrences
+from oclfim.search.occurrences import Occurrences, table_bytes
 from oclfim.search.position import Position
 from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
@@ -121,7 +121,7 @@ def _to_gather_late(
     is_narrow = gather.widths(feed, prefixes) < (MOST_LANES_LATE if is_sparse else merge.LEAST_WIDTH)
     small = prefixes[is_narrow & (plan.nbytes(prefixes) <= LARGEST_LATE)]
     small = small[plan.has_every_guard(small) & (plan.goal.min_counts[small] <= 1 << PLACED_BITS)]
-    if not len(small) or len(feed) > MOST_ROWS_LATE:
+    if not len(small) or len(feed) > MOST_ROWS_LATE or table_bytes(feed)[-1] > plan.work_bytes:
         return prefixes[:0]
     otherwise = cheapest(model.gather(small, plan.sizes(small), plan.guarded))[1]
     pays = forced or model.gather_late(small, plan.sizes(small), plan.guarded, occurrences.has_whole) < otherwise

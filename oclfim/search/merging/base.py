@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from oclfim.core.arrays import Items, Places, Vector, ceil_div, offsets_of, portions
+from oclfim.core.errors import LimitError
+from oclfim.device import OUT_OF_MEMORY
 from oclfim.runtime.job import Job
 from oclfim.runtime.ranks import ALONE
 from oclfim.store import Chunk, DiskChunk, Store
@@ -26,6 +28,9 @@ class FewRepeats(Exception):
     """Merging would not repay what weights cost."""
 
 
+GIVING_UP = (FewRepeats, LimitError, *OUT_OF_MEMORY)  # a search can always do without merging
+
+
 class Merging(abc.ABC, Generic[Merged]):
     """Makes a store whose item i is `items[i]`, and whose chunks have only the rows at `places`, which rise.
 
@@ -43,7 +48,7 @@ class Merging(abc.ABC, Generic[Merged]):
         try:
             with self._job.monitor.phase("merge"):
                 return self._merged(next(self._slabs(ceil_div(len(self._store.chunks), SAMPLE))), most, 0)[1]
-        except FewRepeats:
+        except GIVING_UP:
             return math.inf
 
     def merged(self, check_deadline: Callable[[], None] = lambda: None) -> Store | None:
@@ -61,7 +66,7 @@ class Merging(abc.ABC, Generic[Merged]):
         try:
             with self._job.monitor.phase("merge"):
                 made = self._stored(slabs())
-        except FewRepeats:
+        except GIVING_UP:
             made = None
         if not all(self._ranks.all(made is not None)) or made is None:
             return None
@@ -77,7 +82,7 @@ class Merging(abc.ABC, Generic[Merged]):
         for first, end in portions(sizes, most):
             if sizes[end] - sizes[first] > most:
                 raise FewRepeats
-            yield Feed(self._job, dataclasses.replace(self._store, chunks=own[first:end]), self._items)
+            yield Feed(self._job, self._store, self._items, slice(first, end))
 
     @abc.abstractmethod
     def _bytes_of(self, chunks: Chunks) -> list[int]:

@@ -8,6 +8,7 @@ their counts, so it compares them too, and leaves out the commonest prefixes if 
 """
 
 import bisect
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import merge
 from oclfim.search.deep.sizes import ProjectionSizes
 from oclfim.search.merging import whole
-from oclfim.search.merging.base import SAMPLE, Merging
+from oclfim.search.merging.base import GIVING_UP, SAMPLE, Merging
 from oclfim.search.spooled import SpooledLevel
 from oclfim.stream import Feed
 
@@ -46,11 +47,12 @@ class Head:
 
     def merged_feed(self) -> Feed | None:
         """Its rows are numbered like the feed's."""
-        if (store := self.merging.merged(self._feed.check_deadline)) is None:
-            return None
-        merged = Feed(self._feed.job, store, np.arange(len(self._feed)))
-        merged.deadline = self._feed.deadline
-        return merged
+        with contextlib.suppress(*GIVING_UP):
+            if store := self.merging.merged(self._feed.check_deadline):
+                merged = Feed(self._feed.job, store, np.arange(len(self._feed)))
+                merged.deadline = self._feed.deadline
+                return merged
+        return None
 
     @functools.cached_property
     def merging(self) -> Merging[Any]:
