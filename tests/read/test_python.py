@@ -171,6 +171,7 @@ def test_a_weights_file_has_a_number_for_each_transaction_and_none_for_a_skipped
         (np.array([1, np.nan]), "nan"),
         ([1, 1 << 64], "whole number"),
         (stream("1\n\nmany\n", "w.txt"), "w.txt, line 3.*'many'"),
+        (stream(f"1\n\n{(1 << 64) + 1}\n", "w.txt"), "w.txt, line 3.*'18446744073709551617'"),
         (3, "a file, or a sequence"),
     ],
 )

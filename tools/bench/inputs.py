@@ -111,7 +111,9 @@ FASHION = Input(
 )
 
 MANY_CHESS, MANY_MUSHROOMS = resampled(CHESS, 1_000_000), resampled(MUSHROOM, 2_000_000)
+MANY_BASKETS = resampled(RETAIL, 2_000_000)
 
+REQUESTS = Input("requests", maker="requests", transactions=3_000_000)
 LOG = Input("log", maker="log", transactions=3_000_000)
 DOCUMENTS = Input("documents", generator="documents", transactions=500_000)
 T40 = quest("T40I10D100K", "-T 40 -I 10 -N 1000", 100_000)

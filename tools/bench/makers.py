@@ -20,6 +20,7 @@ DISTINCT_TRANSACTIONS = 5000
 CLUSTERS, SHOPS = 20, 100
 LONG_PREFIX = "department/aisle/shelf/brand/" * 3
 LOG_FIELDS, LOG_TEMPLATES, LOG_NOISE = 20, 3000, 0.03
+REQUEST_FIELDS, REQUEST_VALUES, REQUEST_USERS = 16, 60, 300
 PIXELS, BRIGHT, IDX_HEADER_BYTES = 28 * 28, 128, 16
 
 Baskets = Any  # an Arrow array with a list of item numbers per transaction
@@ -163,17 +164,30 @@ def of_sizes(sizes: Any, items: Any) -> Baskets:
     return pa.ListArray.from_arrays(np.append(0, np.cumsum(sizes)).astype(np.int32), items)
 
 
+def drawn_from(templates: Any, transactions: int, random: np.random.Generator) -> Any:
+    """Some templates are far commoner than others."""
+    odds = 1 / np.arange(5, len(templates) + 5)
+    return templates.astype(np.int32)[random.choice(len(templates), transactions, p=odds / odds.sum())]
+
+
 def log(_: Path, transactions: int, random: np.random.Generator) -> Baskets:
-    """Events of a few thousand templates, some far commoner than others. Now and then a field takes any value."""
+    """Events of a few thousand templates. Now and then a field takes any value."""
     values = random.choice([2, 3, 4, 6, 12, 40], LOG_FIELDS)
-    templates = np.minimum(random.geometric(0.55, (LOG_TEMPLATES, LOG_FIELDS)), values).astype(np.int32)
-    odds = 1 / np.arange(5, LOG_TEMPLATES + 5)
-    events = templates[random.choice(LOG_TEMPLATES, transactions, p=odds / odds.sum())]
+    events = drawn_from(np.minimum(random.geometric(0.55, (LOG_TEMPLATES, LOG_FIELDS)), values), transactions, random)
     for field, first in enumerate(np.cumsum(values) - values):
         noisy = np.flatnonzero(random.random(transactions) < LOG_NOISE)
         events[noisy, field] = 1 + random.integers(values[field], size=len(noisy))
         events[:, field] += first
     return of_sizes(np.full(transactions, LOG_FIELDS), events.ravel())
+
+
+def requests(_: Path, transactions: int, random: np.random.Generator) -> Baskets:
+    """A log whose fields have many values, and whose lines all differ: each has a user and a host, drawn by chance."""
+    templates = np.minimum(random.geometric(0.08, (LOG_TEMPLATES, REQUEST_FIELDS)), REQUEST_VALUES) - 1
+    users = random.integers(REQUEST_USERS, size=(transactions, 2), dtype=np.int32)
+    events = np.hstack((drawn_from(templates, transactions, random), users))
+    events += REQUEST_USERS * np.arange(REQUEST_FIELDS + 2, dtype=np.int32)
+    return of_sizes(np.full(transactions, REQUEST_FIELDS + 2), events.ravel())
 
 
 def resampled(source: Path, transactions: int, random: np.random.Generator) -> Baskets:
@@ -197,7 +211,9 @@ def fashion(source: Path, *_: Any) -> Baskets:
     return of_sizes(bright.sum(axis=1), bright.nonzero()[1].astype(np.int32))
 
 
-MAKERS: dict[str, Callable[..., Baskets]] = {"log": log, "resampled": resampled, "journey": journey, "fashion": fashion}
+MAKERS: dict[str, Callable[..., Baskets]] = {
+    make.__name__: make for make in (log, requests, resampled, journey, fashion)
+}
 
 
 def main(recipe: str, source: str, transactions: str, seed: str, _: str, target: str) -> None:

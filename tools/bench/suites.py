@@ -34,6 +34,8 @@ MAIN = [
     *ladder(inputs.FASHION, [38_000, 35_000], "freqmine"),
     *ladder(inputs.MANY_CHESS, [300_000], "freqmine"),
     *ladder(inputs.MANY_MUSHROOMS, [20_000], "freqmine"),
+    *ladder(inputs.MANY_BASKETS, [70], "shafem"),
+    *ladder(inputs.REQUESTS, [900], "shafem"),
     *ladder(inputs.LOG, [30_000, 9_000], "freqmine"),
     *ladder(inputs.T40, [100], "freqmine"),
     *ladder(inputs.SPARSE_1M, [1000, 100], "fpgrowth"),
@@ -52,6 +54,8 @@ CONDENSED = {
     inputs.FASHION: 38_000,
     inputs.MANY_CHESS: 400_000,
     inputs.MANY_MUSHROOMS: 2_500,
+    inputs.MANY_BASKETS: 60,
+    inputs.REQUESTS: 900,
     inputs.LOG: 30_000,
     inputs.T40: 300,
 }
