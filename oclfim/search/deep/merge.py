@@ -21,7 +21,6 @@ from oclfim.store.chunk import WORD_BITS
 LEAST_WIDTH = 128  # lanes. Shorter rows gain little, as each bit of the weights needs a lane of its own
 WORTH_KEEPING = 2 / 3  # of its width, that a merged projection may have
 TOUCHES_PER_TRANSACTION, TOUCHES_PER_PART = 4, 3  # of a signature
-ENTRIES_PER_PART = 1  # of a signature. A store whose mean transaction has fewer is merged sooner as lists
 PRICE, FAILURES_PRICE = 2, 12  # seconds of search, that earn a second of merging
 LANES_PER_ENTRY = 5  # of the kernel's table, besides the signature
 

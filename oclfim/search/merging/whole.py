@@ -12,21 +12,21 @@ from oclfim.runtime.ranks import ALONE
 from oclfim.search.cost import CostModel, cheapest
 from oclfim.search.deep import merge
 from oclfim.search.merging.base import Merging
-from oclfim.search.merging.by_bitmaps import ByBitmaps
-from oclfim.search.merging.by_lists import ByLists
 from oclfim.store import Store
 from oclfim.stream import Feed
 
 LEAST_COLUMNS = 1 << 17  # with fewer, a sample would be most of the store
 LEAST_ROWS = 12  # with fewer, the whole search takes less time than merging
+ENTRIES_PER_PART = 1  # of a signature. A store whose mean transaction has fewer is merged sooner as lists
 LONGEST_LISTS = 64  # in the mean. Longer ones hardly ever repeat, and their sample would be slow
-SAMPLE_KEEPS = {ByBitmaps: 0.9, ByLists: 0.8}  # the most that may be left of it
+DENSE_KEEPS, SPARSE_KEEPS = 0.9, 0.8  # the most that may be left of a sample
 
 
 def merging_for(job: Job, store: Store, items: Items, places: Places, compared: int) -> Merging[Any]:
     """The quicker way. See `Merging` for the arguments."""
-    is_dense = _mean_size(store, items[places]) >= merge.ENTRIES_PER_PART * ceil_div(len(places) + 1, 64)
-    way = ByBitmaps if (is_dense and job.tuning.merge_by != "lists") or job.tuning.merge_by == "bitmaps" else ByLists
+    from oclfim.search.merging import by_bitmaps, by_lists  # a small job does not pay for these imports
+
+    way = by_bitmaps.ByBitmaps if _suits_bitmaps(job, store, items[places]) else by_lists.ByLists
     return way(job, store, items, places, compared)
 
 
@@ -34,11 +34,23 @@ def merged_store(job: Job, store: Store, items: Items) -> Store | None:
     """A store whose item i is `items[i]`, with the same count for every itemset, or None if that would not pay."""
     if not all(job.ranks.all(merge.is_allowed(job))) or len(items) < 2:
         return None
-    pays, merging = job.tuning.merge == "always", merging_for(job, store, items, np.arange(len(items)), len(items))
+
+    def merging() -> Merging[Any]:
+        return merging_for(job, store, items, np.arange(len(items)), len(items))
+
+    pays = job.tuning.merge == "always"
     if not pays and _columns(store) >= LEAST_COLUMNS and len(items) >= LEAST_ROWS:
-        may_pay = isinstance(merging, ByBitmaps) or _pairs_are_dear(dataclasses.replace(job, ranks=ALONE), store, items)
-        pays = may_pay and merging.sample_keeps(SAMPLE_KEEPS[type(merging)]) < math.inf
-    return merging.merged() if all(job.ranks.all(pays)) else None
+        if _suits_bitmaps(job, store, items):
+            pays = merging().sample_keeps(DENSE_KEEPS) < math.inf
+        elif _pairs_are_dear(dataclasses.replace(job, ranks=ALONE), store, items):
+            pays = merging().sample_keeps(SPARSE_KEEPS) < math.inf
+    return merging().merged() if all(job.ranks.all(pays)) else None
+
+
+def _suits_bitmaps(job: Job, store: Store, items: Items) -> bool:
+    if job.tuning.merge_by:
+        return job.tuning.merge_by == "bitmaps"
+    return bool(_mean_size(store, items) >= ENTRIES_PER_PART * ceil_div(len(items) + 1, 64))
 
 
 def _pairs_are_dear(job: Job, store: Store, items: Items) -> bool:
